@@ -1,0 +1,20 @@
+version: "2"
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, misspell, nilerr, revive, unconvert, unparam]
+  settings:
+    misspell:
+      mode: restricted
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+        - name: context-as-argument
+        - name: error-strings
+        - name: indent-error-flow
+        - name: receiver-naming
+        - name: var-naming
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
