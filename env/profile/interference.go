@@ -1,0 +1,124 @@
+package profile
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+const (
+	// takingTurns is each partner's speed where a table has no pair to learn from.
+	takingTurns = 0.5
+	// slowestPrediction keeps a predicted pair from standing still.
+	slowestPrediction = 0.05
+	// maxExamples bounds the models that others are compared with or paired with
+	// by stage times, and so the time for a fit.
+	maxExamples = 200
+)
+
+// An observation is the relative speed of a job beside a partner on a GPU type.
+type observation struct {
+	job, partner *model
+	gpuType      int
+	speed        float64
+}
+
+// interference predicts a job's speed beside a partner as
+//
+//	the type's mean + the job's tolerance + the partner's courtesy.
+type interference struct {
+	// base is indexed by type, and traits by model id and then by type.
+	base   []float64
+	traits [][]traits
+}
+
+type traits struct {
+	tolerance, courtesy float64
+	observed            bool
+}
+
+func (f *interference) speed(job, partner *model, t int) float64 {
+	return min(max(f.base[t]+f.traits[job.id][t].tolerance+f.traits[partner.id][t].courtesy, slowestPrediction), 1)
+}
+
+// observations returns the pairs that work, from both sides: the measured ones,
+// or in a table with none, those that stage times imply.
+func (p *Profile) observations() []observation {
+	models := p.sortedModels()
+	var all []observation
+	add := func(a, b *model, t int, speeds [2]float64) {
+		if speeds[0] > 0 {
+			all = append(all, observation{a, b, t, speeds[0]})
+			if a != b {
+				all = append(all, observation{b, a, t, speeds[1]})
+			}
+		}
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(p.pairs), func(x, y pairKey) int {
+		return cmp.Or(x.a-y.a, x.b-y.b, x.gpuType-y.gpuType, x.gpus-y.gpus)
+	}) {
+		add(models[key.a], models[key.b], key.gpuType, p.pairs[key])
+	}
+	if len(all) > 0 {
+		return all
+	}
+	models = models[:min(len(models), maxExamples)]
+	for i, a := range models {
+		for _, b := range models[i:] {
+			for t := range p.types {
+				if x, y := a.on[t].stages, b.on[t].stages; x != nil && y != nil {
+					add(a, b, t, stagedPair(x, y, 1, p.table.Contention))
+				}
+			}
+		}
+	}
+	return all
+}
+
+func (p *Profile) fitInterference(seen []observation) *interference {
+	f := &interference{base: typeMeans(seen, len(p.types)), traits: make([][]traits, p.typical.id+1)}
+	for id := range f.traits {
+		f.traits[id] = make([]traits, len(p.types))
+	}
+	f.backfit(seen)
+	return f
+}
+
+// typeMeans gives a type without pairs the mean of the others.
+func typeMeans(seen []observation, types int) []float64 {
+	var overall mean
+	byType := make([]mean, types)
+	for _, o := range seen {
+		overall.add(o.speed, 1)
+		byType[o.gpuType].add(o.speed, 1)
+	}
+	means := make([]float64, types)
+	for t := range means {
+		means[t] = cmp.Or(byType[t].value(), overall.value(), takingTurns)
+	}
+	return means
+}
+
+// backfit finds the traits of the models that were observed, by least squares.
+// Each is pulled towards 0 as if by one more observation.
+func (f *interference) backfit(seen []observation) {
+	types := len(f.base)
+	misses := make([]mean, len(f.traits)*types)
+	for range 10 {
+		clear(misses)
+		for _, o := range seen {
+			misses[o.job.id*types+o.gpuType].add(o.speed-f.base[o.gpuType]-f.traits[o.partner.id][o.gpuType].courtesy, 1)
+		}
+		for i, miss := range misses {
+			own := &f.traits[i/types][i%types]
+			own.tolerance, own.observed = miss.sum/(miss.weight+1), miss.weight > 0
+		}
+		clear(misses)
+		for _, o := range seen {
+			misses[o.partner.id*types+o.gpuType].add(o.speed-f.base[o.gpuType]-f.traits[o.job.id][o.gpuType].tolerance, 1)
+		}
+		for i, miss := range misses {
+			f.traits[i/types][i%types].courtesy = miss.sum / (miss.weight + 1)
+		}
+	}
+}

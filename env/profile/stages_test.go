@@ -1,0 +1,24 @@
+package profile
+
+import "testing"
+
+var (
+	paperBERT   = Stages{Model: "BERT", Type: "a10", Load: 10, Forward: 72, Backward: 61, Communicate: 363}
+	paperResNet = Stages{Model: "ResNet", Type: "a10", Load: 10, Forward: 37, Backward: 76, Communicate: 98, Deferred: true}
+)
+
+func TestCuckoosWorkedExample(t *testing.T) {
+	if got, want := cycle(paperBERT.worker(2), paperResNet.worker(2), 2), [...]float64{10, 72, 363, 98}; got != want {
+		t.Errorf("the stages last %v, want %v", got, want)
+	}
+	p, err := New(Table{Stages: []Stages{paperBERT, paperResNet}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	bert, resnet := p.Pair("BERT", "ResNet", "a10", 2)
+	for model, relative := range map[string]float64{"BERT": bert, "ResNet": resnet} {
+		if step := 2 * 1000 / (relative * p.Speed(model, "a10", 2, false)); step < 542.999 || step > 543.001 {
+			t.Errorf("an iteration of %s takes %v ms, want 543", model, step)
+		}
+	}
+}
