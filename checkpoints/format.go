@@ -1,0 +1,160 @@
+package checkpoints
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/nlpodyssey/safetensors"
+)
+
+const (
+	formatVersion = 1
+	versionKey    = "format_version"
+
+	// Two of the largest networks take 19 MB.
+	maxFileBytes   = 32 << 20
+	maxHeaderBytes = 1 << 20
+)
+
+// entry is a piece of metadata. Safetensors allows only strings there, so each is JSON.
+type entry struct {
+	key      string
+	field    any // a pointer into a Checkpoint
+	required bool
+	absent   bool // whether Encode leaves it out
+}
+
+func (c *Checkpoint) entries() []entry {
+	return []entry{
+		{key: "features", field: &c.Features, required: true},
+		{key: "objective", field: &c.Objective, required: true},
+		{key: "training", field: &c.Training, absent: len(c.Training) == 0},
+		{key: "progress", field: &c.Progress},
+		{key: "calibration", field: &c.Calibration, absent: c.Calibration == nil},
+	}
+}
+
+// Encode returns the checkpoint's file. Equal checkpoints give equal bytes.
+func (c *Checkpoint) Encode() ([]byte, error) {
+	if err := c.validate(); err != nil {
+		return nil, err
+	}
+	metadata := map[string]string{versionKey: strconv.Itoa(formatVersion)}
+	for _, e := range c.entries() {
+		if e.absent {
+			continue
+		}
+		text, err := json.Marshal(e.field) // refuses NaN and infinity
+		if err != nil {
+			return nil, fmt.Errorf("metadata %q: %w", e.key, err)
+		}
+		metadata[e.key] = string(text)
+	}
+	tensors := tensorSet{}
+	if err := tensors.putNet("", c.Net); err != nil {
+		return nil, err
+	}
+	if c.Latest != nil {
+		if err := tensors.putNet(latestPrefix, c.Latest); err != nil {
+			return nil, err
+		}
+	}
+	data, err := safetensors.Serialize(tensors, metadata)
+	if err != nil {
+		return nil, err
+	}
+	if n := binary.LittleEndian.Uint64(data); n > maxHeaderBytes {
+		return nil, errLargeHeader(n)
+	}
+	return data, nil
+}
+
+// Decode reads a checkpoint from the contents of its file. The result does not refer to data.
+func Decode(data []byte) (*Checkpoint, error) {
+	if err := checkEnvelope(data); err != nil {
+		return nil, err
+	}
+	headerBytes, header, err := safetensors.ReadMetadata(data)
+	if err != nil {
+		return nil, fmt.Errorf("the file is truncated or damaged: %.200w", err)
+	}
+	c := new(Checkpoint)
+	if err := c.decodeMetadata(header.Metadata()); err != nil {
+		return nil, err
+	}
+	tensors, err := readTensors(header, data[8+headerBytes:])
+	if err != nil {
+		return nil, err
+	}
+	if c.Net, c.Latest, err = tensors.takeNets(); err != nil {
+		return nil, err
+	}
+	if err := c.validate(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// checkEnvelope bounds the work of parsing, and recognises files often given by mistake.
+// A safetensors file starts with the header's length in eight bytes, then the header, in JSON.
+func checkEnvelope(data []byte) error {
+	switch {
+	case len(data) == 0:
+		return errors.New("the file is empty")
+	case len(data) > maxFileBytes:
+		return fmt.Errorf("the file is too large: a checkpoint has at most %d MiB", maxFileBytes>>20)
+	case bytes.HasPrefix(data, []byte("version https://git-lfs")):
+		return errors.New("the file is a Git LFS pointer; fetch its contents with `git lfs pull`")
+	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
+		return errors.New("the file is a zip archive, as torch.save writes; save it with safetensors instead")
+	case len(data) < 9 || data[8] != '{':
+		return errors.New("the file is not in the safetensors format")
+	}
+	switch n := binary.LittleEndian.Uint64(data); {
+	case n > maxHeaderBytes:
+		return errLargeHeader(n)
+	case n > uint64(len(data)-8):
+		return fmt.Errorf("the file is truncated: it has %d bytes, and its header alone needs %d", len(data), n+8)
+	}
+	return nil
+}
+
+func errLargeHeader(size uint64) error {
+	return fmt.Errorf("the header is too large: %d bytes, of at most %d", size, maxHeaderBytes)
+}
+
+func (c *Checkpoint) decodeMetadata(metadata map[string]string) error {
+	text, ok := metadata[versionKey]
+	if !ok {
+		return fmt.Errorf("the file is not a Roost checkpoint: its metadata lacks %q", versionKey)
+	}
+	switch version, err := strconv.Atoi(text); {
+	case err != nil || version < 1:
+		return fmt.Errorf("metadata %q is %.40q, not a version number", versionKey, text)
+	case version > formatVersion:
+		return fmt.Errorf("the format's version is %d, but this Roost reads up to %d; upgrade Roost", version, formatVersion)
+	}
+
+	c.Objective.JCTWeight = math.NaN() // which JSON cannot hold, so it stays only if left out
+	for _, e := range c.entries() {
+		text, ok := metadata[e.key]
+		if !ok {
+			if e.required {
+				return fmt.Errorf("the metadata lacks %q", e.key)
+			}
+			continue
+		}
+		if err := json.Unmarshal([]byte(text), e.field); err != nil {
+			return fmt.Errorf("metadata %q: %.200w", e.key, err)
+		}
+	}
+	if math.IsNaN(c.Objective.JCTWeight) {
+		return errors.New(`metadata "objective" lacks "jct_weight"`)
+	}
+	return nil
+}

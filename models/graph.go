@@ -1,0 +1,113 @@
+package models
+
+import (
+	"fmt"
+
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/roost/roost/models/internal/fused"
+)
+
+// graph is a compiled Gorgonia graph of the network, a loss and its gradient. Examples
+// are packed into it end to end.
+type graph struct {
+	expr  *gorgonia.ExprGraph
+	batch *fused.Batch
+	run   func() error
+
+	weights   *Net // backs the parameters' nodes
+	features  vector
+	columns   []vector // the objective's inputs, one number for each row
+	objective objective
+
+	rowLoss *gorgonia.Node
+	grads   gorgonia.Nodes // in the order of Params
+}
+
+// vector is an input of a graph, and the memory that it reads.
+type vector struct {
+	node *gorgonia.Node
+	data []float32
+}
+
+// newGraph builds a graph with room for capacity rows, which reads weights at each run.
+func newGraph(weights *Net, loss Loss, capacity int) (*graph, error) {
+	objective, err := loss.objective()
+	if err != nil {
+		return nil, err
+	}
+	g := &graph{expr: gorgonia.NewGraph(), batch: fused.NewBatch(capacity), weights: weights, objective: objective}
+	g.features = g.input("features", make([]float32, capacity*weights.inputs))
+	first, second, head := weights.split(weights.params)
+	params := gorgonia.Nodes{g.input("first", first).node, g.input("second", second).node, g.input("head", head).node}
+
+	scores, values := g.batch.Network(g.features.node, params[0], params[1], params[2])
+	g.rowLoss = objective.rowLoss(g, scores, values)
+
+	// Starting from ones differentiates the sum of rowLoss, and spares Gorgonia's slow Sum.
+	ones := g.input("ones", make([]float32, capacity))
+	fill(ones.data, 1)
+	if g.grads, err = gorgonia.Backpropagate(gorgonia.Nodes{g.rowLoss}, gorgonia.Nodes{ones.node}, params); err != nil {
+		return nil, fmt.Errorf("differentiating the loss: %w", err)
+	}
+
+	machine := gorgonia.NewTapeMachine(g.expr)
+	g.run = func() error { machine.Reset(); return machine.RunAll() }
+	return g, nil
+}
+
+func (g *graph) input(name string, data []float32) vector {
+	value := tensor.New(tensor.WithBacking(data))
+	node := gorgonia.NewVector(g.expr, tensor.Float32,
+		gorgonia.WithName(name), gorgonia.WithShape(len(data)), gorgonia.WithValue(value))
+	return vector{node, data}
+}
+
+// column adds an input that has one number for each row.
+func (g *graph) column(name string) vector {
+	v := g.input(name, make([]float32, g.batch.Capacity()))
+	g.columns = append(g.columns, v)
+	return v
+}
+
+// load replaces the graph's examples with as many of batch as fit, and returns the rest.
+func (g *graph) load(batch []Example) []Example {
+	g.batch.Reset()
+	for _, c := range g.columns {
+		clear(c.data)
+	}
+	for i := range batch {
+		e := &batch[i]
+		lo, rows := g.batch.Rows(), len(e.Rows)/g.weights.inputs
+		if lo+rows > g.batch.Capacity() {
+			return batch[i:]
+		}
+		g.batch.Add(rows)
+		copy(g.features.data[lo*g.weights.inputs:], e.Rows)
+		g.objective.set(e, lo, lo+rows)
+	}
+	return nil
+}
+
+// accumulate adds scale times the loaded examples' gradient to grad, and returns scale
+// times their loss.
+func (g *graph) accumulate(grad []float32, scale float32) (float32, error) {
+	if err := g.run(); err != nil {
+		return 0, fmt.Errorf("running the graph: %w", err)
+	}
+	for _, node := range g.grads {
+		part := floats(node)
+		for i, v := range part {
+			grad[i] += scale * v
+		}
+		grad = grad[len(part):]
+	}
+	var loss float64
+	for _, v := range floats(g.rowLoss)[:g.batch.Rows()] {
+		loss += float64(v)
+	}
+	return scale * float32(loss), nil
+}
+
+func floats(n *gorgonia.Node) []float32 { return n.Value().(*tensor.Dense).Float32s() }

@@ -1,0 +1,96 @@
+// Package models holds the network that scores a decision's candidates.
+//
+// A [Net] acts through a forward pass that allocates nothing. It learns through a
+// [Learner], a Gorgonia graph on the same kernels, whose gradients [Adam] applies.
+package models
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/roost/roost/models/internal/kernel"
+)
+
+const (
+	maxInputs = 4096
+
+	// headScale shrinks the first output weights, so that a new policy is nearly uniform.
+	headScale = 0.01
+)
+
+// Net maps each row of features to a score and a value, through two hidden ReLU layers.
+type Net struct {
+	inputs, hidden int
+	params         []float32 // two dense layers and the head, as package kernel lays them out
+}
+
+// New returns a network with random weights drawn from seed.
+// hidden is the width of both hidden layers: a multiple of 32, up to 512.
+func New(inputs, hidden int, seed uint64) (*Net, error) {
+	n, err := newZero(inputs, hidden)
+	if err != nil {
+		return nil, err
+	}
+	rng := rand.New(rand.NewPCG(seed, 0))
+	draw := func(weights []float32, fanIn int, scale float64) {
+		deviation := scale * math.Sqrt(2/float64(fanIn)) // He initialisation
+		for i := range weights {
+			weights[i] = float32(deviation * rng.NormFloat64())
+		}
+	}
+	first, second, head := n.split(n.params)
+	draw(first[:inputs*hidden], inputs, 1)
+	draw(second[:hidden*hidden], hidden, 1)
+	draw(head[:2*hidden], hidden, headScale)
+	return n, nil
+}
+
+func newZero(inputs, hidden int) (*Net, error) {
+	if inputs < 1 || inputs > maxInputs {
+		return nil, fmt.Errorf("a network has 1 to %d inputs, not %d", maxInputs, inputs)
+	}
+	if hidden < 1 || hidden > kernel.MaxWidth || hidden%kernel.Lanes != 0 {
+		return nil, fmt.Errorf("a hidden layer's width is a multiple of %d up to %d, not %d",
+			kernel.Lanes, kernel.MaxWidth, hidden)
+	}
+	size := kernel.DenseSize(inputs, hidden) + kernel.DenseSize(hidden, hidden) + kernel.HeadSize(hidden)
+	return &Net{inputs: inputs, hidden: hidden, params: make([]float32, size)}, nil
+}
+
+// split cuts a slice laid out as Params into its layers.
+func (n *Net) split(flat []float32) (first, second, head []float32) {
+	i := kernel.DenseSize(n.inputs, n.hidden)
+	j := i + kernel.DenseSize(n.hidden, n.hidden)
+	return flat[:i:i], flat[i:j:j], flat[j:]
+}
+
+// Inputs is the number of features in a row.
+func (n *Net) Inputs() int { return n.inputs }
+
+// Hidden is the width of each hidden layer.
+func (n *Net) Hidden() int { return n.hidden }
+
+// Clone returns a copy that shares nothing with n.
+func (n *Net) Clone() *Net {
+	return &Net{inputs: n.inputs, hidden: n.hidden, params: slices.Clone(n.params)}
+}
+
+// Params returns all the weights as one live slice: writing to it changes the network.
+// Networks of one shape, and their gradients, share its order. That order may change
+// between releases; store [Net.Layers] instead.
+func (n *Net) Params() []float32 { return n.params }
+
+// Forward scores len(scores) rows, which lie one after the other in rows, and returns
+// the mean of their values, or 0 for no rows. It panics if rows is too short.
+//
+// A row's score does not depend on the other rows, and a NaN in a row makes its score
+// NaN. Forward allocates nothing, and may run concurrently while nothing writes to Params.
+func (n *Net) Forward(rows, scores []float32) (value float32) {
+	if len(scores) == 0 {
+		return 0
+	}
+	rows = rows[: len(scores)*n.inputs : len(rows)]
+	return kernel.Forward(scores, rows, n.params, n.inputs, n.hidden) / float32(len(scores))
+}
