@@ -1,0 +1,172 @@
+package trace
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/table"
+)
+
+// zeroDeadline stands for a deadline at time 0, since in a Job 0 means none.
+const zeroDeadline = 1e-9
+
+// A field is one of env.Job's, and a column of Roost's CSV.
+type field struct {
+	name  string // its JSON tag, so that files and requests agree
+	index int
+}
+
+var fields = func() (all []field) {
+	for f := range reflect.TypeFor[env.Job]().Fields() {
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); f.IsExported() && name != "-" {
+			all = append(all, field{name, f.Index[0]})
+		}
+	}
+	return all
+}()
+
+func (f field) of(job *env.Job) reflect.Value { return reflect.ValueOf(job).Elem().Field(f.index) }
+
+// read sets the field from the cell in column c.
+func (f field) read(r *row, c table.Column) {
+	switch to := f.of(r.job).Addr().Interface().(type) {
+	case *string:
+		if to == &r.job.Name {
+			*to = r.Text(c)
+		} else {
+			*to = r.Label(c)
+		}
+	case *env.Sync:
+		*to = env.Sync(strings.ToLower(r.Label(c)))
+	case *int:
+		*to = r.Int(c)
+	case *bool:
+		*to = r.Bool(c)
+	case *float64:
+		switch to {
+		case &r.job.Submit:
+			*to = r.submit(c)
+		case &r.job.Deadline:
+			*to = r.deadline(c)
+		case &r.job.Duration:
+			*to = r.Duration(c)
+		default:
+			*to = r.Number(c)
+		}
+	case *[]string:
+		*to = items(r.Label(c))
+	case *[]float64:
+		for _, item := range items(r.Text(c)) {
+			*to = append(*to, r.NumberIn(c, item))
+		}
+	case *map[string]float64:
+		*to = readPairs(r.Row, c)
+	}
+}
+
+// items cuts a list that has bars between its items.
+func items(cell string) (list []string) {
+	for item := range strings.SplitSeq(cell, "|") {
+		if item = strings.TrimSpace(item); item != "" {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+func readPairs(r *table.Row, c table.Column) (pairs map[string]float64) {
+	for _, item := range items(r.Label(c)) {
+		key, value, _ := strings.Cut(item, "=")
+		key = strings.TrimSpace(key)
+		if _, repeated := pairs[key]; repeated || key == "" || value == "" {
+			r.Fail(c, fmt.Errorf("%.40q is not one TYPE=SECONDS for each type, as in a100=60|v100=90", r.Cell(c)))
+		}
+		if pairs == nil {
+			pairs = map[string]float64{}
+		}
+		pairs[key] = r.NumberIn(c, value)
+	}
+	return pairs
+}
+
+// cell returns the field as read reads it.
+func (f field) cell(job *env.Job) (string, error) {
+	value := f.of(job)
+	switch {
+	case f.name == "deadline" && job.Deadline == zeroDeadline, f.name == "submit" && job.Submit == 0:
+		return "0", nil
+	case value.IsZero():
+		return "", nil
+	}
+	var list []string
+	switch value := value.Interface().(type) {
+	case float64:
+		return exact(value), nil
+	case int:
+		return strconv.Itoa(value), nil
+	case []string:
+		list = value
+	case []float64:
+		for _, number := range value {
+			list = append(list, exact(number))
+		}
+	case map[string]float64:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if strings.Contains(key, "=") {
+				return "", fmt.Errorf("%s: %q holds an equals sign, which separates a type from its time", f.name, key)
+			}
+			list = append(list, key+"="+exact(value[key]))
+		}
+	default:
+		return table.Escape(fmt.Sprint(value)), nil
+	}
+	if at := slices.IndexFunc(list, func(item string) bool { return strings.Contains(item, "|") }); at >= 0 {
+		return "", fmt.Errorf("%s: %q holds a bar, which separates the items of a list", f.name, list[at])
+	}
+	return table.Escape(strings.Join(list, "|")), nil
+}
+
+// exact returns the shortest digits that read back as the same number.
+func exact(value float64) string {
+	if size := math.Abs(value); size < 1e-6 || size > 1e21 {
+		return strconv.FormatFloat(value, 'g', -1, 64)
+	}
+	return strconv.FormatFloat(value, 'f', -1, 64)
+}
+
+// Write writes jobs as Roost's CSV, which Read gives back exactly. It has the
+// columns job, submit, gpus and deadline, and of the rest those in use. Text
+// that a spreadsheet would run as a formula gets an apostrophe in front.
+func Write(w io.Writer, jobs []env.Job) error {
+	var used []field
+	var cells []string
+	for _, f := range fields {
+		inUse := slices.Contains([]string{"job", "submit", "gpus", "deadline"}, f.name)
+		for i := 0; i < len(jobs) && !inUse; i++ {
+			inUse = !f.of(&jobs[i]).IsZero()
+		}
+		if inUse {
+			used, cells = append(used, f), append(cells, f.name)
+		}
+	}
+	out := csv.NewWriter(w)
+	err := out.Write(cells)
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		for column, f := range used {
+			if cells[column], err = f.cell(&jobs[i]); err != nil {
+				return fmt.Errorf("job %q: %w", jobs[i].Name, err)
+			}
+		}
+		err = out.Write(cells)
+	}
+	out.Flush()
+	return out.Error()
+}

@@ -1,0 +1,156 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// A Row is one row of a table. Its methods give the zero value for an empty
+// cell or a bad one; Err holds the first fault.
+type Row struct {
+	Line  int
+	table *Table
+	cells []string
+	err   error
+}
+
+// fit checks that the cells line up with the header. Empty cells at the end are
+// harmless, and editors strip the tabs before them.
+func (r *Row) fit(free Column) {
+	header, separator := r.table.Header, r.table.separator
+	if extra := len(r.cells) - len(header); extra > 0 && free.Present() && separator == '|' {
+		parts := r.cells[free.Number-1 : free.Number+extra]
+		r.cells = slices.Replace(r.cells, free.Number-1, free.Number+extra, strings.Join(parts, "|"))
+	}
+	common := min(len(r.cells), len(header))
+	switch filled := func(cell string) bool { return cell != "" }; {
+	case slices.ContainsFunc(r.cells[common:], filled):
+		r.Fail(Column{}, fmt.Errorf("the row has %d cells for %d columns; put quotes around a cell that holds %q", len(r.cells), len(header), separator))
+	case slices.ContainsFunc(header[common:], filled) && separator != '\t':
+		r.Fail(Column{}, fmt.Errorf("the row has only %d cells for %d columns", len(r.cells), len(header)))
+	}
+}
+
+// Err returns the row's first fault, with its file, line and column.
+func (r *Row) Err() error { return r.err }
+
+// Fail records a fault in the given column, or in the whole row if that is
+// absent. It does nothing if err is nil.
+func (r *Row) Fail(c Column, err error) {
+	if err == nil || r.err != nil {
+		return
+	}
+	if c.Present() {
+		err = fmt.Errorf("%.60s: %w", r.table.Header[c.Number-1], err)
+	}
+	r.err = fmt.Errorf("%s:%d: %w", r.table.name, r.Line, err)
+}
+
+// Cell returns a cell as it stands, without padding.
+func (r *Row) Cell(c Column) string {
+	if !c.Present() || c.Number > len(r.cells) {
+		return ""
+	}
+	return r.cells[c.Number-1]
+}
+
+// Missing reports whether a cell is empty, or holds a word for "no value".
+func (r *Row) Missing(c Column) bool {
+	cell := r.Cell(c)
+	if cell == "" || cell[0] >= '0' && cell[0] <= '9' {
+		return cell == ""
+	}
+	return slices.Contains([]string{"none", "unknown", "null", "n/a", "na", "-", `\n`}, strings.ToLower(cell))
+}
+
+// Text returns a cell as text, undoing Escape.
+func (r *Row) Text(c Column) string {
+	if c.Present() {
+		r.table.isText[c.Number-1] = true
+	}
+	return strings.Clone(unescape(r.Cell(c))) // a clone lets go of the line
+}
+
+// Label returns text that must match a name elsewhere, with the differences
+// that nobody can see taken out.
+func (r *Row) Label(c Column) string {
+	return strings.ReplaceAll(norm.NFC.String(r.Text(c)), "\u00a0", " ")
+}
+
+// Number returns a cell as a finite number.
+func (r *Row) Number(c Column) float64 {
+	if r.Missing(c) {
+		return 0
+	}
+	return r.NumberIn(c, r.Cell(c))
+}
+
+// NumberIn returns as a finite number a part of the cell in c, such as one item of a list.
+func (r *Row) NumberIn(c Column, part string) float64 {
+	value, err := r.table.number(trim(part))
+	r.Fail(c, err)
+	return value
+}
+
+// Int returns a cell as a whole number.
+func (r *Row) Int(c Column) int {
+	value := r.Number(c)
+	switch {
+	case value != math.Trunc(value):
+		r.Fail(c, fmt.Errorf("%.40q is not a whole number", r.Cell(c)))
+	case math.Abs(value) > math.MaxInt32:
+		r.Fail(c, fmt.Errorf("%.40q is too large", r.Cell(c)))
+	default:
+		return int(value)
+	}
+	return 0
+}
+
+// Bool returns a cell as true or false.
+func (r *Row) Bool(c Column) bool {
+	switch cell := strings.ToLower(r.Cell(c)); {
+	case slices.Contains([]string{"true", "t", "yes", "y", "1", "1.0"}, cell):
+		return true
+	case !r.Missing(c) && !slices.Contains([]string{"false", "f", "no", "n", "0", "0.0"}, cell):
+		r.Fail(c, fmt.Errorf("%.40q is neither true nor false", r.Cell(c)))
+	}
+	return false
+}
+
+// Duration returns a cell as a length of time, in seconds.
+func (r *Row) Duration(c Column) float64 {
+	if r.Missing(c) {
+		return 0
+	}
+	seconds, err := r.table.duration(r.Cell(c), c.Unit)
+	r.Fail(c, err)
+	return seconds
+}
+
+// Time returns a cell as a point in time, in seconds. If it is dated they count
+// from 1970, in UTC where it names no zone.
+func (r *Row) Time(c Column) (seconds float64, dated bool) {
+	if r.Missing(c) {
+		return 0, false
+	}
+	cell := r.Cell(c)
+	if value, ok := plainNumber(cell); ok {
+		return inSeconds(value, c.Unit), false
+	}
+	seconds, err := r.table.timestamp(cell)
+	if !errors.Is(err, errSpelling) {
+		r.Fail(c, err)
+		return seconds, true
+	}
+	seconds, err = r.table.duration(cell, c.Unit)
+	if errors.Is(err, errSpelling) {
+		err = fmt.Errorf("%.40q is neither a number nor a date such as 2024-01-31 09:30:00", cell)
+	}
+	r.Fail(c, err)
+	return seconds, false
+}

@@ -1,0 +1,172 @@
+package table
+
+import (
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// A Table is rows under a header.
+type Table struct {
+	Header []string
+	// Notes say what was passed over or assumed.
+	Notes []string
+
+	name      string
+	keys      []string // of the header
+	isText    []bool   // columns that say nothing of the locale
+	separator byte
+	records   []record
+	scratch   []string
+	comments  int
+
+	locale                     Locale
+	soughtDecimal, soughtOrder bool
+	notedDecimal               bool
+}
+
+// New returns a table without rows. Errors start with name.
+func New(name string, header []string) *Table {
+	t := &Table{name: name, Header: header, separator: ',', isText: make([]bool, len(header))}
+	for _, cell := range header {
+		t.keys = append(t.keys, Key(cell))
+	}
+	return t
+}
+
+// Append adds a row that comes from the given line of some other kind of file.
+func (t *Table) Append(line int, cells ...string) error {
+	quoted := make([]string, len(cells))
+	for i, cell := range cells {
+		quoted[i] = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
+	}
+	return t.add(record{line, strings.Join(quoted, string(t.separator))})
+}
+
+func (t *Table) add(r record) error {
+	t.scratch, _ = split(t.scratch[:0], r.text, t.separator)
+	switch cells := t.scratch; {
+	case !slices.ContainsFunc(cells, func(cell string) bool { return strings.Trim(cell, "-=:+") != "" }):
+		// A blank row, or a rule under the header.
+	case len(cells) < len(t.keys) && (strings.HasPrefix(cells[0], "#") || strings.HasPrefix(cells[0], "```")):
+		if t.comments++; t.comments == 1 {
+			t.Notes = append(t.Notes, fmt.Sprintf("passed over comments, the first on line %d", r.line))
+		}
+	case t.repeatsHeader(cells):
+	case len(t.records) == MaxRows:
+		return fmt.Errorf("%s:%d: the table passes the limit of 10 million rows", t.name, r.line)
+	default:
+		t.records = append(t.records, r)
+	}
+	return nil
+}
+
+// repeatsHeader finds the headers that joining files leaves among the rows.
+func (t *Table) repeatsHeader(cells []string) bool {
+	return slices.EqualFunc(cells, t.Header, strings.EqualFold)
+}
+
+// dropTotals removes a last row that is called a total and does add up a column.
+func (t *Table) dropTotals() {
+	if t.Len() < 3 {
+		return
+	}
+	last := t.records[t.Len()-1]
+	totals, _ := split(nil, last.text, t.separator)
+	if !slices.ContainsFunc(totals, func(cell string) bool {
+		return slices.Contains([]string{"total", "totals", "grandtotal", "sum"}, Key(cell))
+	}) {
+		return
+	}
+	sums := make([]float64, len(totals))
+	for _, r := range t.records[:t.Len()-1] {
+		t.scratch, _ = split(t.scratch[:0], r.text, t.separator)
+		for i, cell := range t.scratch[:min(len(sums), len(t.scratch))] {
+			value, _ := t.number(cell) // text adds nothing
+			sums[i] += value
+		}
+	}
+	for i, cell := range totals {
+		if total, _ := t.number(cell); total != 0 && math.Abs(total-sums[i]) <= 1e-6*total {
+			t.records = t.records[:t.Len()-1]
+			t.Notes = append(t.Notes, fmt.Sprintf("passed over the totals on line %d", last.line))
+			return
+		}
+	}
+}
+
+// Len returns the number of rows.
+func (t *Table) Len() int { return len(t.records) }
+
+// Key returns the form in which names of columns compare: without case,
+// spaces, punctuation or a unit of time in brackets.
+func Key(name string) string {
+	name, _ = cutUnit(name)
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, norm.NFKC.String(name))
+}
+
+// cutUnit splits a name such as "Run time (min)".
+func cutUnit(name string) (bare string, seconds float64) {
+	if open := strings.LastIndexAny(name, "(["); open > 0 {
+		if seconds, ok := Unit(strings.Trim(name[open:], "()[] ")); ok {
+			return name[:open], seconds
+		}
+	}
+	return name, 0
+}
+
+// A Column is a place in every row. The zero Column is absent: its cells are empty.
+type Column struct {
+	// Number counts from 1.
+	Number int
+	// Unit is the seconds in one unit of a bare time or duration. Zero means
+	// that nothing states it, and counts as 1.
+	Unit float64
+}
+
+// Present reports whether the table has the column.
+func (c Column) Present() bool { return c.Number > 0 }
+
+// Column finds the first of the named columns that the table has. It is an
+// error for that name to stand twice.
+func (t *Table) Column(names ...string) (Column, error) {
+	for _, name := range names {
+		key := Key(name)
+		index := slices.Index(t.keys, key)
+		if index < 0 || key == "" {
+			continue
+		}
+		if slices.Contains(t.keys[index+1:], key) {
+			return Column{}, fmt.Errorf("%s: the header has the column %q twice", t.name, t.Header[index])
+		}
+		_, unit := cutUnit(t.Header[index])
+		return Column{index + 1, unit}, nil
+	}
+	return Column{}, nil
+}
+
+// Rows yields every row, each valid until the next. Free is a column of text in
+// which separators stand unquoted, or the zero Column.
+func (t *Table) Rows(free Column) iter.Seq[*Row] {
+	return func(yield func(*Row) bool) {
+		row := &Row{table: t}
+		for _, r := range t.records {
+			row.Line, row.err = r.line, nil
+			row.cells, _ = split(row.cells[:0], r.text, t.separator)
+			row.fit(free)
+			if !yield(row) {
+				return
+			}
+		}
+	}
+}
