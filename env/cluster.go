@@ -1,85 +1,175 @@
 package env
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/roost/roost/env/profile"
 )
 
-// MaxGPUs bounds the size of a cluster, and so of a job.
-const MaxGPUs = 1 << 20
+// A GPU is numbered from 0 across its cluster, node after node.
+type GPU int32
 
-// defaultBandwidth is a node's link where the cluster states none, in Gbit/s.
-const defaultBandwidth = 25
+// A Cluster is a set of nodes, and the profile that says how fast jobs run on
+// them. Nodes and GPU types are referred to by index. It never changes.
+type Cluster struct {
+	nodes   []Node
+	types   []gpuType
+	profile *profile.Profile
 
-// A Node is one machine, whose GPUs are all of one type.
-type Node struct {
-	Name string `json:"name"`
-	// Type compares without regard to case.
-	Type string `json:"gpu_type"`
-	GPUs int    `json:"gpus"`
-	// Memory is that of one GPU, in MiB. Zero takes the profile's figure.
-	Memory float64 `json:"gpu_memory,omitempty"`
-	// Bandwidth is the node's link to the others, in Gbit/s. Zero counts as 25.
-	Bandwidth float64 `json:"bandwidth_gbps,omitempty"`
-	// Unavailable lists, by index, the GPUs on which nothing may start: those
-	// that are sick, cordoned, or used by work that Roost does not schedule.
-	Unavailable []int `json:"unavailable,omitempty"`
+	byName   map[string]int
+	typeOf   []int   // by node
+	firstGPU []GPU   // by node, with one more entry for the end
+	nodeOf   []int32 // by GPU
 }
 
-// Validate reports the first field that is out of range.
-func (n *Node) Validate() error {
-	switch {
-	case n.Name == "":
-		return errors.New("name: it is empty")
-	case strings.ContainsAny(n.Name, " \t\r\n"):
-		return fmt.Errorf("name: %q holds white space, which separates GPUs in a schedule", n.Name)
-	case n.Type == "":
-		return errors.New("gpu_type: it is empty")
-	}
-	for _, err := range [...]error{
-		inRange("gpus", float64(n.GPUs), 1, MaxGPUs),
-		inRange("gpu_memory", n.Memory, 0, 1e9),
-		inRange("bandwidth_gbps", n.Bandwidth, 0, 1e9),
-	} {
-		if err != nil {
-			return err
-		}
-	}
-	for _, index := range n.Unavailable {
-		if err := inRange("unavailable", float64(index), 0, float64(n.GPUs-1)); err != nil {
-			return err
-		}
-	}
-	return nil
+type gpuType struct {
+	name      string
+	nodes     []int
+	gpus      int
+	nodeSize  int     // GPUs of the largest node
+	memory    float64 // MiB of the largest GPU; +Inf if unknown
+	bandwidth float64 // Gbit/s of the slowest link
 }
 
-// ParseCluster reads a cluster written as TYPE=NODESxGPUS,…, such as
-// "v100=2x8,k80=4x4". The nodes are named v100-0, v100-1, k80-0 and so on.
-func ParseCluster(spec string) ([]Node, error) {
-	var nodes []Node
-	named, total := map[string]int{}, 0
-	for part := range strings.SplitSeq(spec, ",") {
-		gpuType, shape, _ := strings.Cut(strings.ToLower(part), "=")
-		left, right, _ := strings.Cut(shape, "x")
-		gpuType = strings.TrimSpace(gpuType)
-		count, errCount := strconv.Atoi(strings.TrimSpace(left))
-		each, errEach := strconv.Atoi(strings.TrimSpace(right))
-		if gpuType == "" || errCount != nil || errEach != nil {
-			return nil, fmt.Errorf("cluster: %q is not TYPE=NODESxGPUS, as in v100=2x8", part)
+// NewCluster checks the nodes and indexes them. A nil profile stands for the
+// built-in catalogue.
+func NewCluster(nodes []Node, speeds *profile.Profile) (*Cluster, error) {
+	if len(nodes) == 0 {
+		return nil, errors.New("nodes: the cluster has none")
+	}
+	if speeds == nil {
+		speeds = profile.Builtin()
+	}
+	c := &Cluster{profile: speeds, byName: make(map[string]int, len(nodes)), firstGPU: []GPU{0}}
+	typeByName := map[string]int{}
+	for i, node := range nodes {
+		if err := node.Validate(); err != nil {
+			return nil, fmt.Errorf("nodes[%d].%w", i, err)
 		}
-		if count < 1 || each < 1 {
-			return nil, fmt.Errorf("cluster: %q needs at least one node and one GPU", part)
+		if _, taken := c.byName[node.Name]; taken {
+			return nil, fmt.Errorf("nodes[%d].name: %q is the name of an earlier node", i, node.Name)
 		}
-		if total += count * each; count > MaxGPUs || each > MaxGPUs || total > MaxGPUs {
-			return nil, fmt.Errorf("cluster: %q passes the limit of %d GPUs", part, MaxGPUs)
+		if len(c.nodeOf)+node.GPUs > MaxGPUs {
+			return nil, fmt.Errorf("nodes[%d].gpus: the cluster passes the limit of %d GPUs", i, MaxGPUs)
 		}
-		prefix := strings.Join(strings.Fields(gpuType), "-")
-		for range count {
-			nodes = append(nodes, Node{Name: fmt.Sprintf("%s-%d", prefix, named[prefix]), Type: gpuType, GPUs: each})
-			named[prefix]++
+		name := strings.ToLower(node.Type)
+		if _, seen := typeByName[name]; !seen {
+			typeByName[name] = len(c.types)
+			c.types = append(c.types, gpuType{name: name, bandwidth: math.Inf(1)})
+		}
+		c.add(node, typeByName[name])
+	}
+	return c, nil
+}
+
+func (c *Cluster) add(node Node, t int) {
+	index, kind := len(c.nodes), &c.types[t]
+	node.Memory = cmp.Or(node.Memory, c.profile.Capacity(node.Type))
+	node.Unavailable = slices.Compact(slices.Sorted(slices.Values(node.Unavailable)))
+	c.nodes, c.typeOf, c.byName[node.Name] = append(c.nodes, node), append(c.typeOf, t), index
+	for range node.GPUs {
+		c.nodeOf = append(c.nodeOf, int32(index))
+	}
+	c.firstGPU = append(c.firstGPU, GPU(len(c.nodeOf)))
+	kind.nodes = append(kind.nodes, index)
+	kind.gpus += node.GPUs
+	kind.nodeSize = max(kind.nodeSize, node.GPUs)
+	kind.memory = max(kind.memory, c.memory(index))
+	kind.bandwidth = min(kind.bandwidth, cmp.Or(node.Bandwidth, defaultBandwidth))
+}
+
+// memory returns the MiB of one of the node's GPUs, or +Inf if nobody knows.
+func (c *Cluster) memory(node int) float64 {
+	if known := c.nodes[node].Memory; known > 0 {
+		return known
+	}
+	return math.Inf(1)
+}
+
+// Nodes returns the nodes, which the caller must not change.
+func (c *Cluster) Nodes() []Node { return c.nodes }
+
+// Profile returns the table of speeds.
+func (c *Cluster) Profile() *profile.Profile { return c.profile }
+
+// GPUs returns the number of GPUs.
+func (c *Cluster) GPUs() int { return len(c.nodeOf) }
+
+// Types returns the number of GPU types.
+func (c *Cluster) Types() int { return len(c.types) }
+
+// TypeName returns a GPU type's name, in lower case.
+func (c *Cluster) TypeName(t int) string { return c.types[t].name }
+
+// TypeGPUs returns the number of GPUs of a type.
+func (c *Cluster) TypeGPUs(t int) int { return c.types[t].gpus }
+
+// NodeSize returns the number of GPUs in the largest node of a type.
+func (c *Cluster) NodeSize(t int) int { return c.types[t].nodeSize }
+
+// TypeOf returns the type of a node's GPUs.
+func (c *Cluster) TypeOf(node int) int { return c.typeOf[node] }
+
+// NodeOf returns the node that holds a GPU.
+func (c *Cluster) NodeOf(g GPU) int { return int(c.nodeOf[g]) }
+
+// GPUNames spells each GPU as NODE:INDEX, such as "v100-0:3".
+func (c *Cluster) GPUNames(gpus []GPU) []string {
+	names := make([]string, len(gpus))
+	for i, g := range gpus {
+		node := c.nodeOf[g]
+		names[i] = c.nodes[node].Name + ":" + strconv.Itoa(int(g-c.firstGPU[node]))
+	}
+	return names
+}
+
+// ParseGPUs is the inverse of [Cluster.GPUNames].
+func (c *Cluster) ParseGPUs(names []string) ([]GPU, error) {
+	gpus := make([]GPU, len(names))
+	for i, name := range names {
+		colon := strings.LastIndexByte(name, ':')
+		index, err := strconv.Atoi(name[colon+1:])
+		if colon < 0 || err != nil {
+			return nil, fmt.Errorf("%q is not NODE:INDEX", name)
+		}
+		node, known := c.byName[name[:colon]]
+		if !known {
+			return nil, fmt.Errorf("%q names no node of the cluster", name)
+		}
+		if index < 0 || index >= c.nodes[node].GPUs {
+			return nil, fmt.Errorf("%q is not among the %d GPUs of its node", name, c.nodes[node].GPUs)
+		}
+		gpus[i] = c.firstGPU[node] + GPU(index)
+	}
+	return gpus, nil
+}
+
+// Ideal returns the job's run time alone on one node of the fastest type for
+// it, or spread where that type's nodes are too small. The error says why the
+// job is invalid, or why no set of nodes can hold it.
+func (c *Cluster) Ideal(job Job) (float64, error) {
+	r, err := c.request(job)
+	if err != nil {
+		return 0, err
+	}
+	return r.Ideal, c.checkHolds(r, false)
+}
+
+// RunTime returns the job's run time alone on as few nodes of a GPU type as
+// hold it, or +Inf if it cannot run there.
+func (c *Cluster) RunTime(job Job, gpuType string) float64 {
+	if r, err := c.request(job); err == nil {
+		for t := range c.types {
+			if strings.EqualFold(c.types[t].name, gpuType) {
+				return r.RunTime(t)
+			}
 		}
 	}
-	return nodes, nil
+	return math.Inf(1)
 }

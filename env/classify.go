@@ -1,0 +1,77 @@
+package env
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// maxClasses bounds the table of pairs for one gang size. Jobs of further
+// models do not pair.
+const maxClasses = 512
+
+// classify numbers the requests, and sorts them into lanes and classes so that
+// decisions never consult the profile.
+func (c *Cluster) classify(requests []*Request) {
+	lanes := map[string]int32{}
+	bySize := map[int][]*Request{}
+	for id, r := range requests {
+		key := r.laneKey()
+		if _, seen := lanes[key]; !seen {
+			lanes[key] = int32(len(lanes))
+		}
+		r.ID, r.lane = id, lanes[key]
+		if r.steps > 0 && !r.Exclusive && !r.Sliced && !r.fractional() {
+			bySize[r.GPUs] = append(bySize[r.GPUs], r)
+		}
+	}
+	for _, sameSize := range bySize {
+		c.tabulatePairs(sameSize)
+	}
+}
+
+func (r *Request) laneKey() string {
+	key := []byte(strconv.Itoa(r.sizes[0]) + "/" + strconv.Itoa(r.unit()) + "/")
+	for _, flag := range [...]bool{r.Mixed, r.Sliced, r.Exclusive, r.fractional()} {
+		key = strconv.AppendBool(key, flag)
+	}
+	for _, times := range r.times {
+		key = strconv.AppendBool(key, finite(times.best))
+	}
+	return string(key) + strings.Join(r.Nodes, " ")
+}
+
+func (c *Cluster) tabulatePairs(sameSize []*Request) {
+	var models []string
+	classes := map[string]int{}
+	for _, r := range sameSize {
+		model := r.Model
+		if !c.profile.Knows(model) {
+			model = "" // the profile predicts the same for all of these
+		}
+		if _, seen := classes[model]; !seen {
+			classes[model] = len(models)
+			models = append(models, model)
+		}
+		r.class = classes[model]
+	}
+	models = models[:min(len(models), maxClasses)]
+	rows := make([][]float64, len(models))
+	for class, model := range models {
+		row := make([]float64, 0, len(models)*len(c.types))
+		for _, partner := range models {
+			for _, kind := range c.types {
+				speed, _ := c.profile.Pair(model, partner, kind.name, sameSize[0].GPUs)
+				row = append(row, speed)
+			}
+		}
+		if slices.Max(row) > 0 {
+			rows[class] = row
+		}
+	}
+	for _, r := range sameSize {
+		if r.class < len(rows) {
+			r.beside = rows[r.class]
+		}
+	}
+}

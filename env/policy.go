@@ -1,0 +1,62 @@
+package env
+
+// A Policy makes scheduling decisions. It is asked again and again at one
+// instant until it waits, and only when it has a real choice. It may keep
+// memory from call to call, but must cope with a state that it has never seen:
+// a server shows it a new one for each request.
+type Policy interface {
+	Decide(s *State) Decision
+}
+
+// PolicyFunc makes a [Policy] of a function.
+type PolicyFunc func(s *State) Decision
+
+// Decide calls the function.
+func (f PolicyFunc) Decide(s *State) Decision { return f(s) }
+
+// A Decision is an action, and who chose it. All but the action is optional.
+type Decision struct {
+	Action
+	// Source is one of the constants below, or a heuristic's name.
+	Source string
+	// Confidence is the probability that a network's choice is no worse than the
+	// packer's. It is 1 where no network was asked.
+	Confidence float64
+	// Note adds to the reason what only the policy knows, such as why it fell back.
+	Note string
+	// Scores rate the [State.Candidates], the highest best. They are valid until
+	// the policy's next decision.
+	Scores []float32
+}
+
+// The sources of decisions, beside the names of heuristics.
+const (
+	SourceNetwork  = "network"
+	SourceFallback = "fallback" // the packer, standing in for the network
+	SourceGuard    = "guard"    // the starvation guard
+	SourceForced   = "forced"   // there was no other legal move
+)
+
+// Next returns the next decision: the starvation guard's, or the only legal
+// move, or else the policy's. Applying decisions until one waits settles an instant.
+func (s *State) Next(p Policy) Decision {
+	if d, imposed := s.imposed(); imposed {
+		return d
+	}
+	return p.Decide(s)
+}
+
+func (s *State) imposed() (Decision, bool) {
+	if a, overdue := s.guard(); overdue {
+		return Decision{Action: a, Source: SourceGuard, Confidence: 1}, true
+	}
+	candidates := s.Candidates()
+	if len(candidates) > 1 || s.contested > 0 {
+		return Decision{}, false
+	}
+	d := Decision{Source: SourceForced, Confidence: 1}
+	if len(candidates) == 1 {
+		d.Action = s.Action(&candidates[0])
+	}
+	return d, true
+}

@@ -1,0 +1,202 @@
+package env
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+// Tolerance is how long after its deadline a job may end and be on time, in seconds.
+const Tolerance = 0.01
+
+// A Request is a job as policies see it: its work is an estimate, its Weight
+// and Memory have their defaults filled in, and its Accuracy is withheld.
+// It never changes.
+type Request struct {
+	// ID rises with the order of submission. It means nothing outside one
+	// episode or snapshot.
+	ID int
+	// Ideal is the estimated ideal time; see [Cluster.Ideal].
+	Ideal float64
+	// Due is the deadline, or +Inf for a job without one.
+	Due float64
+
+	times  []runTimes // by type, at the size asked for
+	sizes  []int      // the sizes that candidates offer, rising
+	only   []bool     // by node; nil if any will do
+	beside []float64  // relative speed by partner's class and type; nil if it never pairs
+	class  int        // its model among the pairable jobs of its size
+	lane   int32      // shared by jobs that fit in the same places
+
+	cluster *Cluster
+	steps   float64   // Steps, or a Duration turned into steps
+	curve   []float64 // the withheld Accuracy
+	epoch   float64   // work for each entry of curve; 0 if all of them are past
+
+	Job
+}
+
+// runTimes are in seconds, +Inf where the job cannot run.
+type runTimes struct{ packed, spread, best float64 }
+
+// request validates a job and works out its run times on this cluster.
+func (c *Cluster) request(job Job) (*Request, error) {
+	if err := job.Validate(); err != nil {
+		return nil, err
+	}
+	r := &Request{Job: job, cluster: c, Due: cmp.Or(job.Deadline, math.Inf(1)), steps: job.Steps, curve: job.Accuracy}
+	r.Accuracy = nil
+	r.Weight = cmp.Or(r.Weight, 1)
+	r.Memory = cmp.Or(r.Memory, c.profile.Memory(r.Model))
+	r.listSizes()
+	r.listNodes()
+	if r.Duration > 0 {
+		if err := r.countSteps(); err != nil {
+			return nil, err
+		}
+	}
+	r.Ideal = math.Inf(1)
+	r.times = make([]runTimes, len(c.types))
+	for t := range c.types {
+		r.times[t] = runTimes{r.compute(t, r.GPUs, 1), r.compute(t, r.GPUs, 2), r.compute(t, r.GPUs, r.fewestNodes(t))}
+		r.Ideal = min(r.Ideal, r.times[t].best)
+	}
+	if math.IsInf(r.Ideal, 1) {
+		return nil, r.whyNoType()
+	}
+	if r.Ideal > MaxTime || r.Ideal < 1e-100 {
+		return nil, fmt.Errorf("steps: a run time of %g s is out of range", r.Ideal)
+	}
+	return r, nil
+}
+
+// listSizes offers the ends of the range, the size asked for, and doublings.
+func (r *Request) listSizes() {
+	least, most := r.Sizes()
+	r.sizes = []int{r.GPUs}
+	if least < most {
+		for n := least; n < most; n *= 2 {
+			r.sizes = append(r.sizes, n)
+		}
+		r.sizes = slices.Compact(slices.Sorted(slices.Values(append(r.sizes, most))))
+	}
+}
+
+func (r *Request) listNodes() {
+	if len(r.Nodes) == 0 {
+		return
+	}
+	r.only = make([]bool, len(r.cluster.nodes))
+	for _, name := range r.Nodes {
+		if node, known := r.cluster.byName[name]; known {
+			r.only[node] = true
+		}
+	}
+}
+
+// countSteps turns a Duration into steps, at the speed at which it was measured.
+func (r *Request) countSteps() error {
+	speed := 0.0
+	for t, kind := range r.cluster.types {
+		if strings.EqualFold(r.MeasuredOn, kind.name) || r.MeasuredOn == "" && r.acceptsType(t) {
+			speed = max(speed, r.tableSpeed(kind.name, r.GPUs, r.fewestNodes(t) > 1))
+		}
+	}
+	if speed == 0 && r.MeasuredOn != "" {
+		if speed = r.tableSpeed(r.MeasuredOn, r.GPUs, false); speed == 0 {
+			return fmt.Errorf("measured_on: by the profile, %q cannot run on %q", r.Model, r.MeasuredOn)
+		}
+	}
+	r.steps = r.Duration * speed
+	return nil
+}
+
+func (r *Request) fewestNodes(t int) int {
+	size := r.cluster.types[t].nodeSize
+	return (r.GPUs + size - 1) / size
+}
+
+func (r *Request) unit() int { return max(r.PodGPUs, 1) }
+
+func (r *Request) acceptsType(t int) bool {
+	kind := &r.cluster.types[t]
+	listed := slices.ContainsFunc(r.Types, func(name string) bool { return strings.EqualFold(name, kind.name) })
+	return (listed || len(r.Types) == 0) && r.Memory+r.PeakMemory <= kind.memory && r.unit() <= kind.nodeSize
+}
+
+// Accepts reports whether the job may use the node, and fits in the memory of its GPUs.
+func (r *Request) Accepts(node int) bool {
+	return (r.only == nil || r.only[node]) && r.Memory+r.PeakMemory <= r.cluster.memory(node)
+}
+
+// Late reports whether the job misses its deadline if it ends at that time.
+func (r *Request) Late(end float64) bool { return end > r.Due+Tolerance }
+
+// latestStart is the last time at which the job can start and still be on time.
+func (r *Request) latestStart() float64 { return r.Due + Tolerance - r.Ideal }
+
+func (r *Request) whyNoType() error {
+	c := r.cluster
+	var causes []string
+	for t, kind := range c.types {
+		cause := "the profile gives the model no speed there"
+		switch {
+		case r.Memory+r.PeakMemory > kind.memory:
+			cause = fmt.Sprintf("it needs %.0f MiB of %.0f", r.Memory+r.PeakMemory, kind.memory)
+		case r.unit() > kind.nodeSize:
+			cause = fmt.Sprintf("a node has %d GPUs", kind.nodeSize)
+		case !r.acceptsType(t):
+			cause = "not among its gpu_types"
+		case len(r.RunTimes) > 0:
+			cause = "not among its run_times"
+		case !c.profile.KnowsType(kind.name):
+			cause = "the profile does not know the type"
+		}
+		causes = append(causes, kind.name+": "+cause)
+	}
+	return fmt.Errorf("gpus: no GPU type of the cluster can run the job (%s)", strings.Join(causes, "; "))
+}
+
+// checkHolds fails if the job would not fit even if nothing else ran.
+func (c *Cluster) checkHolds(r *Request, availableOnly bool) error {
+	for _, n := range r.sizes {
+		anyType := 0
+		for t, kind := range c.types {
+			packs, spreads := finite(r.RunTimeAs(t, n, 1)), finite(r.RunTimeAs(t, n, 2))
+			spread := 0
+			for _, node := range kind.nodes {
+				room := c.nodes[node].GPUs
+				if availableOnly {
+					room -= len(c.nodes[node].Unavailable)
+				}
+				if !r.Accepts(node) {
+					continue
+				}
+				if spreads {
+					spread += r.portion(room, n)
+				}
+				if packs && room >= n || spread >= n {
+					return nil
+				}
+			}
+			anyType += spread
+		}
+		if r.Mixed && anyType >= n {
+			return nil
+		}
+	}
+	if r.only != nil {
+		return errors.New("nodes: the nodes that the job may use cannot hold it")
+	}
+	return fmt.Errorf("gpus: no set of nodes of one type can hold the job's %d GPUs", r.sizes[0])
+}
+
+// portion returns how many of a node's free GPUs a spread gang of n can take.
+func (r *Request) portion(free, n int) int {
+	return min(free, n-r.unit()) / r.unit() * r.unit()
+}
+
+func finite(x float64) bool { return x < math.MaxFloat64 }

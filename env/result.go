@@ -1,0 +1,119 @@
+package env
+
+import (
+	"errors"
+	"fmt"
+	"math"
+)
+
+// A Result describes an episode that has run to its end. Times are in seconds.
+type Result struct {
+	// Schedule has an entry for each job, in order of submission.
+	Schedule []Entry
+	// Deadlines counts the jobs that have one, and Late those that missed it.
+	Deadlines, Late int
+	// Cost is the weighted share of late jobs, plus JCTWeight × (mean JCT / mean
+	// ideal time − 1), with both means weighted.
+	Cost float64
+	// MeanJCT is the mean of end − submit, and WeightedJCT its weighted mean.
+	MeanJCT, WeightedJCT float64
+	// LongestWait is the largest start − submit.
+	LongestWait float64
+	// Utilisation is the share of GPU time with a job on the GPU, from the first
+	// submission to the last end.
+	Utilisation float64
+	// Fairness is Jain's index of JCT / ideal time: 1 if all jobs are slowed alike.
+	Fairness float64
+	// TimeToAccuracy is the mean time from a search's first submission until one
+	// of its trials has the target accuracy, over the Searches in which one does.
+	TimeToAccuracy float64
+	Searches       int
+	// Decisions counts those that the policy made, and Fallbacks those of them
+	// whose source was [SourceFallback]. Only [Gym.Play] sets them.
+	Decisions, Fallbacks int
+}
+
+// An Entry says when and where a job ran.
+type Entry struct {
+	// Job is the job as it truly was.
+	Job        *Request
+	Start, End float64
+	On         []GPU
+}
+
+// Play resets the gym and lets a policy make every decision.
+func (g *Gym) Play(p Policy, seed uint64) (Result, error) {
+	decisions, fallbacks := 0, 0
+	for step := g.Reset(seed); !step.Done(); decisions++ {
+		d := p.Decide(step.State)
+		if d.Source == SourceFallback {
+			fallbacks++
+		}
+		var err error
+		if step, err = g.Step(d.Action); err != nil {
+			return Result{}, fmt.Errorf("at time %.3f: %w", g.state.now, err)
+		}
+	}
+	result, err := g.Result()
+	result.Decisions, result.Fallbacks = decisions, fallbacks
+	return result, err
+}
+
+// Result sums up an episode that has terminated.
+func (g *Gym) Result() (Result, error) {
+	if g.log == nil || g.limit == 0 || !g.terminated() {
+		return Result{}, errors.New("only an episode that has run to its end has a result")
+	}
+	e, log := g.episode, g.log.clone()
+	n := float64(len(e.jobs))
+	result := Result{Schedule: make([]Entry, len(e.jobs))}
+	var late, jcts, slowdowns, squares float64
+	for id, r := range e.jobs {
+		job := log.jobs[id]
+		result.Schedule[id] = Entry{r, job.start, job.end, log.gpus[job.from:job.to:job.to]}
+		jct := job.end - r.Submit
+		if finite(r.Due) {
+			result.Deadlines++
+		}
+		if r.Late(job.end) {
+			result.Late, late = result.Late+1, late+r.Weight
+		}
+		jcts += r.Weight * jct
+		slowdowns, squares = slowdowns+jct/r.Ideal, squares+jct*jct/r.Ideal/r.Ideal
+		result.MeanJCT += jct / n
+		result.LongestWait = max(result.LongestWait, job.start-r.Submit)
+	}
+	result.WeightedJCT = jcts / e.costScale.late
+	result.Cost = late/e.costScale.late + e.options.JCTWeight*(jcts/e.costScale.delay-1)
+	result.Utilisation = log.busy / (float64(e.cluster.GPUs()) * max(g.state.now-e.jobs[0].Submit, instant))
+	result.Fairness = 1
+	if squares > 0 {
+		result.Fairness = slowdowns * slowdowns / (n * squares)
+	}
+	result.TimeToAccuracy, result.Searches = timeToAccuracy(e.jobs, log.jobs)
+	return result, nil
+}
+
+func timeToAccuracy(jobs []*Request, records []record) (mean float64, searches int) {
+	type search struct{ submitted, reached float64 }
+	var all []search
+	byName := map[string]int{}
+	for id, r := range jobs {
+		if r.Target == 0 {
+			continue
+		}
+		if _, seen := byName[r.Search]; !seen {
+			byName[r.Search] = len(all)
+			all = append(all, search{r.Submit, math.Inf(1)})
+		}
+		s := &all[byName[r.Search]]
+		s.reached = min(s.reached, records[id].reached)
+	}
+	for _, s := range all {
+		if finite(s.reached) {
+			searches++
+			mean += (s.reached - s.submitted - mean) / float64(searches)
+		}
+	}
+	return mean, searches
+}

@@ -1,0 +1,188 @@
+package env
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/roost/roost/env/profile"
+)
+
+// A Snapshot is a whole [State] as plain data: the body of a request to a server.
+type Snapshot struct {
+	Now     float64      `json:"now"`
+	Nodes   []Node       `json:"nodes"`
+	Running []RunningJob `json:"running"`
+	Pending []Job        `json:"pending"`
+	// History is optional. Jobs submitted after its last are added to it; without
+	// it, all of the snapshot's jobs are.
+	History *History `json:"history,omitempty"`
+}
+
+// A RunningJob is a job with GPUs. Its work is what remains, and its Accuracy
+// that of the epochs so far.
+type RunningJob struct {
+	Job
+	On []string `json:"on"`
+	// Share and Used are as [Run.Share] and [State.Used], for sliced jobs.
+	Share float64 `json:"share,omitempty"`
+	Used  float64 `json:"used,omitempty"`
+}
+
+// Snapshot returns the state as plain data.
+func (s *State) Snapshot() Snapshot {
+	history := s.history
+	history.Worth = make(map[string]float64, len(s.pools))
+	for t, kind := range s.cluster.types {
+		history.Worth[kind.name] = s.pools[t].worth
+	}
+	snapshot := Snapshot{
+		Now: s.now, Nodes: s.cluster.nodes, History: &history,
+		Running: make([]RunningJob, 0, s.Active()), Pending: make([]Job, 0, len(s.queue.pending)),
+	}
+	for run := range s.Running() {
+		job := RunningJob{Job: run.Job.scaled(s.Remaining(run) / run.alone), On: s.cluster.GPUNames(s.AppendGPUs(nil, run))}
+		job.Accuracy = s.Accuracy(run)
+		if job.Sliced {
+			job.Share, job.Used = run.Share, s.Used(run)
+		}
+		snapshot.Running = append(snapshot.Running, job)
+	}
+	for _, r := range s.queue.pending {
+		snapshot.Pending = append(snapshot.Pending, r.Job)
+	}
+	return snapshot
+}
+
+// Restore builds the state that a snapshot describes. A nil profile stands for
+// the built-in catalogue. An error names the field, as in "pending[2].gpus: …".
+func Restore(snapshot Snapshot, speeds *profile.Profile, rules Rules) (*State, error) {
+	if err := cmp.Or(rules.validate(), inRange("now", snapshot.Now, -MaxTime, MaxTime)); err != nil {
+		return nil, err
+	}
+	c, err := NewCluster(snapshot.Nodes, speeds)
+	if err != nil {
+		return nil, err
+	}
+	running, pending, err := c.snapshotRequests(&snapshot)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(pending, bySubmit)
+	requests := slices.Concat(pending, running)
+	c.classify(requests)
+	s := &State{now: snapshot.Now}
+	s.reset(c, rules, requests)
+	if err := s.restoreHistory(snapshot.History); err != nil {
+		return nil, err
+	}
+	for i, r := range running {
+		if err := s.restoreRun(r, &snapshot.Running[i]); err != nil {
+			return nil, fmt.Errorf("running[%d].on: %w", i, err)
+		}
+	}
+	for _, r := range pending {
+		s.enqueue(r)
+	}
+	return s, nil
+}
+
+func (c *Cluster) snapshotRequests(snapshot *Snapshot) (running, pending []*Request, err error) {
+	names := make(map[string]bool, len(snapshot.Running)+len(snapshot.Pending))
+	request := func(job Job) (*Request, error) {
+		if names[job.Name] {
+			return nil, errRepeatedName
+		}
+		names[job.Name] = true
+		return c.request(job)
+	}
+	for i := range snapshot.Running {
+		job := &snapshot.Running[i]
+		r, err := request(job.asPlaced())
+		if err = cmp.Or(err, inRange("used", job.Used, 0, MaxTime)); err != nil {
+			return nil, nil, fmt.Errorf("running[%d].%w", i, err)
+		}
+		running = append(running, r)
+	}
+	for i, job := range snapshot.Pending {
+		r, err := request(job)
+		if err == nil {
+			err = c.checkHolds(r, false)
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("pending[%d].%w", i, err)
+		}
+		r.curve = nil // it has not run, so any accuracy would be of the future
+		pending = append(pending, r)
+	}
+	return running, pending, nil
+}
+
+// asPlaced drops what no longer matters once a job runs, and takes one with no
+// work left to be about to end.
+func (j *RunningJob) asPlaced() Job {
+	job := j.Job
+	job.Nodes, job.PodGPUs = nil, 0
+	if job.Steps == 0 && job.Duration == 0 && len(job.RunTimes) == 0 {
+		job.Duration, job.Gradients = 1, 0
+	}
+	return job
+}
+
+// restoreRun is more lenient than Check, since a snapshot reports what is, not
+// what Roost would have done.
+func (s *State) restoreRun(r *Request, job *RunningJob) error {
+	gpus, err := s.cluster.ParseGPUs(job.On)
+	if err != nil {
+		return err
+	}
+	if err := s.checkOn(Action{Job: r, On: gpus, Share: job.Share}); err != nil {
+		return err
+	}
+	gpus = s.scratch.checked
+	if err := r.checkShape(gpus); err != nil {
+		return err
+	}
+	head, err := s.host(gpus)
+	if err != nil {
+		return err
+	}
+	if head != nil {
+		alike := head.Job.Sliced == r.Sliced && head.Job.fractional() == r.fractional()
+		pair := !r.Sliced && !r.fractional()
+		if !alike || pair && head.next != none || r.fractional() && roundFraction(s.occupancy(gpus[0]).fraction+r.Fraction) > 1 {
+			return errors.New("the GPUs are overbooked")
+		}
+	}
+	slot := s.start(r, gpus, cmp.Or(job.Share, 1))
+	s.runs[slot].usedBefore = job.Used
+	return nil
+}
+
+func (s *State) restoreHistory(history *History) error {
+	if history != nil {
+		if err := history.validate(); err != nil {
+			return err
+		}
+		s.history, s.history.Worth = *history, nil
+		for t, kind := range s.cluster.types {
+			worth, known := history.Worth[kind.name]
+			if !known {
+				worth = 1 // a type that is new to the cluster
+			}
+			s.pools[t].worth = worth
+		}
+	}
+	var fresh []*Request
+	for _, r := range s.requests {
+		if s.history.Jobs == 0 || r.Submit > s.history.LastSubmit {
+			fresh = append(fresh, r)
+		}
+	}
+	slices.SortStableFunc(fresh, bySubmit)
+	for _, r := range fresh {
+		s.remember(r)
+	}
+	return nil
+}
