@@ -14,7 +14,7 @@ import (
 type graph struct {
 	expr  *gorgonia.ExprGraph
 	batch *fused.Batch
-	run   func() error
+	tape  *fused.Tape
 
 	weights   *Net // backs the parameters' nodes
 	features  vector
@@ -52,8 +52,7 @@ func newGraph(weights *Net, loss Loss, capacity int) (*graph, error) {
 		return nil, fmt.Errorf("differentiating the loss: %w", err)
 	}
 
-	machine := gorgonia.NewTapeMachine(g.expr)
-	g.run = func() error { machine.Reset(); return machine.RunAll() }
+	g.tape = fused.NewTape(g.expr, append(gorgonia.Nodes{g.rowLoss}, g.grads...)...)
 	return g, nil
 }
 
@@ -93,21 +92,19 @@ func (g *graph) load(batch []Example) []Example {
 // accumulate adds scale times the loaded examples' gradient to grad, and returns scale
 // times their loss.
 func (g *graph) accumulate(grad []float32, scale float32) (float32, error) {
-	if err := g.run(); err != nil {
+	if err := g.tape.Run(); err != nil {
 		return 0, fmt.Errorf("running the graph: %w", err)
 	}
 	for _, node := range g.grads {
-		part := floats(node)
+		part := g.tape.Result(node)
 		for i, v := range part {
 			grad[i] += scale * v
 		}
 		grad = grad[len(part):]
 	}
 	var loss float64
-	for _, v := range floats(g.rowLoss)[:g.batch.Rows()] {
+	for _, v := range g.tape.Result(g.rowLoss)[:g.batch.Rows()] {
 		loss += float64(v)
 	}
 	return scale * float32(loss), nil
 }
-
-func floats(n *gorgonia.Node) []float32 { return n.Value().(*tensor.Dense).Float32s() }

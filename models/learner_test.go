@@ -78,15 +78,25 @@ func TestABadBatchLeavesNoTrace(t *testing.T) {
 	}
 }
 
-func TestExtremeScoresGiveAFiniteGradient(t *testing.T) {
+func TestProbabilitiesMayUnderflow(t *testing.T) {
 	rng := newRNG()
-	n, batch := noisyNet(t, rng, 6, 32), randomBatch(rng, 6, 20)
-	for i := range batch[0].Rows {
-		batch[0].Rows[i] *= 1e4
-	}
-	_, grad := gradient(t, must(NewLearner(n, losses["Policy"]))(t), n, batch)
-	if err := NewAdam(n).Step(grad, 0.1); err != nil {
-		t.Error(err)
+	n, batch := noisyNet(t, rng, 6, 32), randomBatch(rng, 6, 40)
+	batch[0].Log, batch[0].HasReturn = nil, false
+	l := must(NewLearner(n, Loss{Kind: Policy}))(t)
+	for range 100 {
+		for i := range batch[0].Rows {
+			batch[0].Rows[i] *= 1.3
+		}
+		scores, _ := referenceForward(n.Layers(), batch[0].Rows)
+		var gain, sum float64
+		for a, s := range scores {
+			p := math.Exp(s - slices.Max(scores))
+			gain, sum = gain+p*at(batch[0].Gain, a), sum+p
+		}
+		value, grad := gradient(t, l, n, batch)
+		if err := NewAdam(n).Step(grad, 0); err != nil || !near(float64(value), -gain/sum, 1e-4) {
+			t.Fatalf("with scores up to %v the loss is %v, want %v (%v)", slices.Max(scores), value, -gain/sum, err)
+		}
 	}
 }
 

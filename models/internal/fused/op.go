@@ -37,11 +37,13 @@ func apply(o op, inputs ...*gorgonia.Node) *gorgonia.Node {
 
 func (o *op) Do(inputs ...gorgonia.Value) (gorgonia.Value, error) {
 	for i, v := range inputs {
-		o.in[i] = v.(*tensor.Dense).Float32s()
+		o.in[i] = floats(v)
 	}
 	o.run(o.result.Float32s(), o.in)
 	return o.result, nil
 }
+
+func floats(v gorgonia.Value) []float32 { return v.(*tensor.Dense).Float32s() }
 
 func (o *op) SymDiff(_ gorgonia.Nodes, y, dy *gorgonia.Node) (gorgonia.Nodes, error) {
 	if o.diff == nil {

@@ -1,0 +1,176 @@
+package checkpoints
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"os"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/nlpodyssey/safetensors"
+)
+
+// PyTorch wrote this file, and computed the two scores and the value expected of each network.
+const version1 = "testdata/v1.safetensors"
+
+func TestVersion1StillLoads(t *testing.T) {
+	c, err := Load(version1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, want := range [][3]float32{{0.010739, 0.335907, -0.039000}, {-0.053812, -0.185252, -0.025902}} {
+		scores := make([]float32, 2)
+		net := c.Net
+		if i == 1 {
+			net = c.Latest
+		}
+		value := net.Forward([]float32{1, -2, 0.5, 3}, scores)
+		for j, got := range append(scores, value) {
+			if !(math.Abs(float64(got-want[j])) < 1e-5) {
+				t.Errorf("network %d: output %d is %v, want %v", i, j, got, want[j])
+			}
+		}
+	}
+	want := full(t)
+	want.Net, want.Latest = c.Net, c.Latest
+	if !reflect.DeepEqual(c, want) {
+		t.Errorf("loaded %+v, want %+v", c, want)
+	}
+}
+
+// file is a checkpoint taken apart, for a test to spoil.
+type file struct {
+	tensorSet
+	metadata map[string]string
+}
+
+func (f file) zeros(name string, dtype safetensors.DType, shape ...uint64) {
+	size := dtype.Size()
+	for _, n := range shape {
+		size *= n
+	}
+	f.tensorSet[name], _ = safetensors.NewTensorView(dtype, shape, make([]byte, size))
+}
+
+func spoiled(t testing.TB, spoil func(file)) []byte {
+	t.Helper()
+	data := encode(t, full(t))
+	n, header, err := safetensors.ReadMetadata(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	tensors, err := readTensors(header, data[8+n:])
+	if err != nil {
+		t.Fatal(err)
+	}
+	spoil(file{tensors, header.Metadata()})
+	if data, err = safetensors.Serialize(tensors, header.Metadata()); err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func withHeader(header string) []byte {
+	return append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header...)
+}
+
+// hugeTensor claims the largest size that an offset can hold.
+func hugeTensor() []byte {
+	header := `{"__metadata__":{"format_version":"1","features":"[]","objective":"{\"jct_weight\":0}"},` +
+		`"0.weight":{"dtype":"U8","shape":[%[1]d],"data_offsets":[0,%[1]d]}}`
+	return withHeader(fmt.Sprintf(header, uint64(math.MaxUint64)))
+}
+
+// badFiles maps a part of the expected error to a file.
+func badFiles(t testing.TB) map[string][]byte {
+	good := encode(t, full(t))
+	set := func(key, value string) []byte { return spoiled(t, func(f file) { f.metadata[key] = value }) }
+	unset := func(key string) []byte { return spoiled(t, func(f file) { delete(f.metadata, key) }) }
+	drop := func(name string) []byte { return spoiled(t, func(f file) { delete(f.tensorSet, name) }) }
+	reshape := func(name string, shape ...uint64) []byte {
+		return spoiled(t, func(f file) { f.zeros(name, safetensors.F32, shape...) })
+	}
+	return map[string][]byte{
+		"empty":                       {},
+		"git lfs pull":                []byte("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"),
+		"torch.save":                  []byte("PK\x03\x04archive/data.pkl"),
+		"not in the safetensors":      []byte("<!DOCTYPE html>"),
+		"header is too large":         []byte("\xff\xff\xff\xff\xff\xff\xff\xff{}"),
+		"its header alone needs":      good[:100],
+		"truncated or damaged":        good[:len(good)-1],
+		"damaged":                     append(slices.Clone(good), 0),
+		"or damaged":                  hugeTensor(),
+		"not a Roost checkpoint":      withHeader("{}"),
+		"upgrade Roost":               set("format_version", "2"),
+		"not a version number":        set("format_version", "0"),
+		`lacks "features"`:            unset("features"),
+		`lacks "objective"`:           unset("objective"),
+		`lacks "jct_weight"`:          set("objective", `{"JCTWeight":1}`),
+		"jct_weight is negative":      set("objective", `{"jct_weight":-1}`),
+		`metadata "features"`:         set("features", "slack,size"),
+		"1 features are named":        set("features", `["slack"]`),
+		`repeated name "a"`:           set("features", `["a","a"]`),
+		`metadata "progress"`:         set("progress", `{"seconds":NaN}`),
+		"progress is negative":        set("progress", `{"steps":-1}`),
+		"1 lows and 0 highs":          set("calibration", `{"low":[0]}`),
+		`"size" runs from 2 down to`:  set("calibration", `{"low":[0,2],"high":[1,1]}`),
+		`metadata "calibration"`:      set("calibration", `{"low":[0,0],"high":[1,1e39]}`),
+		`"0.weight" is missing`:       drop("0.weight"),
+		`"latest.4.bias" is missing`:  drop("latest.4.bias"),
+		`"6.weight" is no part`:       reshape("6.weight", 2, 2),
+		"has 1 dimensions":            reshape("0.weight", 64),
+		"shape [1 32], want [2 32]":   reshape("4.weight", 1, 32),
+		"want [4611686018427387904]":  reshape("0.weight", 1<<62, 0),
+		`"2.bias" has the type F64`:   spoiled(t, func(f file) { f.zeros("2.bias", safetensors.F64, 32) }),
+		`"2.bias" holds NaN at index`: spoiled(t, func(f file) { copy(f.tensorSet["2.bias"].Data(), "\xff\xff\xff\xff") }),
+		"a multiple of 32": spoiled(t, func(f file) {
+			for i, shape := range [][2]uint64{{8, 2}, {8, 8}, {2, 8}} {
+				weight, bias := layerNames("", i)
+				f.zeros(weight, safetensors.F32, shape[:]...)
+				f.zeros(bias, safetensors.F32, shape[0])
+			}
+		}),
+	}
+}
+
+func TestBadFilesGetOneClearError(t *testing.T) {
+	for want, data := range badFiles(t) {
+		_, err := Decode(data)
+		wantError(t, err, want)
+	}
+}
+
+func TestNoTruncatedFileLoads(t *testing.T) {
+	data := encode(t, full(t))
+	for n := 0; n < len(data); n += 1 + n/50 {
+		if _, err := Decode(data[:n]); err == nil {
+			t.Fatalf("the first %d of %d bytes loaded", n, len(data))
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	data, err := os.ReadFile(version1)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(data)
+	for _, data := range badFiles(f) {
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		c, err := Decode(data)
+		if err != nil {
+			return
+		}
+		c.Net.Forward(make([]float32, len(c.Features)), make([]float32, 1))
+		first := encode(t, c)
+		again, err := Decode(first)
+		if err != nil || !bytes.Equal(encode(t, again), first) {
+			t.Fatalf("a loaded checkpoint does not survive being saved (%v)", err)
+		}
+	})
+}
