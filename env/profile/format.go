@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
+	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -40,14 +43,47 @@ func (p *Profile) Write(w io.Writer) error {
 }
 
 func readRoost(text []byte) (*Profile, error) {
-	var doc document
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&doc); err != nil {
+	root, err := parseYAML(text)
+	if err != nil {
 		return nil, err
 	}
-	if doc.Version != version {
-		return nil, fmt.Errorf("%s: this is version %d, and this Roost reads version %d", versionKey, doc.Version, version)
+	// The version comes first, since a later one may have keys that this one lacks.
+	switch given := lookUp(root, versionKey); {
+	case given == nil:
+		return nil, fmt.Errorf("line %d: the key %q is missing", root.Line, versionKey)
+	case given.Value != strconv.Itoa(version):
+		return nil, fmt.Errorf("line %d: %s: the version is %.20q, and this Roost reads version %d", given.Line, versionKey, given.Value, version)
 	}
-	return New(doc.Table)
+	var doc document
+	if err := decode(root, "the profile", reflect.ValueOf(&doc).Elem()); err != nil {
+		return nil, err
+	}
+	p, err := New(doc.Table)
+	if row, ok := errors.AsType[*rowError](err); ok {
+		return nil, fmt.Errorf("line %d: %w", lookUp(root, row.list).Content[row.index].Line, row.cause)
+	}
+	return p, err
+}
+
+func parseYAML(text []byte) (*yaml.Node, error) {
+	var file, more yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	if err := decoder.Decode(&file); errors.Is(err, io.EOF) {
+		return nil, errors.New("the profile holds nothing but comments")
+	} else if err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	if err := decoder.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || !isNull(more.Content[0])) {
+		return nil, errors.New("more follows the end of the profile; a file holds one YAML document")
+	}
+	return file.Content[0], nil
+}
+
+func lookUp(mapping *yaml.Node, key string) *yaml.Node {
+	for i := 0; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return mapping.Content[i+1]
+		}
+	}
+	return nil
 }

@@ -45,7 +45,7 @@ func readGavel(text []byte) (*Profile, error) {
 		}
 	}
 	p, err := New(t)
-	if row := (*rowError)(nil); errors.As(err, &row) {
+	if row, ok := errors.AsType[*rowError](err); ok {
 		return nil, row.cause // the file has no such rows to count
 	}
 	return p, err
@@ -53,10 +53,10 @@ func readGavel(text []byte) (*Profile, error) {
 
 func explainJSON(text []byte, err error) error {
 	line := func(offset int64) int { return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n")) }
-	if syntax := (*json.SyntaxError)(nil); errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Errorf("line %d, byte %d: the JSON is broken: %w", line(syntax.Offset), syntax.Offset, err)
 	}
-	if kind := (*json.UnmarshalTypeError)(nil); errors.As(err, &kind) {
+	if kind, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("line %d, byte %d: this %s has no place in Gavel's table, and Roost's format needs the key %q",
 			line(kind.Offset), kind.Offset, kind.Value, versionKey)
 	}

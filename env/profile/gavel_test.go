@@ -15,11 +15,7 @@ const gavelFile = "data/gavel/simulation_throughputs.json.gz"
 
 func loadGavel(t testing.TB) *Profile {
 	t.Helper()
-	p, err := Load(shareddata.Path(t, gavelFile))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
+	return load(t, shareddata.Path(t, gavelFile))
 }
 
 // The reference reads the file directly, with none of the reader's code.
@@ -63,5 +59,18 @@ func TestEveryFigureOfGavelsTable(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestGavelsZerosAndNoise(t *testing.T) {
+	p := load(t, "testdata/gavel.json").WithPredictedPairs()
+	if small, large := p.Pair("Small", "Large", "v100", 1); small != 1 || large != 0.5 {
+		t.Errorf("speeds %v and %v, want 1 (clamped) and 0.5", small, large)
+	}
+	if failed, _ := p.Pair("Large", "Large", "v100", 1); failed != 0 {
+		t.Errorf("a pair that failed runs at %v", failed)
+	}
+	if unmeasured, _ := p.Pair("Small", "Small", "v100", 2); unmeasured != 0.8 {
+		t.Errorf("a pair of gangs runs at %v, want the 0.8 of one GPU", unmeasured)
 	}
 }

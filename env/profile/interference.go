@@ -3,6 +3,7 @@ package profile
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 )
 
@@ -26,6 +27,8 @@ type observation struct {
 // interference predicts a job's speed beside a partner as
 //
 //	the type's mean + the job's tolerance + the partner's courtesy.
+//
+// A model that was seen in no pair borrows its traits from models that resemble it.
 type interference struct {
 	// base is indexed by type, and traits by model id and then by type.
 	base   []float64
@@ -81,6 +84,7 @@ func (p *Profile) fitInterference(seen []observation) *interference {
 		f.traits[id] = make([]traits, len(p.types))
 	}
 	f.backfit(seen)
+	p.borrowTraits(f)
 	return f
 }
 
@@ -121,4 +125,57 @@ func (f *interference) backfit(seen []observation) {
 			f.traits[i/types][i%types].courtesy = miss.sum / (miss.weight + 1)
 		}
 	}
+}
+
+// borrowTraits fills in what backfit could not: a mean of the observed models'
+// traits, weighted by resemblance, and near 0 where none is alike.
+func (p *Profile) borrowTraits(f *interference) {
+	const pull = 0.05
+	var examples []*model
+	everyone := slices.AppendSeq(p.sortedModels(), maps.Values(p.families))
+	logSpeeds := make([][]float64, len(f.traits))
+	for _, m := range everyone {
+		logSpeeds[m.id] = p.logSpeeds(m)
+		if len(examples) < maxExamples && slices.ContainsFunc(f.traits[m.id], func(t traits) bool { return t.observed }) {
+			examples = append(examples, m)
+		}
+	}
+	weights := make([]float64, len(examples))
+	for _, m := range everyone {
+		for i, example := range examples {
+			weights[i] = resemblance(logSpeeds[m.id], logSpeeds[example.id], m.family == example.family)
+		}
+		for t, own := range f.traits[m.id] {
+			if own.observed {
+				continue
+			}
+			tolerance, courtesy := mean{weight: pull}, mean{weight: pull}
+			for i, example := range examples {
+				if theirs := f.traits[example.id][t]; theirs.observed {
+					tolerance.add(theirs.tolerance, weights[i])
+					courtesy.add(theirs.courtesy, weights[i])
+				}
+			}
+			f.traits[m.id][t] = traits{tolerance: tolerance.value(), courtesy: courtesy.value()}
+		}
+	}
+}
+
+// resemblance is 1 for twins and falls towards 0. Models interfere alike if they
+// gain alike from a faster GPU, which shows how much of it they use; if their
+// steps, and so their kernels, are of like length; and if they are of one family.
+func resemblance(logSpeedsA, logSpeedsB []float64, sameFamily bool) float64 {
+	var gap, squared mean
+	for t := range logSpeedsA {
+		d := logSpeedsA[t] - logSpeedsB[t]
+		gap.add(d, 1)
+		squared.add(d*d, 1)
+	}
+	stepLength := gap.value() * gap.value()
+	gains := squared.value() - stepLength
+	distance := 4*gains + stepLength
+	if !sameFamily {
+		distance += 2
+	}
+	return math.Exp(-distance)
 }

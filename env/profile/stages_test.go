@@ -22,3 +22,22 @@ func TestCuckoosWorkedExample(t *testing.T) {
 		}
 	}
 }
+
+func TestCycle(t *testing.T) {
+	computes := worker{forward: 10, backward: 20}
+	loads := worker{load: 30, forward: 1}
+	defers := worker{forward: 10, communicate: 50, deferred: true}
+	for _, c := range []struct {
+		why              string
+		leader, follower worker
+		want             [stagesInCycle]float64
+	}{
+		{"two that compute take turns", computes, computes, [...]float64{0, 10, 40, 10}},
+		{"loading hides computing", computes, loads, [...]float64{0, 30, 1, 0}},
+		{"a deferred exchange meets the follower's", defers, defers, [...]float64{0, 10, 10, 100}},
+	} {
+		if got := cycle(c.leader, c.follower, 2); got != c.want {
+			t.Errorf("%s: the stages last %v, want %v", c.why, got, c.want)
+		}
+	}
+}
