@@ -10,6 +10,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -126,8 +127,12 @@ func (l *nodeList) readTable(text io.Reader, path string) error {
 			Name: r.Text(name), Type: r.Label(gpuType), GPUs: r.Int(gpus),
 			Memory: r.Number(memory), Bandwidth: r.Number(bandwidth),
 		}
-		for _, index := range items(r.Text(unavailable)) {
-			node.Unavailable = append(node.Unavailable, int(r.NumberIn(unavailable, index)))
+		for _, item := range items(r.Text(unavailable)) {
+			index, err := strconv.Atoi(item)
+			if err != nil {
+				r.Fail(unavailable, fmt.Errorf("%.40q is not the index of a GPU", item))
+			}
+			node.Unavailable = append(node.Unavailable, index)
 		}
 		if node.GPUs != 0 || r.Missing(gpus) {
 			r.Fail(table.Column{}, l.add(node, r.Line))

@@ -1,0 +1,65 @@
+package trace
+
+import (
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/roost/roost/env"
+)
+
+var sameCluster = []string{
+	"node,gpu_type,gpus,gpu_memory\nn0,A100,8,81920\nnode,gpu_type,gpus,gpu_memory\nn1,t4,2,\ncpu,,0,\n",
+	"Our nodes\r\nGPUs;GPU type;Node;GPU memory\r\n8;a100;n0;81920,0\r\n2;T4;n1;\r\n",
+	"{\n\t\"now\": 5,\n\t\"nodes\": [{\"name\": \"n0\", \"gpu_type\": \"a100\", \"gpus\": 8, \"gpu_memory\": 81920}, {\"name\": \"n1\", \"gpu_type\": \"t4\", \"gpus\": 2}]}",
+	"# ours\nnodes:\n  - {name: n0, gpu_type: a100, gpus: 8, gpu_memory: 81920}\n  - name: n1\n    gpu_type: t4\n    gpus: 2\n",
+	"- {name: n0, gpu_type: a100, gpus: 8, gpu_memory: 81920}\n- {name: n1, gpu_type: t4, gpus: 2}\n",
+}
+
+func TestEveryFormGivesTheSameNodes(t *testing.T) {
+	want := []env.Node{{Name: "n0", Type: "a100", GPUs: 8, Memory: 81920}, {Name: "n1", Type: "t4", GPUs: 2}}
+	for _, text := range sameCluster {
+		if got, err := LoadCluster(save(t, filepath.Join(t.TempDir(), "a=b"), text)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q gives %v, %v", text, got, err)
+		}
+	}
+	if got := clusterOf(DefaultCluster, nil).GPUs(); got != 48 {
+		t.Errorf("the default cluster has %d GPUs", got)
+	}
+}
+
+func TestBadClustersNameThePlaceAndTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"node,gpu_type,gpus\nn,t4,1\nn,t4,1":                 `f:3: the node "n" is repeated from line 2`,
+		"node,gpu_type,gpus\nn,t4,-1":                        "f:2: gpus: -1 is not between",
+		"node,gpu_type,gpus\nn,t4,":                          "f:2: gpus: 0 is not between",
+		"node,gpu_type,gpus\nn,t4,1e6\nm,t4,1e6":             "f:3: the cluster passes the limit",
+		"node,gpu_type,gpus,unavailable\nn,t4,2,0.5":         "f:2: unavailable",
+		"node,gpu_type,gpus\n":                               "no node with a GPU",
+		"job,submit\na,0":                                    "not a cluster",
+		`{"jobs": []}`:                                       "not a cluster",
+		"nodes:\n- {name: n, gpu_type: t4, gpus: many}":      "f:2: gpus: it takes int",
+		"nodes:\n- {name: n, gpu_type: t4, gpus: 1, ram: 1}": `unknown field "ram"`,
+	} {
+		if _, err := readCluster(strings.NewReader(text), "f"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives %v, want %q", text, err, want)
+		}
+	}
+	if _, err := LoadCluster("absent.csv"); err == nil || !strings.Contains(err.Error(), "neither a file nor") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func FuzzReadCluster(f *testing.F) {
+	for _, text := range sameCluster {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if nodes, err := readCluster(strings.NewReader(text), "f"); err == nil {
+			if _, err := env.NewCluster(nodes, tenStepsASecond); err != nil {
+				t.Fatalf("accepted %v: %v", nodes, err)
+			}
+		}
+	})
+}
