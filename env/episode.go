@@ -76,7 +76,9 @@ func NewGym(c *Cluster, jobs []Job, options Options) (*Gym, error) {
 	}
 	slices.SortStableFunc(e.jobs, bySubmit)
 	c.classify(e.jobs)
-	return &Gym{episode: e, log: new(log)}, nil
+	g := &Gym{episode: e, log: new(log)}
+	g.state.reset(c, options.Rules, nil)
+	return g, nil
 }
 
 var errRepeatedName = errors.New("job: an earlier job has the same name")

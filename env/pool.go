@@ -153,3 +153,11 @@ func (s *State) foresee(t, limit int, visit func(at float64, node, freed int) bo
 		}
 	}
 }
+
+// NextEnd returns when the next job on a type is expected to end, or +Inf.
+func (s *State) NextEnd(t int) float64 {
+	if ends := s.pools[t].ends; len(ends) > 0 {
+		return ends[0].value
+	}
+	return math.Inf(1)
+}

@@ -1,0 +1,28 @@
+// Package human spells figures for people to read.
+package human
+
+import (
+	"fmt"
+	"math"
+)
+
+// Duration spells seconds in the unit that suits them, such as "31 min" or "2.5 h".
+func Duration(seconds float64) string {
+	switch size := math.Abs(seconds); {
+	case size < 120:
+		return fmt.Sprintf("%.0f s", seconds)
+	case size < 2*3600:
+		return fmt.Sprintf("%.0f min", seconds/60)
+	case size < 100*3600:
+		return fmt.Sprintf("%.1f h", seconds/3600)
+	}
+	return fmt.Sprintf("%.1f d", seconds/86400)
+}
+
+// Percent spells part as a share of whole, or "-" if whole is zero.
+func Percent(part, whole int) string {
+	if whole == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(whole))
+}
