@@ -1,0 +1,89 @@
+package agent
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/roost/roost/agent/packer"
+	"github.com/roost/roost/checkpoints"
+	"github.com/roost/roost/env"
+)
+
+// An Agent is the policy for production: the network with look-ahead, and the
+// packer where confidence is low. It is not safe for concurrent use.
+type Agent struct {
+	network       *Network
+	packer        *packer.Packer
+	lookAhead     lookAhead
+	calibration   *checkpoints.Calibration // nil if there is none
+	minConfidence float64
+}
+
+// NewAgent builds the policy "agent".
+func NewAgent(o Options) (*Agent, error) {
+	if !(o.MinConfidence >= 0 && o.MinConfidence <= 1) {
+		return nil, fmt.Errorf("min-confidence: %v is not between 0 and 1", o.MinConfidence)
+	}
+	if o.LookAhead < 0 {
+		return nil, fmt.Errorf("look-ahead: %d is below 0", o.LookAhead)
+	}
+	checkpoint, err := o.checkpoint()
+	if err != nil {
+		return nil, err
+	}
+	return &Agent{
+		network:       NewNetwork(checkpoint.Net),
+		packer:        packer.New(),
+		lookAhead:     lookAhead{policy: NewNetwork(checkpoint.Net), budget: o.LookAhead},
+		calibration:   checkpoint.Calibration,
+		minConfidence: o.MinConfidence,
+	}, nil
+}
+
+// A proposal is the network's choice beside the packer's, as indexes of candidates.
+type proposal struct {
+	Rating
+	choice, fallback int
+	packerScores     []float32
+	foreseenGain     float64 // of the choice over the fallback, by look-ahead, in jobs
+}
+
+// Decide takes the network's choice, unless its confidence is too low.
+func (a *Agent) Decide(s *env.State) env.Decision {
+	p := a.propose(s)
+	return a.decide(s, &p)
+}
+
+func (a *Agent) propose(s *env.State) proposal {
+	p := proposal{Rating: a.network.Rate(s)}
+	p.fallback, p.packerScores = a.packer.Choose(s)
+	if p.choice = p.Best; p.finite() {
+		p.choice, p.foreseenGain = a.lookAhead.choose(s, &p.Rating, p.fallback)
+	}
+	return p
+}
+
+func (a *Agent) decide(s *env.State, p *proposal) env.Decision {
+	confidence, doubt := a.confidence(s, p)
+	d := env.Decision{Source: env.SourceNetwork, Confidence: confidence, Scores: p.Scores}
+	choice := p.choice
+	if confidence < a.minConfidence || !p.finite() {
+		if doubt == "" {
+			doubt = fmt.Sprintf("the network's confidence of %.2f is below %.2f", math.Floor(confidence*100)/100, a.minConfidence)
+		}
+		choice, d.Source, d.Scores, d.Note = p.fallback, env.SourceFallback, p.packerScores, "the packer decided, as "+doubt
+	} else if choice != p.Best {
+		d.Note = "look-ahead preferred this to the network's first choice"
+	}
+	d.Action = s.Action(&s.Candidates()[choice])
+	return d
+}
+
+func (p *proposal) finite() bool {
+	for _, score := range p.Scores {
+		if score-score != 0 { // NaN or infinite
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,82 @@
+package agent
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/roost/roost/agent/packer"
+	"github.com/roost/roost/checkpoints"
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/rollout"
+)
+
+// A Verdict is hindsight on a decision in which the network and the packer differed.
+type Verdict struct {
+	// Confidence is what the agent claimed.
+	Confidence float64
+	// Gain is the cost, in jobs, that the network's choice saved against the
+	// packer's when both were followed by the packer through the same arrivals.
+	Gain float64
+
+	evidence [signs]float64
+}
+
+// NoWorse reports whether the network's choice cost no more than the packer's.
+func (v Verdict) NoWorse() bool { return v.Gain >= -tie }
+
+// Watch returns the agent as a policy for one gym, which also reports a verdict
+// on each decision in which the network and the packer differ. The verdicts use
+// the gym's future; the decisions are exactly those of [Agent.Decide].
+func (a *Agent) Watch(gym *env.Gym, report func(Verdict)) env.Policy {
+	judge := rollout.Judge{Policy: packer.New()}
+	return env.PolicyFunc(func(s *env.State) env.Decision {
+		p := a.propose(s)
+		v := Verdict{}
+		if p.choice == p.fallback || !p.finite() {
+			return a.decide(s, &p)
+		}
+		v.Gain = judge.Cost(gym, p.fallback, rollout.Arrivals) - judge.Cost(gym, p.choice, rollout.Arrivals)
+		d := a.decide(s, &p)
+		v.Confidence, v.evidence = d.Confidence, p.evidence(s)
+		report(v)
+		return d
+	})
+}
+
+// Calibrate fits the model of confidence to verdicts, by logistic regression.
+// low and high are each feature's range in training. With few verdicts the fit
+// stays near its prior, which is to trust the packer.
+func Calibrate(verdicts []Verdict, low, high []float32) *checkpoints.Calibration {
+	const (
+		priorBias   = -1
+		priorWeight = 4 // in verdicts, roughly
+		newtonSteps = 12
+	)
+	prior := [signs]float64{priorBias}
+	weights := mat.NewVecDense(signs, slices.Clone(prior[:]))
+	for range newtonSteps {
+		gradient, curvature := mat.NewVecDense(signs, nil), mat.NewSymDense(signs, nil)
+		for i := range signs {
+			gradient.SetVec(i, priorWeight*(weights.AtVec(i)-prior[i]))
+			curvature.SetSym(i, i, priorWeight)
+		}
+		for i := range verdicts {
+			v := &verdicts[i]
+			p, x := logistic(weights.RawVector().Data, v.evidence), mat.NewVecDense(signs, v.evidence[:])
+			miss := p
+			if v.NoWorse() {
+				miss--
+			}
+			gradient.AddScaledVec(gradient, miss, x)
+			curvature.SymRankOne(curvature, math.Max(p*(1-p), 0.01), x)
+		}
+		var step mat.VecDense
+		if step.SolveVec(curvature, gradient) != nil {
+			break
+		}
+		weights.SubVec(weights, &step)
+	}
+	return &checkpoints.Calibration{Weights: weights.RawVector().Data, Low: low, High: high, Samples: len(verdicts)}
+}

@@ -1,0 +1,88 @@
+// Package outlook holds the judgements about a candidate that the packer and
+// the network's features have in common.
+package outlook
+
+import (
+	"math"
+
+	"github.com/roost/roost/env"
+)
+
+// never stands for the cost of waiting where no type is worth waiting for, in jobs.
+const never = 20
+
+// A Later is the best that a job can hope for by waiting for a busy GPU type,
+// if no other job takes it first.
+type Later struct {
+	AddedCost float64 // as [env.Candidate.AddedCost]
+	Wait      float64 // seconds until it would start
+	Meets     bool
+}
+
+// Waiting returns what the job can hope for by waiting.
+func Waiting(s *env.State, r *env.Request) Later {
+	best := Later{AddedCost: never}
+	now, perSecond := s.Now(), r.Weight*s.Rules().JCTWeight/s.MeanIdeal()
+	savable := Savable(s, r)
+	for t := range s.Cluster().Types() {
+		start := s.FreeAt(t, r.GPUs)
+		if start <= now {
+			continue
+		}
+		end := start + r.RunTime(t)
+		later := Later{AddedCost: perSecond * (end - now - r.Ideal), Wait: start - now, Meets: savable && !r.Late(end)}
+		if savable && !later.Meets {
+			later.AddedCost += r.Weight
+		}
+		if later.AddedCost < best.AddedCost {
+			best = later
+		}
+	}
+	return best
+}
+
+// Savable reports whether a waiting job has a deadline that it can still meet.
+func Savable(s *env.State, r *env.Request) bool {
+	return r.Due < math.MaxFloat64 && !r.Late(s.Now()+r.Ideal)
+}
+
+// Taken returns how many free GPUs the candidate takes.
+func Taken(c *env.Candidate) int {
+	if c.Partner != nil {
+		return 0
+	}
+	return c.GPUs
+}
+
+// BreaksNode reports whether the candidate takes only part of an empty node.
+func BreaksNode(s *env.State, c *env.Candidate) bool {
+	size := s.Cluster().Nodes()[c.Node].GPUs
+	return c.Partner == nil && s.FreeOn(c.Node) == size && c.GPUs < size*c.Nodes
+}
+
+// Overstay returns the seconds by which the candidate outlasts the other jobs on its node.
+func Overstay(s *env.State, c *env.Candidate) float64 {
+	return max(s.Now()+c.RunTime-s.Drained(c.Node), 0)
+}
+
+// FreeAfter returns the share of the candidate's GPU type that it leaves free.
+func FreeAfter(s *env.State, c *env.Candidate) float64 {
+	return float64(max(s.Free(c.Type)-Taken(c), 0)) / float64(s.Cluster().TypeGPUs(c.Type))
+}
+
+// Log returns the natural logarithm of a positive number, to within 0.001. It
+// is several times as fast as math.Log, which would take half of a decision.
+func Log(x float64) float32 {
+	bits := math.Float32bits(float32(x))
+	m := math.Float32frombits(bits&0x007fffff|0x3f800000) - 1 // x = (1+m) × 2^exponent
+	exponent := float32(int32(bits>>23) - 127)
+	return exponent*math.Ln2 + m*(0.98662+m*(-0.40694+m*0.11346718))
+}
+
+// Flag returns 1 for true and 0 for false.
+func Flag(b bool) float32 {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,75 @@
+package agent
+
+import (
+	"slices"
+
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/rollout"
+)
+
+var (
+	// lookAheadWidth is how many of the network's best candidates are tried.
+	lookAheadWidth = 3
+	// trust is what one unit of the network's score is worth, in jobs. A
+	// simulation of the known jobs saves no room for jobs to come, and the
+	// network has learnt to, so the simulation must win by a margin.
+	trust = 0.05
+)
+
+// lookAhead tries a few candidates by simulating the jobs that are already known.
+type lookAhead struct {
+	policy   env.Policy // makes the decisions that follow
+	budget   int        // steps for one decision
+	gym      env.Gym
+	tried    []int
+	outcomes []float64
+}
+
+// choose returns the best of the network's favourites and the packer's choice,
+// and the cost that it saves against the latter. If the budget does not let
+// every simulation finish, the network's first choice stands.
+func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, gain float64) {
+	l.shortlist(r, fallback)
+	// A simulation copies every running job, and takes a step for each waiting one.
+	const jobsCopiedPerStep = 4
+	copying := len(l.tried) * s.Active() / jobsCopiedPerStep
+	steps := l.budget - copying
+	if len(l.tried) < 2 || steps < 2*len(l.tried)*len(s.Pending()) {
+		return r.Best, 0
+	}
+	l.outcomes = l.outcomes[:0]
+	best := 0
+	value := func(i int) float64 { return trust*float64(r.Scores[l.tried[i]]) - l.outcomes[i] }
+	for i, candidate := range l.tried {
+		l.gym.Imagine(s)
+		cost, complete := rollout.Cost(&l.gym, s.Action(&s.Candidates()[candidate]), l.policy, &steps)
+		if !complete {
+			return r.Best, 0
+		}
+		l.outcomes = append(l.outcomes, cost)
+		if value(i) > value(best)+tie {
+			best = i
+		}
+	}
+	return l.tried[best], l.outcomes[slices.Index(l.tried, fallback)] - l.outcomes[best]
+}
+
+// tie is the difference in cost, in jobs, that rounding alone can make.
+const tie = 1e-6
+
+// shortlist lists the network's best candidates in order, then the packer's.
+func (l *lookAhead) shortlist(r *Rating, fallback int) {
+	l.tried = append(l.tried[:0], r.Best)
+	for len(l.tried) < min(lookAheadWidth, len(r.Scores)) {
+		next := -1
+		for i, score := range r.Scores {
+			if (next < 0 || score > r.Scores[next]) && !slices.Contains(l.tried, i) {
+				next = i
+			}
+		}
+		l.tried = append(l.tried, next)
+	}
+	if !slices.Contains(l.tried, fallback) {
+		l.tried = append(l.tried, fallback)
+	}
+}
