@@ -1,0 +1,193 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/roost/roost/agent"
+	"github.com/roost/roost/checkpoints"
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/profile"
+	"github.com/roost/roost/env/trace"
+	"github.com/roost/roost/trainer"
+)
+
+// The groups of flags that several commands share. Each has register, which
+// adds its flags to a command, and load, which turns them into values.
+
+type profileFlags struct {
+	path         string
+	predictPairs bool
+}
+
+func (f *profileFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.path, "profile", "", "`file` of speeds, in Roost's format or Gavel's (default: the built-in, modelled catalogue)")
+	cmd.Flags().BoolVar(&f.predictPairs, "predict-pairs", false, "let pairs that the profile lacks share GPUs, at predicted speeds")
+}
+
+func (f *profileFlags) load() (p *profile.Profile, err error) {
+	if p = profile.Builtin(); f.path != "" {
+		if p, err = profile.Load(f.path); err != nil {
+			return nil, err
+		}
+	}
+	if f.predictPairs {
+		p = p.WithPredictedPairs()
+	}
+	return p, nil
+}
+
+type clusterFlags struct {
+	profile profileFlags
+	spec    string
+}
+
+func (f *clusterFlags) register(cmd *cobra.Command) {
+	f.profile.register(cmd)
+	cmd.Flags().StringVar(&f.spec, "cluster", trace.DefaultCluster, "a file, or `TYPE=NODESxGPUS,…`")
+}
+
+func (f *clusterFlags) load() (*env.Cluster, error) {
+	speeds, err := f.profile.load()
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := trace.LoadCluster(f.spec)
+	if err != nil {
+		return nil, err
+	}
+	return env.NewCluster(nodes, speeds)
+}
+
+// readerFlags settle what a trace file does not say.
+type readerFlags struct{ options trace.Options }
+
+func (f *readerFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.options.Columns, "columns", "", "FIELD=COLUMN,… to map a table's columns, or NAME,… to name those of a table with no header")
+	cmd.Flags().StringVar(&f.options.Dates, "dates", "", "dmy or mdy, for dates such as 01/02/2024")
+	cmd.Flags().StringVar(&f.options.Decimal, "decimal", "", "point or comma, for numbers such as 1,234")
+}
+
+func (f *readerFlags) load(path string, speeds *profile.Profile) ([]trace.Trace, error) {
+	options := f.options
+	options.Profile = speeds
+	return trace.Load(path, options)
+}
+
+type rulesFlags struct {
+	jctWeight float64
+	maxWait   time.Duration
+}
+
+func (f *rulesFlags) register(cmd *cobra.Command, maxWait time.Duration) {
+	cmd.Flags().Float64Var(&f.jctWeight, "jct-weight", env.DefaultJCTWeight, "weight of completion time in the cost, against 1 for deadlines")
+	cmd.Flags().DurationVar(&f.maxWait, "max-wait", maxWait, "reserve GPUs for a job that has waited this long; 0 turns the starvation guard off")
+}
+
+func (f *rulesFlags) load() env.Rules {
+	return env.Rules{JCTWeight: f.jctWeight, MaxWait: f.maxWait.Seconds()}
+}
+
+type agentFlags struct {
+	checkpoint string
+	options    agent.Options
+}
+
+func (f *agentFlags) register(cmd *cobra.Command) {
+	f.options = agent.DefaultOptions()
+	cmd.Flags().StringVar(&f.checkpoint, "checkpoint", "", "`file` with a trained network (default: the shipped policy)")
+	cmd.Flags().Float64Var(&f.options.MinConfidence, "min-confidence", f.options.MinConfidence, "below this confidence the packer decides for the agent")
+	cmd.Flags().IntVar(&f.options.LookAhead, "look-ahead", f.options.LookAhead, "`steps` that the agent may simulate for one decision; 0 for none")
+}
+
+// load reads the checkpoint anew each time.
+func (f *agentFlags) load() (options agent.Options, err error) {
+	options = f.options
+	options.Checkpoint, err = loadCheckpoint(f.checkpoint)
+	return options, err
+}
+
+// loadCheckpoint takes an empty path for the shipped policy.
+func loadCheckpoint(path string) (*checkpoints.Checkpoint, error) {
+	if path == "" {
+		return checkpoints.Shipped()
+	}
+	checkpoint, err := checkpoints.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := agent.Check(checkpoint); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return checkpoint, nil
+}
+
+// workloadFlags name the episodes to run.
+type workloadFlags struct {
+	cluster       clusterFlags
+	reader        readerFlags
+	rules         rulesFlags
+	trace         string
+	scenario      string
+	episodes      int
+	estimateError float64
+	seed          uint64
+}
+
+// register takes the number of episodes to generate where no trace is given.
+func (f *workloadFlags) register(cmd *cobra.Command, episodes int) {
+	f.cluster.register(cmd)
+	f.reader.register(cmd)
+	f.rules.register(cmd, 0)
+	cmd.Flags().StringVar(&f.trace, "trace", "", "a `file`, or a folder whose files are one episode each (default: a generated workload)")
+	cmd.Flags().StringVar(&f.scenario, "scenario", "", "a generated workload with its own cluster and profile: "+strings.Join(trace.Scenarios(), ", "))
+	cmd.Flags().IntVar(&f.episodes, "episodes", episodes, "how many episodes to generate, where there is no --trace")
+	cmd.Flags().Float64Var(&f.estimateError, "estimate-error", 0, "show policies each job's work times exp(`SIGMA` × a standard normal)")
+	cmd.Flags().Uint64Var(&f.seed, "seed", 1, "seed of all that is drawn at random")
+}
+
+func (f *workloadFlags) options() env.Options {
+	return env.Options{Rules: f.rules.load(), EstimateError: f.estimateError}
+}
+
+// load returns the episodes, and prints what was assumed to standard error.
+func (f *workloadFlags) load(cmd *cobra.Command) ([]trainer.Episode, error) {
+	return f.loadFrom(cmd, f.trace, f.seed, f.episodes)
+}
+
+// loadFrom reads the episodes at path, or if that is empty generates so many from the seed.
+func (f *workloadFlags) loadFrom(cmd *cobra.Command, path string, seed uint64, count int) ([]trainer.Episode, error) {
+	if f.scenario != "" {
+		for _, other := range []string{"trace", "cluster", "profile"} {
+			if cmd.Flags().Changed(other) {
+				return nil, fmt.Errorf("--scenario brings its own %s: leave out --%s", other, other)
+			}
+		}
+		note(cmd, "the scenario's jobs and deadlines are drawn, and its speeds are modelled")
+		return trainer.ScenarioEpisodes(f.scenario, count, f.options(), seed)
+	}
+	cluster, err := f.cluster.load()
+	if err != nil {
+		return nil, err
+	}
+	if path == "" {
+		note(cmd, "no --trace was given, so jobs and deadlines are drawn by the generator")
+		return trainer.GeneratedEpisodes(cluster, count, f.options(), seed)
+	}
+	traces, err := f.reader.load(path, cluster.Profile())
+	if err != nil {
+		return nil, err
+	}
+	episodes, notes := trainer.TraceEpisodes(cluster, traces, f.options())
+	note(cmd, notes...)
+	return episodes, nil
+}
+
+func note(cmd *cobra.Command, notes ...string) {
+	for _, text := range notes {
+		cmd.PrintErrln("note:", text)
+	}
+}
