@@ -7,7 +7,6 @@ import (
 	"io"
 	"reflect"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -71,12 +70,22 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 	if err := decoder.Decode(&file); errors.Is(err, io.EOF) {
 		return nil, errors.New("the profile holds nothing but comments")
 	} else if err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, explainYAML(text, err)
 	}
 	if err := decoder.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || !isNull(more.Content[0])) {
 		return nil, errors.New("more follows the end of the profile; a file holds one YAML document")
 	}
 	return file.Content[0], nil
+}
+
+// explainYAML names what pasting from a page leaves behind, which is hard to see.
+func explainYAML(text []byte, err error) error {
+	for _, pasted := range [...]struct{ text, name string }{{"```", "a Markdown fence"}, {"\u00a0", "a no-break space"}} {
+		if before, _, found := bytes.Cut(text, []byte(pasted.text)); found {
+			return fmt.Errorf("%w; note %s on line %d", err, pasted.name, 1+bytes.Count(before, []byte("\n")))
+		}
+	}
+	return err
 }
 
 func lookUp(mapping *yaml.Node, key string) *yaml.Node {

@@ -84,6 +84,9 @@ const (
 )
 
 var badFiles = map[string]string{
+	"```yaml\n" + oneRow:                            "Markdown fence on line 1",
+	oneRow + "contention:\u00a02\nmodelled: true\n": "no-break space on line 4",
+
 	" \n":                "empty",
 	"job,submit\nj0,0\n": "not a profile",
 	"# roost_profile\n":  "nothing but comments",

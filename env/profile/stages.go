@@ -1,6 +1,9 @@
 package profile
 
-import "cmp"
+import (
+	"cmp"
+	"math"
+)
 
 // This file is the stage model of Cuckoo (Zhang et al., SoCC 2025). Two partners
 // go through the same cycle in lockstep, the follower one stage behind.
@@ -14,11 +17,14 @@ const (
 
 const defaultContention = 2
 
+// settlingRounds bounds the wait for a cycle to repeat, which usually takes two or three.
+const settlingRounds = 60
+
 // A worker is one job in the cycle. GPU and network work is asynchronous, so it
 // carries what is unfinished from stage to stage. All times are milliseconds.
 type worker struct {
 	load, forward, backward, communicate float64
-	deferred                             bool
+	deferred, follows                    bool
 
 	gpu, network float64 // carried
 }
@@ -65,29 +71,43 @@ func total(lengths [stagesInCycle]float64) (sum float64) {
 	return sum
 }
 
-// cycle returns the lengths of the stages once they repeat. That is in the second
-// round, since the leader's loading ends all work of the round before.
-func cycle(leader, follower worker, contention float64) (lengths [stagesInCycle]float64) {
-	// The paper's example holds the follower's exchange to the last stage, even
-	// for a model that could defer it.
-	follower.deferred = false
-	for step := range stagesInCycle + 1 {
-		ahead, behind := step%stagesInCycle, (step+stagesInCycle-1)%stagesInCycle
-		leader.enter(ahead)
-		follower.enter(behind)
-		gpuStretch, networkStretch := 1.0, 1.0
-		if leader.gpu > 0 && follower.gpu > 0 {
-			gpuStretch = contention
+// cycle returns the lengths of the stages once they repeat. A few pairs swing
+// between several cycles for ever, and get the mean.
+func cycle(leader, follower worker, contention float64) (average [stagesInCycle]float64) {
+	follower.follows = true
+	var lengths [stagesInCycle]float64
+	for round := range 2 * settlingRounds {
+		change := 0.0
+		for _, stage := range [...]int{computing, exchanging, resting, loading} {
+			length := runStage(&leader, &follower, stage, contention)
+			change, lengths[stage] = change+math.Abs(length-lengths[stage]), length
+			if round >= settlingRounds {
+				average[stage] += length / settlingRounds
+			}
 		}
-		if leader.network > 0 && follower.network > 0 {
-			networkStretch = contention
+		if change <= 1e-9*total(lengths) {
+			return lengths
 		}
-		length := max(leader.needs(ahead, gpuStretch, networkStretch), follower.needs(behind, gpuStretch, networkStretch))
-		leader.advance(length/gpuStretch, length/networkStretch)
-		follower.advance(length/gpuStretch, length/networkStretch)
-		lengths[ahead] = length
 	}
-	return lengths
+	return average
+}
+
+// runStage takes both workers through the leader's given stage, and returns its length.
+func runStage(leader, follower *worker, stage int, contention float64) float64 {
+	behind := (stage + stagesInCycle - 1) % stagesInCycle
+	leader.enter(stage)
+	follower.enter(behind)
+	gpuStretch, networkStretch := 1.0, 1.0
+	if leader.gpu > 0 && follower.gpu > 0 {
+		gpuStretch = contention
+	}
+	if leader.network > 0 && follower.network > 0 {
+		networkStretch = contention
+	}
+	length := max(leader.needs(stage, gpuStretch, networkStretch), follower.needs(behind, gpuStretch, networkStretch))
+	leader.advance(length/gpuStretch, length/networkStretch)
+	follower.advance(length/gpuStretch, length/networkStretch)
+	return length
 }
 
 func (w *worker) enter(stage int) {
@@ -109,6 +129,10 @@ func (w *worker) needs(stage int, gpuStretch, networkStretch float64) float64 {
 		return w.forward * gpuStretch
 	case stage == exchanging && !w.deferred:
 		return carried
+	case stage == exchanging && w.follows:
+		// The paper's example holds the follower's exchange to this stage, even for
+		// a model that could defer it.
+		return w.network * networkStretch
 	}
 	return 0
 }

@@ -1,6 +1,9 @@
 package profile
 
-import "testing"
+import (
+	"math/rand/v2"
+	"testing"
+)
 
 var (
 	paperBERT   = Stages{Model: "BERT", Type: "a10", Load: 10, Forward: 72, Backward: 61, Communicate: 363}
@@ -38,6 +41,29 @@ func TestCycle(t *testing.T) {
 	} {
 		if got := cycle(c.leader, c.follower, 2); got != c.want {
 			t.Errorf("%s: the stages last %v, want %v", c.why, got, c.want)
+		}
+	}
+}
+
+// The reference runs a thousand rounds and takes the mean of the later half.
+func TestCycleIsTheSteadyState(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	draw := func() worker {
+		ms := func() float64 { return float64(random.IntN(200) * random.IntN(2)) }
+		return worker{load: ms(), forward: 1 + ms(), backward: ms(), communicate: ms(), deferred: random.IntN(2) == 0}
+	}
+	for range 3000 {
+		leader, follower, contention := draw(), draw(), 1+random.Float64()
+		got, want := total(cycle(leader, follower, contention)), 0.0
+		x, y := leader, follower
+		y.follows = true
+		for step := 1; step <= 1000*stagesInCycle; step++ {
+			if length := runStage(&x, &y, step%stagesInCycle, contention); step > 500*stagesInCycle {
+				want += length / 500
+			}
+		}
+		if got < 0.99*want || got > 1.01*want || got < 0.999*max(leader.alone(), follower.alone()) {
+			t.Errorf("%+v leads %+v with λ = %v: %v ms, want %v", leader, follower, contention, got, want)
 		}
 	}
 }
