@@ -38,6 +38,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		evalCommand(),
+		profileCommand(),
 	)
 	config.Attach(root)
 	return root

@@ -63,7 +63,7 @@ func existing(path string) (profile.Table, error) {
 	}
 	// Saving would change the format of any other file under its owner.
 	if text, err := os.ReadFile(path); err != nil || !bytes.Contains(text, []byte("roost_profile")) {
-		return profile.Table{}, fmt.Errorf("--out: %s is not a plain profile in Roost's format; `roost profile --out` converts it", path)
+		return profile.Table{}, fmt.Errorf("--out: %s is not a plain profile in Roost's format; `roost profile --save-profile` converts it", path)
 	}
 	return p.Table(), nil
 }
