@@ -69,6 +69,7 @@ func (f *readerFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.options.Columns, "columns", "", "FIELD=COLUMN,… to map a table's columns, or NAME,… to name those of a table with no header")
 	cmd.Flags().StringVar(&f.options.Dates, "dates", "", "dmy or mdy, for dates such as 01/02/2024")
 	cmd.Flags().StringVar(&f.options.Decimal, "decimal", "", "point or comma, for numbers such as 1,234")
+	cmd.Flags().IntVar(&f.options.ShardsPerGPU, "shards-per-gpu", 0, "how many of Slurm's shards make one GPU (default 4)")
 }
 
 func (f *readerFlags) load(path string, speeds *profile.Profile) ([]trace.Trace, error) {

@@ -39,6 +39,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		evalCommand(),
 		profileCommand(),
+		traceCommand(),
 	)
 	config.Attach(root)
 	return root

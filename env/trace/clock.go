@@ -31,7 +31,7 @@ func (r *row) time(c table.Column) float64 {
 		seconds, dated = seconds/1000, true // only milliseconds from 1970 are this large
 	}
 	switch {
-	case dated, r.format.epoch:
+	case dated, r.format.epoch && c.Unit == 0:
 		r.clock.dated = true
 	case seconds < epochFrom:
 		r.clock.counted = true
@@ -60,18 +60,34 @@ func endless(cell string) bool {
 	return slices.Contains([]string{"inf", "+inf", "infinity", "∞", "never"}, strings.ToLower(cell))
 }
 
+// checkSerialDates fails if the submissions, which are in order, look like the
+// days that a spreadsheet shows for a date that has lost its format.
+func (r *reader) checkSerialDates(t *Trace) error {
+	first, last, submit := t.Jobs[0].Submit, t.Jobs[len(t.Jobs)-1].Submit, r.column("submit")
+	if submit.Unit != 0 || first < serialFrom || last > serialTo || last-first > 1000 ||
+		!slices.ContainsFunc(t.Jobs, func(job env.Job) bool { return job.Submit != math.Trunc(job.Submit) }) {
+		return nil
+	}
+	var days []string
+	for _, role := range []string{"submit", "deadline", "start", "end"} {
+		if c := r.column(role); c.Present() {
+			days = append(days, role+"="+r.table.Header[c.Number-1]+":d")
+		}
+	}
+	return fmt.Errorf("%s: %v may be seconds or a spreadsheet's serial date; give --columns %s for dates, or :s for seconds",
+		t.Where(t.Jobs[0].Name), first, strings.Join(days, ","))
+}
+
 // settle makes dates count from the first submission, and returns notes on the
 // times. Jobs are in order. Times that were numbers stay as they are.
 func (c clock) settle(jobs []env.Job) (notes []string) {
-	first, last := jobs[0].Submit, jobs[len(jobs)-1].Submit
+	first := jobs[0].Submit
 	var overdue int
-	var fractional bool
 	for i := range jobs {
 		job := &jobs[i]
 		if job.Deadline != 0 && job.Deadline < job.Submit {
 			overdue++
 		}
-		fractional = fractional || job.Submit != math.Trunc(job.Submit)
 		if c.dated {
 			job.Submit = toMicroseconds(job.Submit - first)
 		}
@@ -79,11 +95,8 @@ func (c clock) settle(jobs []env.Job) (notes []string) {
 			job.Deadline = cmp.Or(toMicroseconds(job.Deadline-first), zeroDeadline)
 		}
 	}
-	switch {
-	case c.dated:
+	if c.dated {
 		notes = append(notes, "times count from the first submission, at "+time.Unix(int64(first), 0).UTC().Format(time.DateTime)+" (UTC, or the file's own zone if it names none)")
-	case fractional && first > serialFrom && last < serialTo && last-first < 1000:
-		notes = append(notes, "the times are read as seconds but look like a spreadsheet's serial dates; if they are, give --columns submit=submit:d,deadline=deadline:d")
 	}
 	if overdue > 0 {
 		notes = append(notes, fmt.Sprintf("the deadline is before the submission for %s; a deadline is a point in time, not a length", plural(overdue, "job")))

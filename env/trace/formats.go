@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/roost/roost/env/profile"
@@ -18,7 +17,8 @@ type format struct {
 	// marks are the columns by which the format is known.
 	marks []string
 	// header is for a format whose files have none. It is known by the number of
-	// cells in a row, and by numbers in the columns that marks names.
+	// cells in a row, by numbers in the columns that marks names, and by a
+	// command's option in "steps flag".
 	header []string
 	// columns says where each of Roost's fields is, and whatever else skip and
 	// finish ask for. "start" and "end" stand in for a missing duration.
@@ -206,13 +206,14 @@ func (f *format) fits(cells []string) bool {
 		return false
 	}
 	for _, mark := range f.marks {
-		cell := strings.Replace(cells[slices.Index(f.header, mark)], ",", ".", 1)
-		if _, err := strconv.ParseFloat(cell, 64); err != nil {
+		if !startsWithDigit(strings.TrimPrefix(cells[slices.Index(f.header, mark)], "-")) {
 			return false
 		}
 	}
 	return strings.Contains(cells[slices.Index(f.header, "steps flag")], "-")
 }
+
+func startsWithDigit(cell string) bool { return cell != "" && cell[0] >= '0' && cell[0] <= '9' }
 
 func hasColumn(header []string, names string) bool {
 	for name := range strings.SplitSeq(names, "|") {

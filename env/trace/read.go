@@ -241,6 +241,11 @@ func (r *reader) finish() (Trace, error) {
 		t.Notes = append(t.Notes, fmt.Sprintf("ignored the columns %.200q; --columns FIELD=COLUMN reads one", strings.Join(names, ", ")))
 	}
 	sortBySubmit(t.Jobs)
+	if err := r.checkSerialDates(&t); err != nil && r.strict {
+		t.Notes = append(t.Notes, err.Error()) // Roost's own format promises seconds
+	} else if err != nil {
+		return Trace{}, err
+	}
 	t.Notes = append(t.Notes, r.clock.settle(t.Jobs)...)
 	if r.format != &roost || !r.strict {
 		t.Notes = append(t.Notes, assumptions(t.Jobs)...)

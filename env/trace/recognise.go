@@ -159,7 +159,7 @@ func (l layout) unknown(head []table.Line, path string) error {
 	}
 	place, cells := fmt.Sprintf("%s:%d", path, line.Number), line.Cells
 	header := fmt.Sprintf("%.300q", strings.Join(cells, ", "))
-	if slices.ContainsFunc(cells, func(cell string) bool { return cell != "" && cell[0] >= '0' && cell[0] <= '9' }) {
+	if slices.ContainsFunc(cells, startsWithDigit) {
 		return fmt.Errorf("%s: the table has no header; name its %d columns with --columns NAME,NAME,…, or only some, as in --columns submit=2,gpus=4,duration=5 (sacct needs -P and its header)",
 			place, len(cells))
 	}

@@ -19,10 +19,12 @@ import (
 
 // Limits on a table, far above real use.
 const (
-	MaxRows  = 10_000_000
-	maxLine  = 1 << 20 // bytes
-	maxText  = 4 << 30 // bytes
-	maxTitle = 100     // lines that may stand above the header
+	MaxRows    = 10_000_000
+	maxLine    = 1 << 20 // bytes
+	maxText    = 4 << 30 // bytes
+	maxTitle   = 100     // lines that may stand above the header
+	maxColumns = 1000
+	maxName    = 200 // bytes of a column's name that count
 )
 
 // A Line is one of a file's first lines, cut at one separator.
@@ -115,7 +117,7 @@ func (f *File) Head() []Line {
 	for index, r := range f.head {
 		first := len(lines)
 		for _, separator := range []byte(",;\t|") {
-			if cells, _ := split(nil, r.text, separator); len(cells) > 1 {
+			if cells, _ := split(nil, r.text, separator); len(cells) > 1 && len(cells) <= maxColumns {
 				lines = append(lines, Line{r.line, cells, separator, index})
 			}
 		}
@@ -137,8 +139,11 @@ func (f *File) Below(header Line) (*Table, error) {
 func (f *File) From(row Line, names []string) (*Table, error) {
 	first := row.index
 	// A broken row above must get its error, not pass for a title.
-	for first > 0 && strings.Count(f.head[first-1].text, string(row.separator)) >= len(names)/2 {
-		first--
+	for ; first > 0; first-- {
+		above, _ := split(nil, f.head[first-1].text, row.separator)
+		if filled := slices.DeleteFunc(above, func(cell string) bool { return cell == "" }); len(filled) <= len(names)/2 {
+			break
+		}
 	}
 	t := New(f.name, names)
 	t.noteTitle(f.head[:first])

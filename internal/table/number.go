@@ -98,7 +98,7 @@ func (t *Table) number(cell string) (float64, error) {
 		return byComma, nil
 	case t.locale.Decimal == point:
 		return byPoint, nil
-	case strings.Contains(cell, ","):
+	case strings.Contains(cell, ",") || t.separator == ';':
 		return 0, fmt.Errorf("%q may be %v or %v; say which with --decimal comma or --decimal point", cell, byComma, byPoint)
 	case !t.notedDecimal:
 		t.notedDecimal = true

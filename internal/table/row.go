@@ -32,7 +32,7 @@ func (r *Row) fit(free Column) {
 	case slices.ContainsFunc(r.cells[common:], filled):
 		r.Fail(Column{}, fmt.Errorf("the row has %d cells for %d columns; put quotes around a cell that holds %q", len(r.cells), len(header), separator))
 	case slices.ContainsFunc(header[common:], filled) && separator != '\t':
-		r.Fail(Column{}, fmt.Errorf("the row has only %d cells for %d columns", len(r.cells), len(header)))
+		r.Fail(Column{}, fmt.Errorf("the row has cells for only %d of %d columns", len(r.cells), len(header)))
 	}
 }
 

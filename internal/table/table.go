@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -49,15 +50,8 @@ func (t *Table) Append(line int, cells ...string) error {
 }
 
 func (t *Table) add(r record) error {
-	t.scratch, _ = split(t.scratch[:0], r.text, t.separator)
-	switch cells := t.scratch; {
-	case !slices.ContainsFunc(cells, func(cell string) bool { return strings.Trim(cell, "-=:+") != "" }):
-		// A blank row, or a rule under the header.
-	case len(cells) < len(t.keys) && (strings.HasPrefix(cells[0], "#") || strings.HasPrefix(cells[0], "```")):
-		if t.comments++; t.comments == 1 {
-			t.Notes = append(t.Notes, fmt.Sprintf("passed over comments, the first on line %d", r.line))
-		}
-	case t.repeatsHeader(cells):
+	switch {
+	case t.passesOver(r):
 	case len(t.records) == MaxRows:
 		return fmt.Errorf("%s:%d: the table passes the limit of 10 million rows", t.name, r.line)
 	default:
@@ -66,12 +60,27 @@ func (t *Table) add(r record) error {
 	return nil
 }
 
-// repeatsHeader finds the headers that joining files leaves among the rows.
-func (t *Table) repeatsHeader(cells []string) bool {
-	return slices.EqualFunc(cells, t.Header, strings.EqualFold)
+// passesOver finds blank rows, rules, comments, and the headers that joining
+// files leaves among the rows.
+func (t *Table) passesOver(r record) bool {
+	first, _, _ := strings.Cut(r.text, string(t.separator))
+	if first != "" && (unicode.IsLetter(rune(first[0])) || unicode.IsDigit(rune(first[0]))) &&
+		first[0] < utf8.RuneSelf && !strings.EqualFold(trim(first), t.Header[0]) {
+		return false // nearly every row, without cutting it up
+	}
+	t.scratch, _ = split(t.scratch[:0], r.text, t.separator)
+	cells := t.scratch
+	if len(cells) < len(t.keys) && (strings.HasPrefix(cells[0], "#") || strings.HasPrefix(cells[0], "```")) {
+		if t.comments++; t.comments == 1 {
+			t.Notes = append(t.Notes, fmt.Sprintf("passed over comments, the first on line %d", r.line))
+		}
+		return true
+	}
+	filled := slices.ContainsFunc(cells, func(cell string) bool { return strings.Trim(cell, "-=:+") != "" })
+	return !filled || slices.EqualFunc(cells, t.Header, strings.EqualFold)
 }
 
-// dropTotals removes a last row that is called a total and does add up a column.
+// dropTotals removes a last row that is called a total and adds up its columns.
 func (t *Table) dropTotals() {
 	if t.Len() < 3 {
 		return
@@ -92,12 +101,12 @@ func (t *Table) dropTotals() {
 		}
 	}
 	for i, cell := range totals {
-		if total, _ := t.number(cell); total != 0 && math.Abs(total-sums[i]) <= 1e-6*total {
-			t.records = t.records[:t.Len()-1]
-			t.Notes = append(t.Notes, fmt.Sprintf("passed over the totals on line %d", last.line))
+		if total, _ := t.number(cell); total != 0 && math.Abs(total-sums[i]) > 1e-4*math.Abs(total) {
 			return
 		}
 	}
+	t.records = t.records[:t.Len()-1]
+	t.Notes = append(t.Notes, fmt.Sprintf("passed over the totals on line %d", last.line))
 }
 
 // Len returns the number of rows.
@@ -106,7 +115,7 @@ func (t *Table) Len() int { return len(t.records) }
 // Key returns the form in which names of columns compare: without case,
 // spaces, punctuation or a unit of time in brackets.
 func Key(name string) string {
-	name, _ = cutUnit(name)
+	name, _ = cutUnit(name[:min(len(name), maxName)])
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)

@@ -53,7 +53,7 @@ func TestRows(t *testing.T) {
 		"a|b\n\"x|1\ny\"|2":                          `"x/1 y"/2`,
 		"a,b\n\"x,1\ny,2":                            "f:2: a quote opens on this line and does not close at the end of a cell",
 		"a,b\n\"x,1\n\"y\",2":                        "f:2: a quote opens on this line and does not close at the end of a cell",
-		"a,b\n\"x\ny\",1\n\nz":                       "f:5: the row has only 1 cells for 2 columns",
+		"a,b\n\"x\ny\",1\n\nz":                       "f:5: the row has cells for only 1 of 2 columns",
 		"a,b\nx,1,5":                                 "f:2: the row has 3 cells for 2 columns; put quotes around a cell that holds ','",
 		"\n\n":                                       "f: the file is empty",
 	} {
@@ -113,7 +113,7 @@ func TestSpellings(t *testing.T) {
 	}{
 		{(*Row).Number, 1234.5, []string{"1234.5", "1234,5", "1,234.5", "1.234,5", "1\u00a0234,5", "1'234.5", "1.2345E+03", "１２３４.５"}},
 		{(*Row).Number, 1234, []string{"1,234 & 2.5", "1.234 & 2,5", "1,234 & 1,000,000", "1 234"}},
-		{(*Row).Number, 1.234, []string{"1,234 & 0,500", "1.234"}},
+		{(*Row).Number, 1.234, []string{"1,234 & 0,500", "1.234 & 0.5"}},
 		{(*Row).Duration, 5400, []string{"5400", "1:30:00", "0-01:30:00", "0-01:30", "90:00.0", "1h30m", "1,5 h", "90 min", "1 hour, 30 minutes", "PT1H30M", "0 days 01:30:00"}},
 		{(*Row).Duration, 93784, []string{"1-02:03:04", "26:03:04", "1 day, 2:03:04", "P1DT2H3M4S", "1d 2h 3m 4s"}},
 		{instant, february1, []string{"2024-02-01", "1 Feb 2024", "01-FEB-24", "February 1, 2024", "1.2.2024", "2/1/2024 12:00 AM & 2/13/2024"}},
@@ -138,6 +138,7 @@ func TestAmbiguityNamesTheLineAndTheFlag(t *testing.T) {
 		want       float64
 	}{
 		{"1,234", "--decimal", Locale{Decimal: "comma"}, 1.234},
+		{"1.234", "--decimal", Locale{Decimal: "comma"}, 1234},
 		{"1,234 & 2.5 & 2,5", "--decimal", Locale{Decimal: "point"}, 1234},
 		{"01/02/1970", "--dates", Locale{Dates: "mdy"}, 86400},
 		{"02/01/1970 & 13/01/1970 & 01/13/1970", "--dates", Locale{Dates: "dmy"}, 86400},

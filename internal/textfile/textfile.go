@@ -63,7 +63,7 @@ func Decode(r io.Reader) (io.Reader, error) {
 	if r, head, err = peek(transform.NewReader(r, decoderFor(head))); err != nil {
 		return nil, err
 	}
-	if bytes.IndexByte(head, 0) >= 0 {
+	if bytes.Count(head, []byte{0}) > 1+len(head)/50 { // a stray one is padding
 		return nil, errors.New("the file holds binary data, not text")
 	}
 	return r, refuse(head)
