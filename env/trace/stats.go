@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/human"
 )
 
 // Loads outside this range leave a scheduler little to decide.
@@ -153,27 +154,15 @@ func (s Stats) String() string {
 	}
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "jobs\t%d in %s, submitted over %s\n", s.Jobs, plural(s.Episodes, "episode"), roughly(s.Span))
+	fmt.Fprintf(w, "jobs\t%d in %s, submitted over %s\n", s.Jobs, plural(s.Episodes, "episode"), human.Duration(s.Span))
 	fmt.Fprintf(w, "jobs by GPUs\t%s\n", strings.Join(sizes, ", "))
 	fmt.Fprintf(w, "models\t%d named; speeds predicted for %s\n", len(s.Models), plural(s.Predicted, "job"))
 	fmt.Fprintf(w, "deadlines\t%d, of which %d cannot be met\n", s.Deadlines, s.Hopeless)
-	fmt.Fprintf(w, "ideal time\tmedian %s, mean %s, p99 %s\n", roughly(s.MedianIdeal), roughly(s.MeanIdeal), roughly(s.P99Ideal))
+	fmt.Fprintf(w, "ideal time\tmedian %s, mean %s, p99 %s\n", human.Duration(s.MedianIdeal), human.Duration(s.MeanIdeal), human.Duration(s.P99Ideal))
 	fmt.Fprintf(w, "work\t%.1f GPU-hours\n", s.GPUTime/3600)
 	fmt.Fprintf(w, "cluster\t%s, worth %.1f of the fastest type\n", plural(s.GPUs, "GPU"), s.Capacity)
 	fmt.Fprintf(w, "load\t%s\n", load)
 	fmt.Fprintf(w, "peak demand\t%g GPUs\n", s.Peak)
 	_ = w.Flush() // a strings.Builder cannot fail
 	return text.String()
-}
-
-func roughly(seconds float64) string {
-	switch {
-	case seconds < 120:
-		return fmt.Sprintf("%.0f s", seconds)
-	case seconds < 2*3600:
-		return fmt.Sprintf("%.0f min", seconds/60)
-	case seconds < 72*3600:
-		return fmt.Sprintf("%.1f h", seconds/3600)
-	}
-	return fmt.Sprintf("%.1f days", seconds/86400)
 }
