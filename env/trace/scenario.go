@@ -13,7 +13,12 @@ type scenario struct {
 	draw func(seed uint64) (*env.Cluster, []env.Job, error)
 }
 
-var scenarios = []scenario{}
+var scenarios = []scenario{
+	{"cuckoo", cuckooScenario},
+	{"hydra", hydraLight.draw},
+	{"hydra-heavy", hydraHeavy.draw},
+	{"plan", nightBatch.draw},
+}
 
 // Scenarios lists the names that [Scenario] knows.
 func Scenarios() []string {
