@@ -18,6 +18,9 @@ var scenarios = []scenario{
 	{"hydra", hydraLight.draw},
 	{"hydra-heavy", hydraHeavy.draw},
 	{"plan", nightBatch.draw},
+	{"primal-dual", primalDualScenario},
+	{"sampling", samplingScenario},
+	{"disc", discScenario},
 }
 
 // Scenarios lists the names that [Scenario] knows.
