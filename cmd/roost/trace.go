@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/profile"
 	"github.com/roost/roost/env/trace"
 )
@@ -58,6 +59,15 @@ func (f *traceArguments) load(cmd *cobra.Command, paths []string, speeds *profil
 		}
 	}
 	return all, nil
+}
+
+func (f *traceArguments) loadOn(cmd *cobra.Command, paths []string, cluster *clusterFlags) ([]trace.Trace, *env.Cluster, error) {
+	c, err := cluster.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	traces, err := f.load(cmd, paths, c.Profile())
+	return traces, c, err
 }
 
 func traceConvertCommand() *cobra.Command {
@@ -110,11 +120,7 @@ func traceStatsCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON in place of the table")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := cluster.load()
-		if err != nil {
-			return err
-		}
-		traces, err := source.load(cmd, args, c.Profile())
+		traces, c, err := source.loadOn(cmd, args, &cluster)
 		if err != nil {
 			return err
 		}
@@ -194,11 +200,7 @@ func traceEpisodesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		c, err := cluster.load()
-		if err != nil {
-			return err
-		}
-		traces, err := source.load(cmd, args, c.Profile())
+		traces, c, err := source.loadOn(cmd, args, &cluster)
 		if err != nil {
 			return err
 		}

@@ -46,7 +46,8 @@ func TestGeneratedWorkHasBurstsTailsGangsAndDeadlines(t *testing.T) {
 	s := Describe([]Trace{{Jobs: jobs}}, clusterOf(DefaultCluster, nil))
 	var squares float64
 	for i := range jobs[1:] {
-		squares += math.Pow((jobs[i+1].Submit-jobs[i].Submit)/(s.Span/5000), 2) / 5000
+		gap := (jobs[i+1].Submit - jobs[i].Submit) / (s.Span / 5000)
+		squares += gap * gap / 5000
 	}
 	// Poisson arrivals would give squares of 2.
 	if squares < 3 || s.P99Ideal < 15*s.MedianIdeal || s.Sizes[8] < 50 || s.Sizes[1] < 3000 || s.Deadlines < 3400 || s.Deadlines > 3600 {

@@ -126,7 +126,7 @@ func tidy(steps float64) float64 {
 	return math.Round(steps)
 }
 
-// validate catches times that stretching has pushed out of range.
+// validate catches times that shifting or stretching has pushed out of range.
 func validate(jobs []env.Job) error {
 	for i := range jobs {
 		if err := jobs[i].Validate(); err != nil {

@@ -78,6 +78,11 @@ func (r *reader) findColumns(l layout) error {
 	for role, names := range r.format.columns {
 		sources[role] = source{name: names}
 	}
+	if l.named["steps"].name != "" || l.named["duration"].name != "" {
+		// A table may give both; the one that was asked for counts.
+		delete(sources, "steps")
+		delete(sources, "duration")
+	}
 	maps.Copy(sources, l.named)
 	r.columns = map[string]table.Column{}
 	used := map[int]bool{}
@@ -213,107 +218,4 @@ func (r *row) keep() (skip string) {
 		r.reader.remarks.add(note, r.Line)
 	}
 	return ""
-}
-
-func (r *reader) finish() (Trace, error) {
-	t := r.trace
-	t.Notes = r.table.Notes
-	for _, s := range r.skipped {
-		t.Notes = append(t.Notes, fmt.Sprintf("skipped %s, the first on line %d: %s", plural(s.count, "row"), s.line, s.text))
-	}
-	if len(t.Jobs) == 0 {
-		return Trace{}, errors.New(strings.Join(append([]string{t.path + ": the trace has no jobs"}, t.Notes...), "; "))
-	}
-	if len(t.Jobs) < cap(t.Jobs)/2 {
-		t.Jobs = slices.Clone(t.Jobs)
-	}
-	for _, remark := range r.remarks {
-		t.Notes = append(t.Notes, fmt.Sprintf(remark.text, plural(remark.count, "job")))
-	}
-	if r.format.assumes != "" {
-		t.Notes = append(t.Notes, r.format.assumes)
-	}
-	if r.format == &roost && len(r.unused) > 0 {
-		var names []string
-		for _, c := range r.unused {
-			names = append(names, r.table.Header[c.Number-1])
-		}
-		t.Notes = append(t.Notes, fmt.Sprintf("ignored the columns %.200q; --columns FIELD=COLUMN reads one", strings.Join(names, ", ")))
-	}
-	sortBySubmit(t.Jobs)
-	if err := r.checkSerialDates(&t); err != nil && r.strict {
-		t.Notes = append(t.Notes, err.Error()) // Roost's own format promises seconds
-	} else if err != nil {
-		return Trace{}, err
-	}
-	t.Notes = append(t.Notes, r.clock.settle(t.Jobs)...)
-	if r.format != &roost || !r.strict {
-		t.Notes = append(t.Notes, assumptions(t.Jobs)...)
-	}
-	return t, nil
-}
-
-// assumptions says what stands in for the things that a log does not record.
-func assumptions(jobs []env.Job) (notes []string) {
-	var modelless, untyped int
-	for i := range jobs {
-		if jobs[i].Duration > 0 && jobs[i].Model == "" {
-			modelless++
-		}
-		if jobs[i].Duration > 0 && jobs[i].MeasuredOn == "" {
-			untyped++
-		}
-	}
-	if modelless > 0 {
-		notes = append(notes, fmt.Sprintf("no model is named for %s, so speeds on other GPU types are predicted", plural(modelless, "job")))
-	}
-	if untyped > 0 {
-		notes = append(notes, fmt.Sprintf("no GPU type is named for %s, so the run time counts as that on the cluster's fastest", plural(untyped, "job")))
-	}
-	return notes
-}
-
-// sortBySubmit is a stable sort that moves each job once, since jobs are large.
-func sortBySubmit(jobs []env.Job) {
-	type place struct {
-		submit float64
-		from   int
-	}
-	order := make([]place, len(jobs))
-	for i := range jobs {
-		order[i] = place{jobs[i].Submit, i}
-	}
-	slices.SortFunc(order, func(a, b place) int { return cmp.Or(cmp.Compare(a.submit, b.submit), a.from-b.from) })
-	for first := range jobs {
-		at := first
-		for order[at].from != first {
-			from := order[at].from
-			jobs[at], jobs[from] = jobs[from], jobs[at]
-			order[at].from, at = at, from
-		}
-		order[at].from = at
-	}
-}
-
-// A tally counts rows under a few headings, in order of first appearance.
-type tally []heading
-
-type heading struct {
-	text        string
-	count, line int
-}
-
-func (t *tally) add(text string, line int) {
-	if i := slices.IndexFunc(*t, func(h heading) bool { return h.text == text }); i >= 0 {
-		(*t)[i].count++
-	} else {
-		*t = append(*t, heading{text, 1, line})
-	}
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
 }

@@ -64,6 +64,8 @@ c,3,0,5,6`, want: `
 job,submit,gpus,duration,deadline
 a,0,2,60,
 a#2,2,1,1,`},
+	{name: "a choice between steps and duration", options: Options{Columns: "duration=took:min"},
+		in: "submit,gpus,steps,took\n0,1,900,2", want: "job,submit,gpus,duration,deadline\n0,0,1,120,"},
 	{name: "no header, by name", options: Options{Columns: "job,,submit,gpus,duration"},
 		in: "My jobs\na,x,0,1,5", want: "job,submit,gpus,duration,deadline\na,0,1,5,"},
 	{name: "no header, by number", options: Options{Columns: "submit=2,gpus=3,duration=4:h"},
@@ -150,6 +152,7 @@ func TestFaultsNameThePlaceAndTheCause(t *testing.T) {
 		{"JobID   State\n-----   -----\n1       FAILED", "", "sacct needs -P"},
 		{"m\trun\t-n\t1\tmany\t0\t1\nm\trun\t-n\t1\t9\t0\t1", "", `f:1: steps: "many"`},
 		{"{\"jobs\": [\n{\"job_id\": 1,", "", "f:2: the JSON is cut short"},
+		{"{\"jobs\": [{\"job_id\": 1, \"time\": {\"submission\": 1}},\n{\n}]}", "", "f:2: the job lacks job_id"},
 		{"{\"jobs\": [\n{\"time\": 1}]}", "", "f:2: a job from sacct --json cannot have a JSON number at .Time"},
 	} {
 		if _, got := convert(c[0], Options{Columns: c[1]}); !strings.Contains(got, c[2]) {

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -69,7 +70,7 @@ func (j *sacctJob) cells() []string {
 }
 
 // sacctTable turns `sacct --json` into the table of `sacct -P`, a job at a time,
-// since the JSON is some fifty times as large. Several dumps may follow each other.
+// since the JSON is far larger. Several dumps may follow each other.
 func sacctTable(r io.Reader, path string) (*table.Table, error) {
 	in := &jsonStream{source: r}
 	in.decoder = json.NewDecoder(in)
@@ -125,9 +126,6 @@ func (s *jsonStream) fault(path string, err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the JSON is cut short")
 	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("a job from sacct --json cannot have a JSON %s at .%s", wrong.Value, wrong.Field)
-	}
 	return fmt.Errorf("%s:%d: %w", path, s.line(), err)
 }
 
@@ -160,10 +158,14 @@ func (s *jsonStream) jobs(t *table.Table, path string) error {
 		return s.fault(path, errNotSacct)
 	}
 	for s.decoder.More() {
-		var job sacctJob
-		line := s.line()
-		if err := s.decoder.Decode(&job); err != nil {
+		var text json.RawMessage
+		if err := s.decoder.Decode(&text); err != nil {
 			return s.fault(path, err)
+		}
+		var job sacctJob
+		line := s.line() - bytes.Count(text, []byte("\n"))
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(text, &job)); ok {
+			return fmt.Errorf("%s:%d: a job from sacct --json cannot have a JSON %s at .%s", path, line, wrong.Value, wrong.Field)
 		}
 		if job.ID == "" || job.Time.Submission == "" {
 			return fmt.Errorf("%s:%d: the job lacks job_id or time.submission, which sacct --json gives", path, line)

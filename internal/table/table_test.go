@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -176,6 +177,27 @@ func TestEscapedTextIsNoFormulaAndReadsBack(t *testing.T) {
 		}
 		if got := cells(&file); got != text+"/1" {
 			t.Fatalf("%q reads back as %q", text, got)
+		}
+	})
+}
+
+// Whatever a cell is read as, it is a number, or an error that names its line.
+func FuzzCell(f *testing.F) {
+	for _, cell := range []string{"1.234,5", "1-02:03:04", "PT1H", "1h 30m", "2/13/24 1:30 PM", "Thu, 01 Feb 2024 13:30:00 +0100"} {
+		f.Add(cell)
+	}
+	f.Fuzz(func(t *testing.T, cell string) {
+		table := New("f", []string{"a", "b"})
+		if err := table.Append(2, "x", cell); err != nil {
+			t.Fatal(err)
+		}
+		for _, read := range []func(*Row, Column) float64{(*Row).Number, (*Row).Duration, instant} {
+			for row := range table.Rows(Column{}) {
+				value, err := read(row, Column{Number: 2}), row.Err()
+				if math.IsNaN(value) || err != nil && !strings.HasPrefix(err.Error(), "f:2: b: ") {
+					t.Fatalf("%q gives %v, %v", cell, value, err)
+				}
+			}
 		}
 	})
 }
