@@ -97,7 +97,7 @@ func isNodeList(header []string) bool {
 }
 
 func (l *nodeList) readTable(text io.Reader, path string) error {
-	file, err := table.Read(text, path, table.Locale{})
+	file, err := table.Read(text, path, table.Locale{NoFlag: true})
 	if err != nil {
 		return err
 	}

@@ -36,6 +36,7 @@ func TestBadClustersNameThePlaceAndTheCause(t *testing.T) {
 		"node,gpu_type,gpus\nn,t4,":                          "f:2: gpus: 0 is not between",
 		"node,gpu_type,gpus\nn,t4,1e6\nm,t4,1e6":             "f:3: the cluster passes the limit",
 		"node,gpu_type,gpus,unavailable\nn,t4,2,0.5":         "f:2: unavailable",
+		"node;gpu_type;gpus;gpu_memory\nn;t4;1;15,360":       "without grouped thousands",
 		"node,gpu_type,gpus\n":                               "no node with a GPU",
 		"job,submit\na,0":                                    "not a cluster",
 		`{"jobs": []}`:                                       "not a cluster",

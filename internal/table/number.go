@@ -18,6 +18,8 @@ type Locale struct {
 	Dates string
 	// Decimal is "point" or "comma": whether 1,234 is a thousand or about one.
 	Decimal string
+	// NoFlag is for a file that --decimal does not reach, so that errors do not offer it.
+	NoFlag bool
 }
 
 const (
@@ -98,6 +100,8 @@ func (t *Table) number(cell string) (float64, error) {
 		return byComma, nil
 	case t.locale.Decimal == point:
 		return byPoint, nil
+	case t.locale.NoFlag:
+		return 0, fmt.Errorf("%q may be %v or %v; write it without grouped thousands, or with a fourth decimal", cell, byComma, byPoint)
 	case strings.Contains(cell, ",") || t.separator == ';':
 		return 0, fmt.Errorf("%q may be %v or %v; say which with --decimal comma or --decimal point", cell, byComma, byPoint)
 	case !t.notedDecimal:
