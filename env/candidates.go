@@ -1,10 +1,5 @@
 package env
 
-import (
-	"math"
-	"slices"
-)
-
 // MaxCandidates bounds the list that [State.Candidates] returns.
 const MaxCandidates = 48
 
@@ -88,8 +83,14 @@ func (s *State) offerAll(r *Request) {
 				s.offerAlone(r, t, gpus)
 			}
 		}
-		if group := r.hostGroup(); group != 0 && len(s.pools[t].hosts) > 0 && finite(r.RunTime(t)) {
-			s.offerShared(r, t, group)
+		switch {
+		case len(s.pools[t].hosts) == 0 || !finite(r.RunTime(t)):
+		case r.beside != nil:
+			s.offerPair(r, t)
+		case r.Sliced:
+			s.offerSlice(r, t)
+		case r.fractional():
+			s.offerFraction(r, t)
 		}
 	}
 	for i := 0; r.Mixed && i < len(r.sizes); i++ {
@@ -113,10 +114,10 @@ func (s *State) offerAlone(r *Request, t, gpus int) {
 		if r.fractional() {
 			c.GPUTime *= r.Fraction
 		}
-		s.offer(&c)
+		s.offer(&c, 0)
 		if node := s.outlasting(r, fits, s.now+runTime); node != c.Node {
 			c.Node = node
-			s.offer(&c)
+			s.offer(&c, 0)
 		}
 	}
 	if gpus > 1 && (len(fits) == 0 || r.RunTimeAs(t, gpus, 2) < spreadTolerance*runTime) {
@@ -144,17 +145,11 @@ func (s *State) offerOn(r *Request, gpus []GPU) {
 	for _, g := range gpus {
 		c.GPUTime += c.RunTime * s.pools[s.cluster.typeOf[s.cluster.nodeOf[g]]].worth
 	}
-	s.offer(&c)
+	s.offer(&c, 0)
 }
 
-// offer prices a candidate that shares with nobody, and lists it.
-func (s *State) offer(c *Candidate) {
-	s.price(c, 0)
-	s.scratch.candidates = append(s.scratch.candidates, *c)
-}
-
-// price sets Meets and AddedCost, given the partners' weighted delay.
-func (s *State) price(c *Candidate, delay float64) {
+// offer sets Meets and AddedCost, given the partners' weighted delay, and lists the candidate.
+func (s *State) offer(c *Candidate, delay float64) {
 	r := c.Job
 	late := r.Late(s.now + c.RunTime)
 	c.Meets = !late && finite(r.Due)
@@ -162,55 +157,5 @@ func (s *State) price(c *Candidate, delay float64) {
 	if late && r.latestStart() >= s.now {
 		c.AddedCost += r.Weight
 	}
-}
-
-// promise ranks candidates roughly, the lowest first.
-func (s *State) promise(c *Candidate) float64 {
-	promise := c.AddedCost + 0.05*c.GPUTime/s.MeanIdeal()
-	if c.Meets {
-		promise -= 0.3 * c.Job.Weight
-	}
-	if c.Partner != nil && c.PartnerDelay > 0 {
-		promise += 0.3
-	}
-	return promise
-}
-
-// prune keeps the most promising starts, in their order. It never drops the
-// best start of the oldest job that has one, nor that of the most urgent.
-func (s *State) prune() {
-	all, keep := s.scratch.candidates, MaxCandidates-1
-	if len(all) <= keep {
-		return
-	}
-	promise := s.scratch.promise[:0]
-	oldest, urgent := 0, 0
-	for i := range all {
-		c := &all[i]
-		promise = append(promise, math.Round(s.promise(c)*1e9)) // so that rounding errors break no ties
-		if c.Job == all[0].Job && promise[i] < promise[oldest] {
-			oldest = i
-		}
-		u := &all[urgent]
-		if c.Meets && (!u.Meets || c.Job.latestStart() < u.Job.latestStart() || c.Job == u.Job && promise[i] < promise[urgent]) {
-			urgent = i
-		}
-	}
-	promise[oldest], promise[urgent] = math.Inf(-1), math.Inf(-1)
-	promise = append(promise, promise...)
-	s.scratch.promise = promise
-	ranked := promise[len(all):]
-	slices.Sort(ranked)
-	bar := ranked[keep-1]
-	better, _ := slices.BinarySearch(ranked, bar)
-	kept, ties := all[:0], keep-better
-	for i := range all {
-		if promise[i] == bar {
-			ties--
-		}
-		if promise[i] < bar || promise[i] == bar && ties >= 0 {
-			kept = append(kept, all[i])
-		}
-	}
-	s.scratch.candidates = kept
+	s.scratch.candidates = append(s.scratch.candidates, *c)
 }

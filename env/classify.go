@@ -1,7 +1,6 @@
 package env
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -56,17 +55,14 @@ func (c *Cluster) tabulatePairs(sameSize []*Request) {
 		r.class = classes[model]
 	}
 	models = models[:min(len(models), maxClasses)]
-	rows := make([][]float64, len(models))
+	rows := make([][]pairing, len(models))
 	for class, model := range models {
-		row := make([]float64, 0, len(models)*len(c.types))
-		for _, partner := range models {
-			for _, kind := range c.types {
-				speed, _ := c.profile.Pair(model, partner, kind.name, sameSize[0].GPUs)
-				row = append(row, speed)
+		row := make([]pairing, len(models)*len(c.types))
+		for i := range row {
+			partner, kind := models[i/len(c.types)], &c.types[i%len(c.types)]
+			if own, other := c.profile.Pair(model, partner, kind.name, sameSize[0].GPUs); own > 0 && other > 0 {
+				row[i], rows[class] = pairing{own, 1 / own, other, 1 / other}, row
 			}
-		}
-		if slices.Max(row) > 0 {
-			rows[class] = row
 		}
 	}
 	for _, r := range sameSize {

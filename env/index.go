@@ -49,6 +49,9 @@ func (x *index) remove(e entry) bool {
 
 // from returns the entries of a group whose value is at least the given one.
 func (x index) from(group int32, value float64) index {
+	if len(x) == 0 || x[0].group == group && x[0].value >= value && x[len(x)-1].group == group {
+		return x
+	}
 	x = x[x.search(entry{group: group, value: value}):]
 	return x[:x.search(entry{group: group + 1, value: -MaxTime * MaxTime})]
 }

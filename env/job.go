@@ -139,13 +139,13 @@ func inRange(field string, value, low, high float64) error {
 	if value >= low && value <= high {
 		return nil
 	}
-	return fmt.Errorf("%s: %v is not between %v and %v", field, value, low, high)
+	return fmt.Errorf("%s: %.10g is not between %.10g and %.10g", field, value, low, high)
 }
 
 func checkWork(j *Job) error {
 	switch given := count(j.Steps > 0, j.Duration > 0, len(j.RunTimes) > 0); {
 	case given == 0:
-		return errors.New("steps: the job has no work; give steps or a duration above 0")
+		return errors.New("steps or duration: the job has no work; give one of them, above 0")
 	case given > 1:
 		return errors.New("steps: give only one of steps, duration and run_times")
 	case j.Steps > 0 && j.Model == "":

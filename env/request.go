@@ -27,7 +27,7 @@ type Request struct {
 	times  []runTimes // by type, at the size asked for
 	sizes  []int      // the sizes that candidates offer, rising
 	only   []bool     // by node; nil if any will do
-	beside []float64  // relative speed by partner's class and type; nil if it never pairs
+	beside []pairing  // by partner's class and type; nil if it never pairs
 	class  int        // its model among the pairable jobs of its size
 	lane   int32      // shared by jobs that fit in the same places
 

@@ -208,11 +208,11 @@ func (s *State) retime(first GPU) {
 }
 
 func (s *State) retimePair(a, b *Run) {
-	speedA, speedB := a.Job.PairSpeeds(b.Job, a.Type)
-	if speedA == 0 {
-		speedA, speedB = 0.5, 0.5 // a snapshot shows a pair that Roost would not have made
+	p := &pairing{0.5, 2, 0.5, 2} // for a pair in a snapshot that Roost would not have made
+	if speed, _ := a.Job.PairSpeeds(b.Job, a.Type); speed > 0 {
+		p = a.Job.pairing(b.Job, a.Type)
 	}
-	timeA, timeB := pairTimes(s.Remaining(a), speedA, s.Remaining(b), speedB)
-	a.rate, a.End = speedA/a.alone, s.now+timeA
-	b.rate, b.End = speedB/b.alone, s.now+timeB
+	timeA, timeB := p.times(s.Remaining(a), s.Remaining(b))
+	a.rate, a.End = p.speed/a.alone, s.now+timeA
+	b.rate, b.End = p.partnerSpeed/b.alone, s.now+timeB
 }

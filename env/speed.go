@@ -113,22 +113,3 @@ func (r *Request) networkTime(gpus, nodes int, gbps float64) float64 {
 	const megabytesPerGbit = 125
 	return r.steps / n * copies * r.Gradients / (gbps * megabytesPerGbit)
 }
-
-// PairSpeeds returns the speeds of two jobs that share GPUs of a type, each
-// relative to its speed alone, or zeros if the profile forbids the pair.
-// Whether their memory fits depends on the node; see [State.Check].
-func (r *Request) PairSpeeds(partner *Request, t int) (own, other float64) {
-	if r.beside == nil || partner.beside == nil || r.GPUs != partner.GPUs {
-		return 0, 0
-	}
-	types := len(r.times)
-	return r.beside[partner.class*types+t], partner.beside[r.class*types+t]
-}
-
-// pairTimes returns how long each of two jobs takes if they share from now on,
-// given their times alone and their relative speeds. The one that is left
-// speeds up at once.
-func pairTimes(aloneA, speedA, aloneB, speedB float64) (a, b float64) {
-	together := min(aloneA/speedA, aloneB/speedB)
-	return aloneA + together*(1-speedA), aloneB + together*(1-speedB)
-}

@@ -134,7 +134,7 @@ func (s *State) History() *History { return &s.history }
 
 // MeanIdeal returns the running mean of ideal times: the unit in which
 // policies measure time.
-func (s *State) MeanIdeal() float64 { return max(s.history.Typical.Ideal, 1e-6) }
+func (s *State) MeanIdeal() float64 { return s.history.Typical.Ideal + 1e-9 }
 
 // Worth returns a GPU type's mean speed relative to the fastest type, over the
 // jobs seen.
