@@ -1,0 +1,140 @@
+package exercise
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/roost/roost/env"
+)
+
+// The size of the check of validity.
+const (
+	workloads       = 300
+	jobsPerWorkload = 24
+	// restoreEvery is the number of decisions between two checks on a snapshot.
+	restoreEvery = 16
+	// actionsPerInstant allows each job a start and a reslice.
+	actionsPerInstant = 2*jobsPerWorkload + 1
+	maxSteps          = 200_000
+)
+
+// Valid checks that a policy runs varied workloads to their end with legal
+// actions, under its own name. Now and then it also asks a fresh policy about a
+// snapshot, as a server does.
+func Valid(t *testing.T, name string, build func() env.Policy) {
+	t.Helper()
+	p := build() // one for all, so that memory of another episode must do no harm
+	for seed := range uint64(workloads) {
+		gym, err := variedGym(rand.New(rand.NewPCG(seed, 0)))
+		if err == nil {
+			err = playChecked(gym, seed, name, p, build)
+		}
+		if err != nil {
+			t.Fatalf("workload %d: %v", seed, err)
+		}
+	}
+}
+
+func playChecked(gym *env.Gym, seed uint64, name string, p env.Policy, build func() env.Policy) (err error) {
+	step := gym.Reset(seed)
+	for i := 0; !step.Done(); i++ {
+		if i%restoreEvery == 0 {
+			if err := settleSnapshot(step.State, build()); err != nil {
+				return fmt.Errorf("snapshot at %v: %w", step.State.Now(), err)
+			}
+		}
+		d := p.Decide(step.State)
+		if d.Source != name || d.Confidence != 1 {
+			return fmt.Errorf("a decision has source %q and confidence %v", d.Source, d.Confidence)
+		}
+		if step, err = gym.Step(d.Action); err != nil {
+			return err
+		}
+	}
+	_, err = gym.Result()
+	return err
+}
+
+func settleSnapshot(live *env.State, p env.Policy) error {
+	s, err := env.Restore(live.Snapshot(), live.Cluster().Profile(), live.Rules())
+	if err != nil {
+		return err
+	}
+	for range actionsPerInstant {
+		d := s.Next(p)
+		if err := s.Apply(d.Action); err != nil || d.Kind == env.Wait {
+			return err
+		}
+	}
+	return errors.New("the policy does not come to a wait")
+}
+
+func variedGym(random *rand.Rand) (*env.Gym, error) {
+	nodes := []env.Node{{Name: "n0", Type: "v100", GPUs: 2}}
+	for i := range random.IntN(6) {
+		node := env.Node{
+			Name: fmt.Sprint("n", i+1), Type: pick(random, "t4", "v100", "a100"), GPUs: pick(random, 1, 2, 3, 4, 8),
+			Memory: pick(random, 0.0, 0, 8000), Bandwidth: pick(random, 0.0, 10, 100),
+		}
+		if random.IntN(4) == 0 {
+			node.Unavailable = []int{random.IntN(node.GPUs)}
+		}
+		nodes = append(nodes, node)
+	}
+	cluster, err := env.NewCluster(nodes, nil)
+	if err != nil {
+		return nil, err
+	}
+	options := env.DefaultOptions()
+	options.MaxWait, options.EstimateError, options.MaxSteps = pick(random, 0.0, 300), pick(random, 0.0, 1.5), maxSteps
+	var jobs []env.Job
+	for now := 0.0; len(jobs) < jobsPerWorkload; now += pick(random, 0, 0, 200*random.Float64()) {
+		job := variedJob(random, nodes)
+		job.Name, job.Submit = fmt.Sprint("j", len(jobs)), now
+		if _, err := env.NewGym(cluster, []env.Job{job}, options); err == nil { // or else the cluster cannot hold it
+			jobs = append(jobs, job)
+		}
+	}
+	return env.NewGym(cluster, jobs, options)
+}
+
+func variedJob(random *rand.Rand, nodes []env.Node) env.Job {
+	job := env.Job{
+		Model: pick(random, "A2C", "BERT", "ResNet-18", "VGG-16"), GPUs: pick(random, 1, 1, 2, 3, 4, 6, 12),
+		Weight: pick(random, 0.0, 0.01, 5), Deadline: pick(random, 0.0, 3000), Memory: pick(random, 0.0, 0, 2000, 20000),
+	}
+	switch work := 300 * math.Exp(random.NormFloat64()); random.IntN(4) {
+	case 0:
+		job.Duration = work
+	case 1:
+		job.RunTimes = map[string]float64{"v100": work, "t4": 3 * work}
+	default:
+		job.Steps, job.Gradients, job.Sync = 5*work, pick(random, 0.0, 200), pick(random, env.AllReduce, env.ParameterServer)
+	}
+	switch random.IntN(6) {
+	case 0:
+		job.GPUs, job.Fraction = 1, pick(random, 0.1, 0.4, 0.7, 1)
+	case 1:
+		job.GPUs, job.Sliced, job.PeakMemory = 1, true, pick(random, 0.0, 4000)
+		job.Search = pick(random, "a", "b")
+		for range pick(random, 0, 1, 12) {
+			job.Accuracy = append(job.Accuracy, random.Float64())
+		}
+	default:
+		pod := pick(random, 1, 1, 1, 2, job.GPUs)
+		job.PodGPUs, job.Mixed = pod, random.IntN(2) == 0
+		job.MinGPUs, job.MaxGPUs = pick(random, 0, pod), pick(random, 0, 4*job.GPUs)
+	}
+	switch random.IntN(8) {
+	case 0:
+		job.Nodes = []string{pick(random, nodes...).Name, pick(random, nodes...).Name}
+	case 1:
+		job.Types = []string{pick(random, nodes...).Type}
+	}
+	return job
+}
+
+func pick[T any](random *rand.Rand, options ...T) T { return options[random.IntN(len(options))] }
