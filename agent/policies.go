@@ -11,7 +11,10 @@ import (
 	"strings"
 
 	"github.com/roost/roost/agent/classic"
+	"github.com/roost/roost/agent/disc"
 	"github.com/roost/roost/agent/packer"
+	"github.com/roost/roost/agent/primaldual"
+	"github.com/roost/roost/agent/sampling"
 	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/env"
 )
@@ -53,6 +56,11 @@ func policies() []entry {
 		{"fifo", func(Options) (env.Policy, error) { return classic.FIFO(), nil }},
 		{"edf", func(Options) (env.Policy, error) { return classic.EDF(), nil }},
 		{"sjf", func(Options) (env.Policy, error) { return classic.SJF(), nil }},
+		{primaldual.Name, func(Options) (env.Policy, error) { return primaldual.New(), nil }},
+		{sampling.Name, func(o Options) (env.Policy, error) { return sampling.New(o.Seed), nil }},
+		{disc.Name, func(Options) (env.Policy, error) { return disc.New(), nil }},
+		{disc.EqualSharesName, func(Options) (env.Policy, error) { return disc.EqualShares(), nil }},
+		{disc.HalvingName, func(Options) (env.Policy, error) { return disc.Halving(), nil }},
 	}
 }
 

@@ -1,0 +1,147 @@
+package disc
+
+import (
+	"flag"
+	"math"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/roost/roost/agent/internal/exercise"
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/trace"
+)
+
+var tune = flag.Bool("tune", false, "search the grids of parameters")
+
+func TestValidOnVariedWorkloads(t *testing.T) {
+	for name, build := range map[string]func() env.Policy{Name: New, EqualSharesName: EqualShares, HalvingName: Halving} {
+		t.Run(name, func(t *testing.T) { exercise.Valid(t, name, build) })
+	}
+}
+
+func TestReachesAccuracySoonerThanEqualShares(t *testing.T) {
+	episodes := exercise.Draw(t, trace.Scenario, Name, 1, 5)
+	equal := episodes.Mean(t, EqualShares())
+	for name, p := range map[string]env.Policy{Name: New(), HalvingName: Halving()} {
+		got := episodes.Mean(t, p)
+		if got.Searches != 30 || equal.Searches != 30 || got.TimeToAccuracy > 0.8*equal.TimeToAccuracy {
+			t.Errorf("%s takes %.0f s over %d searches, and equal shares %.0f s over %d",
+				name, got.TimeToAccuracy, got.Searches, equal.TimeToAccuracy, equal.Searches)
+		}
+	}
+}
+
+// The tenants of a GPU change only when one starts or ends, so the schedule
+// shows the most memory that they ever need.
+func TestMemoryNeverOverflows(t *testing.T) {
+	crowded := exercise.Draw(t, func(name string, seed uint64) (*env.Cluster, []env.Job, error) {
+		cluster, jobs, err := trace.Scenario(name, seed)
+		for i := range jobs {
+			jobs[i].Memory *= 3
+		}
+		return cluster, jobs, err
+	}, Name, 1, 3)
+	for _, gym := range crowded {
+		schedule := exercise.Play(t, gym, New()).Schedule
+		capacity, most := gym.State().Cluster().Nodes()[0].Memory, 0.0
+		for _, e := range schedule {
+			var resident, peak float64
+			for _, other := range schedule {
+				if other.On[0] == e.On[0] && other.Start <= e.Start && e.Start < other.End {
+					resident, peak = resident+other.Job.Memory, max(peak, other.Job.PeakMemory)
+				}
+			}
+			most = max(most, resident+peak)
+		}
+		if most > capacity || most < 0.85*capacity {
+			t.Errorf("the fullest GPU needs %.0f MiB of %.0f", most, capacity)
+		}
+	}
+}
+
+// settled returns the shares that a policy gives to trials on one GPU, each of
+// which has shown a curve in 100 GPU-seconds.
+func settled(t *testing.T, p env.Policy, curves ...[]float64) []float64 {
+	t.Helper()
+	snapshot := env.Snapshot{Nodes: []env.Node{{Name: "n", Type: "a100", GPUs: 1}}}
+	for i, curve := range curves {
+		job := env.Job{Name: strconv.Itoa(i), GPUs: 1, Duration: 900, Sliced: true, Search: "s", Accuracy: curve}
+		snapshot.Running = append(snapshot.Running, env.RunningJob{Job: job, On: []string{"n:0"}, Used: 100, Share: 7})
+	}
+	s, err := env.Restore(snapshot, nil, env.Rules{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range curves {
+		if err := s.Apply(p.Decide(s).Action); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if d := p.Decide(s); d.Kind != env.Wait {
+		t.Fatalf("after a reslice for each trial, the policy goes on with %+v", d)
+	}
+	shares := make([]float64, len(curves))
+	for run := range s.Running() {
+		shares[run.Job.ID] = math.Round(run.Share*1e6) / 1e6
+	}
+	return shares
+}
+
+func TestShares(t *testing.T) {
+	rising, slow, flat := []float64{0.1, 0.5}, []float64{0.3, 0.4}, []float64{0.6, 0.6}
+	for _, c := range []struct {
+		name   string
+		policy env.Policy
+		want   []float64
+	}{
+		{"in proportion to gain, above the floor", policy{Name, potential{1, 0, 0.05}.shares}, []float64{1, 0.25, 0.05, 1}},
+		{"a bonus of 0.1 on each gain", policy{Name, potential{1, 0.1 * math.Sqrt2, 0.05}.shares}, []float64{1, 0.4, 0.2, 1}},
+		{"the better half at each rung", policy{HalvingName, halving{1, 2}.shares}, []float64{suspended, suspended, 1, 1}},
+		{"one rung", policy{HalvingName, halving{2, 2}.shares}, []float64{1, suspended, 1, 1}},
+		{"equal", EqualShares(), []float64{1, 1, 1, 1}},
+	} {
+		if got := settled(t, c.policy, rising, slow, flat, nil); !slices.Equal(got, c.want) {
+			t.Errorf("%s: shares are %v, want %v", c.name, got, c.want)
+		}
+	}
+}
+
+func TestFractionsFillOneGPUBeforeTheNext(t *testing.T) {
+	var jobs []env.Job
+	for i, fraction := range []float64{0.5, 0.25, 0.5, 0.25} {
+		jobs = append(jobs, env.Job{Name: strconv.Itoa(i), GPUs: 1, Duration: 100, Fraction: fraction})
+	}
+	var on []env.GPU
+	for _, e := range exercise.Play(t, exercise.Gym(t, "a100=1x4", jobs...), New()).Schedule {
+		on = append(on, e.On...)
+	}
+	if !slices.Equal(on, []env.GPU{0, 0, 1, 0}) {
+		t.Errorf("the jobs run on GPUs %v", on)
+	}
+}
+
+// TestTune prints the grids from which the parameters were chosen.
+func TestTune(t *testing.T) {
+	if !*tune {
+		t.Skip("run with -tune")
+	}
+	episodes := exercise.Draw(t, trace.Scenario, Name, 1000, 20)
+	report := func(parameters any, r rule) {
+		t.Logf("%T%+v: %.0f s to accuracy", parameters, parameters, episodes.Mean(t, policy{Name, r}).TimeToAccuracy)
+	}
+	for _, recent := range []int{2, 6, 12} {
+		for _, bonus := range []float64{0.0003, 0.003, 0.03} {
+			for _, floor := range []float64{0.002, 0.02} {
+				p := potential{recent, bonus, floor}
+				report(p, p.shares)
+			}
+		}
+	}
+	for _, firstRung := range []int{1, 2, 3, 4} {
+		for _, eta := range []int{2, 3, 4} {
+			h := halving{firstRung, eta}
+			report(h, h.shares)
+		}
+	}
+}

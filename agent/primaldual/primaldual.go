@@ -1,0 +1,106 @@
+// Package primaldual is a scheduler after Zhang, Zhou, Wu, Jiao and Li (MobiHoc
+// 2020). It picks the number and type of each job's workers so as to lower
+// weighted completion time.
+//
+// Jobs are accepted in batches whose windows double in length. A node's price
+// rises exponentially as its part of a window fills, and a job joins the first
+// batch in which its weight pays for a schedule.
+package primaldual
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/roost/roost/env"
+)
+
+// Name is the policy's name, and the source of its decisions.
+const Name = "primal-dual"
+
+// The bounds on one decision.
+const (
+	maxBatches  = 64
+	maxAccepted = 256
+)
+
+type parameters struct {
+	// lambda is the base of the prices, above 1. The higher it is, the sooner a
+	// filling window turns light jobs away.
+	lambda float64
+	// firstWindow is the length of the first window, in mean ideal times.
+	firstWindow float64
+}
+
+// tuned is the best of a grid; see TestTune.
+var tuned = parameters{lambda: 2, firstWindow: 0.25}
+
+type policy struct {
+	parameters
+	calendar calendar
+	bids     []bid
+}
+
+// A bid is a waiting job that no batch has accepted yet.
+type bid struct {
+	job *env.Request
+	// soonest is a lower bound on its end, in seconds from now.
+	soonest float64
+}
+
+// New returns the policy. It is not safe for concurrent use.
+func New() env.Policy { return &policy{parameters: tuned} }
+
+// Decide plans the batches anew, as far as the first job that can start now.
+func (p *policy) Decide(s *env.State) env.Decision {
+	d := env.Decision{Action: p.firstStart(s), Source: Name, Confidence: 1}
+	if d.Kind == env.Wait && !s.CanWait() && len(s.Candidates()) > 0 {
+		d.Action = s.Action(&s.Candidates()[0]) // a job that only mixed types can hold
+	}
+	return d
+}
+
+func (p *policy) firstStart(s *env.State) env.Action {
+	c := &p.calendar
+	c.reset(s)
+	bids, meanWeight := p.gather(s)
+	window, accepted := p.firstWindow*s.MeanIdeal(), 0
+	for batch := 0; batch < maxBatches && len(bids) > 0; batch, window = batch+1, 2*window {
+		c.open(window, p.lambda)
+		rest := bids[:0]
+		for _, b := range bids {
+			if c.idle == 0 || accepted == maxAccepted {
+				return env.Action{}
+			}
+			best := schedule{price: math.Inf(1)}
+			if b.soonest <= window {
+				best, b.soonest = c.cheapest(b.job)
+			}
+			switch accept := b.job.Weight/meanWeight > best.price; {
+			case accept && best.start == 0:
+				return env.Action{Kind: env.Start, Job: b.job, On: best.gpus}
+			case accept:
+				c.book(best)
+				accepted++
+			case !math.IsInf(b.soonest, 1):
+				rest = append(rest, b)
+			}
+		}
+		bids = rest
+	}
+	return env.Action{}
+}
+
+// gather returns the waiting jobs, those with the most weight for their GPU time first.
+func (p *policy) gather(s *env.State) (bids []bid, meanWeight float64) {
+	p.bids = p.bids[:0]
+	for _, r := range s.Pending() {
+		p.bids = append(p.bids, bid{job: r})
+		meanWeight += r.Weight / float64(len(s.Pending()))
+	}
+	burden := func(r *env.Request) float64 { return r.Ideal * float64(r.GPUs) / r.Weight }
+	slices.SortFunc(p.bids, func(a, b bid) int {
+		return cmp.Or(cmp.Compare(burden(a.job), burden(b.job)), a.job.ID-b.job.ID)
+	})
+	return p.bids, meanWeight
+}

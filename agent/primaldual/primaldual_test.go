@@ -1,0 +1,86 @@
+package primaldual
+
+import (
+	"flag"
+	"math"
+	"testing"
+
+	"github.com/roost/roost/agent/classic"
+	"github.com/roost/roost/agent/internal/exercise"
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/trace"
+)
+
+var tune = flag.Bool("tune", false, "search the grid of parameters")
+
+func TestValidOnVariedWorkloads(t *testing.T) { exercise.Valid(t, Name, New) }
+
+func TestLowerWeightedJCTThanFIFO(t *testing.T) {
+	episodes := exercise.Draw(t, trace.Scenario, Name, 1, 5)
+	ours, fifo := episodes.Mean(t, New()).WeightedJCT, episodes.Mean(t, classic.FIFO()).WeightedJCT
+	if ours > 0.75*fifo {
+		t.Errorf("weighted JCT is %.0f s, and fifo's %.0f s", ours, fifo)
+	}
+}
+
+func TestWeightDecidesWhoGoesFirst(t *testing.T) {
+	gym := exercise.Gym(t, "v100=1x1",
+		env.Job{Name: "light", GPUs: 1, Duration: 100},
+		env.Job{Name: "heavy", GPUs: 1, Duration: 100, Weight: 10})
+	if s := exercise.Play(t, gym, New()).Schedule; s[1].Start != 0 {
+		t.Errorf("the heavy job starts at %v", s[1].Start)
+	}
+}
+
+func TestSizeAndPlacementFollowTheNetwork(t *testing.T) {
+	for _, c := range []struct {
+		name, cluster string
+		gradients     float64
+		sync          env.Sync
+		want          string
+	}{
+		{"large gradients stay on one node", "v100=2x2", 5000, env.AllReduce, "v100-0:0 v100-0:1"},
+		{"small ones spread", "v100=2x2", 1, env.AllReduce, "v100-0:0 v100-0:1 v100-1:0 v100-1:1"},
+		{"more nodes bring more servers", "v100=4x2", 50, env.ParameterServer, "v100-0:0 v100-1:0 v100-2:0 v100-3:0"},
+	} {
+		job := env.Job{Name: "j", Model: "BERT", GPUs: 2, MaxGPUs: 4, Steps: 1000, Gradients: c.gradients, Sync: c.sync}
+		gym := exercise.Gym(t, c.cluster, job)
+		if got := exercise.Placement(gym, exercise.Play(t, gym, New()).Schedule[0]); got != c.want {
+			t.Errorf("%s: the job runs on %s", c.name, got)
+		}
+	}
+}
+
+func TestPricesRiseWithUse(t *testing.T) {
+	s := exercise.Gym(t, "v100=2x2", env.Job{Name: "a", GPUs: 1, Duration: 1}, env.Job{Name: "b", GPUs: 1, Duration: 1}).Reset(1).State
+	var c calendar
+	c.reset(s)
+	c.open(100, 16)
+	// A quarter, a half and all of the node's 200 GPU-seconds.
+	for _, step := range []struct {
+		booked schedule
+		price  float64
+	}{
+		{schedule{gpus: []env.GPU{0}, end: 50}, 1},
+		{schedule{gpus: []env.GPU{0}, end: 100}, 3},
+		{schedule{gpus: []env.GPU{1}, end: 100}, 15},
+	} {
+		if c.book(step.booked); math.Abs(c.prices[0]-step.price) > 1e-9 || c.prices[1] != 0 {
+			t.Errorf("prices are %v, want [%v 0]", c.prices, step.price)
+		}
+	}
+}
+
+// TestTune prints the grid from which the parameters were chosen.
+func TestTune(t *testing.T) {
+	if !*tune {
+		t.Skip("run with -tune")
+	}
+	episodes := exercise.Draw(t, trace.Scenario, Name, 1000, 20)
+	for _, lambda := range []float64{1.1, 2, 4, 16, 256} {
+		for _, window := range []float64{1.0 / 16, 1.0 / 4, 1, 4} {
+			p := &policy{parameters: parameters{lambda, window}}
+			t.Logf("%+v: weighted JCT %.0f s", p.parameters, episodes.Mean(t, p).WeightedJCT)
+		}
+	}
+}
