@@ -1,14 +1,18 @@
 package disc
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/roost/roost/env"
 )
 
-// nextStart returns the start of the oldest job that fits, or a wait.
+// nextStart returns the start of the shortest job that fits, or a wait.
 func nextStart(s *env.State) env.Action {
-	for _, r := range s.Window() {
+	waiting := slices.Clone(s.Window())
+	slices.SortStableFunc(waiting, func(a, b *env.Request) int { return cmp.Compare(a.Ideal, b.Ideal) })
+	for _, r := range waiting {
 		if a := place(s, r); a.Kind == env.Start {
 			return a
 		}

@@ -32,8 +32,8 @@ type parameters struct {
 	firstWindow float64
 }
 
-// tuned is the best of a grid; see TestTune.
-var tuned = parameters{lambda: 2, firstWindow: 0.25}
+// tuned is within 2% of the best of a grid on both the scenario and the benchmark; see TestTune.
+var tuned = parameters{lambda: 2, firstWindow: 1.0 / 16}
 
 type policy struct {
 	parameters
