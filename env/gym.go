@@ -24,7 +24,8 @@ type Gym struct {
 	charged     float64   // the cost that rewards have reported
 	stepsLeft   int
 
-	log *log // nil in a branch
+	log   *log         // nil in a branch
+	watch func(*State) // never copied
 }
 
 // A Step is what follows a reset or an action.
@@ -72,6 +73,11 @@ func (g *Gym) Step(a Action) (Step, error) {
 	return g.settle(), nil
 }
 
+// Watch has the gym show its state to f before each move that it makes by
+// itself, so that f and the policy together see every instant. f may take a
+// [State.Snapshot], and must not list or try actions. Nil ends the watch.
+func (g *Gym) Watch(f func(*State)) { g.watch = f }
+
 // State returns the current observation.
 func (g *Gym) State() *State { return &g.state }
 
@@ -96,6 +102,9 @@ func (g *Gym) settle() Step {
 		d, imposed := g.state.imposed()
 		if !imposed {
 			break
+		}
+		if g.watch != nil {
+			g.watch(&g.state)
 		}
 		if d.Kind == Wait {
 			g.wait(0)
