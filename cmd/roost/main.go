@@ -38,6 +38,8 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		evalCommand(),
+		serveCommand(),
+		replayCommand(),
 		profileCommand(),
 		traceCommand(),
 	)

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/roost/roost/agent"
+	"github.com/roost/roost/serve"
+)
+
+func serveCommand() *cobra.Command {
+	var flags serverFlags
+	cmd := &cobra.Command{
+		Use:     "serve",
+		Short:   "Answer scheduling requests over HTTP",
+		Long:    "Answer scheduling requests over HTTP, and log and stream every decision.\nSIGHUP loads the checkpoint and the certificate again.",
+		Example: "  roost serve --checkpoint policy.safetensors --data /var/lib/roost",
+		Args:    cobra.NoArgs,
+	}
+	flags.register(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		hangups := make(chan os.Signal, 1)
+		signal.Notify(hangups, syscall.SIGHUP)
+		defer signal.Stop(hangups)
+		config, err := flags.load(cmd)
+		if err != nil {
+			return err
+		}
+		server, err := serve.New(config)
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, server.Close()) }()
+
+		group, ctx := errgroup.WithContext(cmd.Context())
+		group.Go(func() error { return server.Serve(ctx) })
+		group.Go(func() error { return reloadOn(ctx, hangups, server, flags.learned.load) })
+		return group.Wait()
+	}
+	return cmd
+}
+
+func reloadOn(ctx context.Context, signals <-chan os.Signal, server *serve.Server, load func() (agent.Options, error)) error {
+	for {
+		select {
+		case <-signals:
+			_ = server.Reload(load) // it logs a failure, and serves on
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+type serverFlags struct {
+	config           serve.Config
+	learned          agentFlags
+	profile          profileFlags
+	rules            rulesFlags
+	token            tokenFlags
+	logSize, maxBody int32 // MiB
+	logFormat        string
+}
+
+func (f *serverFlags) register(cmd *cobra.Command) {
+	f.config = serve.DefaultConfig()
+	c, flags := &f.config, cmd.Flags()
+	f.learned.register(cmd)
+	f.profile.register(cmd)
+	f.rules.register(cmd, time.Duration(c.Rules.MaxWait)*time.Second)
+	f.token.register(cmd)
+	flags.StringVar(&c.Listen, "listen", c.Listen, "`HOST:PORT`; any host but loopback needs a token")
+	flags.StringVar(&c.Policy, "policy", c.Policy, "`name`, one of: "+strings.Join(agent.Names(), ", "))
+	flags.DurationVar(&c.TimeLimit, "time-limit", c.TimeLimit, "time for a request's decisions, after which the packer answers; 0 for none")
+	flags.DurationVar(&c.ReportTTL, "report-ttl", c.ReportTTL, "how long a node's report of its GPUs counts")
+	flags.StringVar(&c.Data, "data", "", "keep the decision log in `DIR` (default: a temporary log)")
+	flags.Int32Var(&f.logSize, "log-size", int32(c.LogSize>>20), "bound on the decision log, in `MiB`")
+	flags.StringVar(&c.TLSCert, "tls-cert", "", "PEM `file` with the certificate; turns TLS on")
+	flags.StringVar(&c.TLSKey, "tls-key", "", "PEM `file` with the certificate's key")
+	flags.StringSliceVar(&c.Origins, "allow-origin", nil, "`origins` of other sites whose pages may open the stream")
+	flags.Int32Var(&f.maxBody, "max-body", int32(c.MaxBody>>20), "largest request, in `MiB`")
+	flags.IntVar(&c.MaxRequests, "max-requests", c.MaxRequests, "most requests in flight")
+	flags.IntVar(&c.MaxClients, "max-clients", c.MaxClients, "most open streams")
+	flags.StringVar(&f.logFormat, "log-format", "json", "json or text, for the messages on standard error")
+}
+
+func (f *serverFlags) load(cmd *cobra.Command) (c serve.Config, err error) {
+	c = f.config
+	c.Rules, c.LogSize, c.MaxBody = f.rules.load(), int64(f.logSize)<<20, int64(f.maxBody)<<20
+	switch f.logFormat {
+	case "json":
+		c.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
+	case "text":
+		c.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	default:
+		return c, fmt.Errorf("log-format: %q is neither json nor text", f.logFormat)
+	}
+	if c.Token, err = f.token.load(); err != nil {
+		return c, err
+	}
+	if c.Profile, err = f.profile.load(); err != nil {
+		return c, err
+	}
+	c.Agent, err = f.learned.load()
+	return c, err
+}
+
+type tokenFlags struct{ token, file string }
+
+func (f *tokenFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.token, "token", "", "the server's bearer token; ROOST_TOKEN keeps it out of the process list")
+	cmd.Flags().StringVar(&f.file, "token-file", "", "`file` that holds the token")
+}
+
+func (f *tokenFlags) load() (string, error) {
+	if f.file == "" {
+		return strings.TrimSpace(f.token), nil
+	}
+	if f.token != "" {
+		return "", errors.New("give only one of --token and --token-file")
+	}
+	text, err := os.ReadFile(f.file)
+	if err != nil {
+		return "", fmt.Errorf("token-file: %w", err)
+	}
+	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	if token == "" {
+		return "", fmt.Errorf("token-file: %s is empty", f.file)
+	}
+	return token, nil
+}

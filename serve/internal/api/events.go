@@ -1,0 +1,131 @@
+package api
+
+import (
+	"time"
+
+	"github.com/roost/roost/env"
+)
+
+// A Header is what every event has. The fields of its body lie beside these.
+type Header struct {
+	Seq  uint64    `json:"seq"`
+	Type string    `json:"type"`
+	Time time.Time `json:"time"` // on the server's clock
+	Now  float64   `json:"now"`  // of the latest snapshot
+}
+
+// The types of event, with their bodies.
+const (
+	EventState    = "state"    // State; sent to one client, never logged
+	EventPolicy   = "policy"   // Policy
+	EventNodes    = "nodes"    // NodeChanges
+	EventDecision = "decision" // Decision
+	EventJob      = "job"      // Job
+	EventEnd      = "end"      // Job
+	EventShadow   = "shadow"   // Comparison
+	EventTotals   = "totals"   // Totals
+)
+
+// State is all that a client needs before it follows events.
+type State struct {
+	// Gap says that the log cannot resume from where the client asked.
+	Gap    bool   `json:"gap,omitempty"`
+	Policy string `json:"policy"`
+	Nodes  []Node `json:"nodes"`
+	Jobs   []Job  `json:"jobs"`
+	Totals Totals `json:"totals"`
+}
+
+// Policy tells of a server that has started, or has loaded its checkpoint again.
+type Policy struct {
+	Policy   string `json:"policy"`
+	Reloaded bool   `json:"reloaded,omitempty"`
+}
+
+// A Node is a machine, with what its own reports hold against its GPUs.
+type Node struct {
+	env.Node
+	Problems map[int]string `json:"problems,omitempty"` // by GPU index
+}
+
+// NodeChanges lists the nodes that are new or changed, and the names of those gone.
+type NodeChanges struct {
+	Nodes   []Node   `json:"nodes,omitempty"`
+	Removed []string `json:"removed,omitempty"`
+}
+
+// The statuses of a [Job].
+const (
+	Waiting   = "waiting"
+	Running   = "running"
+	Ended     = "ended"     // it ran to its end
+	Withdrawn = "withdrawn" // it left without that
+)
+
+// A Job is where one job stands.
+type Job struct {
+	Job      string   `json:"job"`
+	Status   string   `json:"status"`
+	Model    string   `json:"model,omitempty"`
+	GPUs     int      `json:"gpus"`
+	Submit   float64  `json:"submit"`
+	Deadline float64  `json:"deadline,omitempty"`
+	On       []string `json:"on,omitempty"`
+	// Start is when it was started or first seen running.
+	Start *float64 `json:"start,omitempty"`
+	// End is expected while it runs, and a fact once it has left.
+	End float64 `json:"end,omitempty"`
+	// Slack is as in [Decision]. A waiting job's falls as time passes.
+	Slack *float64 `json:"slack,omitempty"`
+	Late  bool     `json:"late,omitempty"` // it ended after its deadline
+	// Cause and Reason are those of its latest decision.
+	Cause  string `json:"cause,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// A JobReport is the answer to GET /v1/jobs/{job}.
+type JobReport struct {
+	Job
+	// Decision is the latest about the job, made at DecidedAt.
+	Decision  *Decision `json:"decision,omitempty"`
+	DecidedAt float64   `json:"decided_at"`
+	// Request is the job as it was first seen.
+	Request env.Job `json:"request"`
+}
+
+// A Comparison sets what Roost would have done beside what really happened.
+type Comparison struct {
+	Job    string   `json:"job"`
+	Roost  Decision `json:"roost"`
+	Actual Outcome  `json:"actual"`
+	Agrees bool     `json:"agrees"`
+}
+
+// An Outcome is what another scheduler did with a job.
+type Outcome struct {
+	Action string `json:"action"`
+	// On lists GPUs, or nodes where the GPUs are not known.
+	On []string `json:"on,omitempty"`
+}
+
+// Totals sum up the cluster now, and everything since the log began.
+type Totals struct {
+	GPUs        int     `json:"gpus"`
+	Busy        int     `json:"busy"`
+	Utilisation float64 `json:"utilisation"` // Busy / GPUs
+	Running     int     `json:"running"`
+	Waiting     int     `json:"waiting"`
+	// AtRisk counts the jobs that are expected to miss their deadline.
+	AtRisk int  `json:"at_risk"`
+	Shadow bool `json:"shadow,omitempty"`
+
+	Ended int `json:"ended"`
+	Met   int `json:"deadlines_met"`
+	Late  int `json:"deadlines_missed"`
+	// Decisions counts the logged ones that a policy made, and Fallbacks those of
+	// them that the packer made in its stead.
+	Decisions int `json:"decisions"`
+	Fallbacks int `json:"fallbacks"`
+	Compared  int `json:"compared"`
+	Agreed    int `json:"agreed"`
+}

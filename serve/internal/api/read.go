@@ -1,0 +1,195 @@
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+
+	"github.com/roost/roost/env"
+)
+
+// The limits of one request, which bound the memory that it can take.
+const (
+	MaxName  = 1024 // bytes
+	MaxNodes = 50_000
+
+	maxJobs      = 100_000 // running, and as many pending
+	maxTypes     = 64
+	maxPinned    = 200_000_000 // nodes × jobs that name their nodes
+	maxTimeLimit = 3600
+)
+
+// ReadRequest reads the body of POST /v1/decide. An error names the field.
+// Whether the snapshot makes sense is for [env.Restore] to say.
+func ReadRequest(body io.Reader) (*Request, error) {
+	var r Request
+	var now *float64
+	err := readObject(body, func(d *json.Decoder, key string) error {
+		switch key {
+		case "now":
+			return readValue(d, key, &now)
+		case "time_limit":
+			return readValue(d, key, &r.TimeLimit)
+		case "history":
+			return readValue(d, key, &r.History)
+		case "nodes":
+			return readList(d, key, &r.Nodes, MaxNodes)
+		case "running":
+			return readList(d, key, &r.Running, maxJobs)
+		case "pending":
+			return readList(d, key, &r.Pending, maxJobs)
+		}
+		return fmt.Errorf("%.100s: unknown field", key)
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case len(r.Nodes) == 0:
+		return nil, errors.New("nodes: the cluster has none")
+	case now == nil:
+		return nil, errors.New("now: it is missing")
+	case r.TimeLimit != nil && (*r.TimeLimit < 0 || *r.TimeLimit > maxTimeLimit):
+		return nil, fmt.Errorf("time_limit: %v is not between 0 and %d seconds", *r.TimeLimit, maxTimeLimit)
+	}
+	r.Now = *now
+	return &r, CheckLimits(&r.Snapshot)
+}
+
+// CheckLimits refuses names and sizes far beyond real use.
+func CheckLimits(s *env.Snapshot) error {
+	types, pinned := map[string]bool{}, 0
+	for i := range s.Nodes {
+		node := &s.Nodes[i]
+		if max(len(node.Name), len(node.Type)) > MaxName {
+			return fmt.Errorf("nodes[%d].name: it, or its gpu_type, passes the limit of %d bytes", i, MaxName)
+		}
+		if types[strings.ToLower(node.Type)] = true; len(types) > maxTypes {
+			return fmt.Errorf("nodes[%d].gpu_type: the cluster passes the limit of %d types", i, maxTypes)
+		}
+	}
+	check := func(list string, i int, job *env.Job) error {
+		if job.Name == "" || len(job.Name) > MaxName {
+			return fmt.Errorf("%s[%d].job: the name must have 1 to %d bytes", list, i, MaxName)
+		}
+		if pinned += min(len(job.Nodes), 1) * len(s.Nodes); pinned > maxPinned {
+			return fmt.Errorf("%s[%d].nodes: jobs that name their nodes, times nodes, pass the limit of %d", list, i, maxPinned)
+		}
+		return nil
+	}
+	for i := range s.Running {
+		if err := check("running", i, &s.Running[i].Job); err != nil {
+			return err
+		}
+	}
+	for i := range s.Pending {
+		if err := check("pending", i, &s.Pending[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readObject reads a body that is one JSON object, and has field read each value.
+func readObject(body io.Reader, field func(d *json.Decoder, key string) error) error {
+	d := json.NewDecoder(body)
+	d.DisallowUnknownFields()
+	if open, err := d.Token(); err != nil {
+		return explain("body", err)
+	} else if open != json.Delim('{') {
+		return errors.New("body: it must be a JSON object")
+	}
+	for seen := map[string]bool{}; d.More(); {
+		token, err := d.Token()
+		if err != nil {
+			return explain("body", err)
+		}
+		key, _ := token.(string)
+		if seen[key] {
+			return fmt.Errorf("%s: it is given twice", key)
+		}
+		seen[key] = true
+		if err := field(d, key); err != nil {
+			return err
+		}
+	}
+	if _, err := d.Token(); err != nil {
+		return explain("body", err)
+	}
+	switch _, err := d.Token(); {
+	case err == nil:
+		return errors.New("body: more follows the JSON object")
+	case !errors.Is(err, io.EOF):
+		return explain("body", err)
+	}
+	return nil
+}
+
+func readValue(d *json.Decoder, place string, value any) error {
+	if err := d.Decode(value); err != nil {
+		return explain(place, err)
+	}
+	return nil
+}
+
+// readList goes item by item, so that an error can give the index, and a long
+// list is refused before it is in memory.
+func readList[T any](d *json.Decoder, place string, list *[]T, most int) error {
+	switch open, err := d.Token(); {
+	case err != nil:
+		return explain(place, err)
+	case open == nil:
+		return nil
+	case open != json.Delim('['):
+		return fmt.Errorf("%s: it must be a list", place)
+	}
+	for i := 0; d.More(); i++ {
+		if i == most {
+			return fmt.Errorf("%s: the list passes the limit of %d", place, most)
+		}
+		var zero T
+		*list = append(*list, zero)
+		if err := d.Decode(&(*list)[i]); err != nil {
+			return explain(fmt.Sprintf("%s[%d]", place, i), err)
+		}
+	}
+	if _, err := d.Token(); err != nil {
+		return explain(place, err)
+	}
+	return nil
+}
+
+// explain words a decoder's error in terms of the request, not of Go's types.
+func explain(place string, err error) error {
+	if wrong, is := errors.AsType[*json.UnmarshalTypeError](err); is {
+		if wrong.Field != "" {
+			place += "." + strings.TrimPrefix(wrong.Field, "Job.") // RunningJob embeds it
+		}
+		return fmt.Errorf("%s: it must be %s, not %.40s", place, kindName(wrong.Type.Kind()), wrong.Value)
+	}
+	if name, is := strings.CutPrefix(err.Error(), "json: unknown field "); is {
+		return fmt.Errorf("%s.%.100s: unknown field", place, strings.Trim(name, `"`))
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("%s: the JSON ends too early", place)
+	}
+	return fmt.Errorf("%s: %w", place, err)
+}
+
+func kindName(kind reflect.Kind) string {
+	switch kind {
+	case reflect.Int:
+		return "a whole number"
+	case reflect.Float64:
+		return "a finite number"
+	case reflect.String:
+		return "text"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "a list"
+	}
+	return "an object"
+}

@@ -1,0 +1,169 @@
+// Package core is a server without its transport. The HTTP routes stand on it,
+// and so does a front end that finds its own snapshots, such as Kubernetes:
+//
+//	answer, err := c.Decide(ctx, snapshot, c.TimeLimit()) // as often as needed; records nothing
+//	err = c.Record(core.Round{Snapshot: snapshot, Decisions: answer.Decisions, State: answer.State})
+//	// only now act on the decisions
+//
+// To refuse a start, decide again without the job or with fewer Job.Nodes, and
+// record a wait of cause [api.Blocked] for it. A Core is safe for concurrent use.
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/roost/roost/agent"
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/profile"
+	"github.com/roost/roost/serve/internal/api"
+	"github.com/roost/roost/serve/internal/decide"
+	"github.com/roost/roost/serve/internal/health"
+	"github.com/roost/roost/serve/internal/journal"
+)
+
+// Config is the part of a server's configuration that is not about HTTP. No
+// field has a default but Data, which is empty for a temporary log.
+type Config struct {
+	Policy    string
+	Agent     agent.Options
+	Profile   *profile.Profile
+	Rules     env.Rules
+	TimeLimit time.Duration
+	ReportTTL time.Duration
+	Data      string
+	LogSize   int64 // bytes
+	Log       *slog.Logger
+}
+
+// A Core decides, records, and knows the current state.
+type Core struct {
+	config  Config
+	options atomic.Pointer[agent.Options]
+	decider decide.Decider
+	reports *health.Reports
+	journal *journal.Journal
+	metrics metrics
+
+	mu     sync.Mutex // orders changes to the view as their events are in the log
+	view   view
+	seq    uint64 // of the latest event, durable or not
+	checks []func() error
+}
+
+// New opens the log, and takes up the state in which the last server left it.
+func New(config Config) (*Core, error) {
+	if _, err := agent.New(config.Policy, config.Agent); err != nil {
+		return nil, err
+	}
+	if _, err := env.Restore(env.Snapshot{Nodes: []env.Node{{Name: "n", Type: "t", GPUs: 1}}}, config.Profile, config.Rules); err != nil {
+		return nil, err // the rules are at fault, and would be for every request
+	}
+	log, err := journal.Open(config.Data, config.LogSize)
+	if err != nil {
+		return nil, fmt.Errorf("data: %w", err)
+	}
+	c := &Core{config: config, journal: log, reports: health.New(config.ReportTTL)}
+	c.options.Store(&config.Agent)
+	c.decider.Name, c.decider.Failed = config.Policy, c.policyFailed
+	c.decider.Build = func() (env.Policy, error) { return agent.New(config.Policy, *c.options.Load()) }
+	c.seq, _ = log.Last()
+	c.registerMetrics()
+	if err = c.view.load(log); err == nil {
+		err = c.announce(false)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("data: %s: %w", config.Data, err), log.Close())
+	}
+	return c, nil
+}
+
+// Close closes the log.
+func (c *Core) Close() error { return c.journal.Close() }
+
+// Profile returns the speeds by which jobs are judged.
+func (c *Core) Profile() *profile.Profile { return c.config.Profile }
+
+// Rules returns the rules in force.
+func (c *Core) Rules() env.Rules { return c.config.Rules }
+
+// TimeLimit returns the configured limit for one call of [Core.Decide].
+func (c *Core) TimeLimit() time.Duration { return c.config.TimeLimit }
+
+// Log returns the server's structured log.
+func (c *Core) Log() *slog.Logger { return c.config.Log }
+
+// Metrics returns the registry that /metrics serves.
+func (c *Core) Metrics() *prometheus.Registry { return c.metrics.registry }
+
+// Decide settles a snapshot, and records nothing. It avoids the GPUs that node
+// reports speak against. After limit, unless that is zero, the packer answers.
+// An error is that of ctx, or names the field of the snapshot that is at fault.
+func (c *Core) Decide(ctx context.Context, snapshot env.Snapshot, limit time.Duration) (*api.Answer, error) {
+	defer prometheus.NewTimer(c.metrics.deciding).ObserveDuration()
+	judged := c.reports.Judge(&snapshot, c.config.Profile, time.Now())
+	snapshot.Nodes = make([]env.Node, len(judged))
+	for i := range judged {
+		snapshot.Nodes[i] = judged[i].Node
+	}
+	state, err := env.Restore(snapshot, c.config.Profile, c.config.Rules)
+	if err != nil {
+		return nil, err
+	}
+	return c.decider.Decide(ctx, state, limit)
+}
+
+func (c *Core) policyFailed(err error) {
+	cause, details := "fault", []any{"error", err}
+	if errors.Is(err, decide.ErrTimeLimit) || errors.Is(err, decide.ErrBusy) {
+		cause = "time_limit"
+	} else if p, is := errors.AsType[*decide.Panic](err); is {
+		details = append(details, "stack", string(p.Stack))
+	}
+	c.metrics.takeovers.WithLabelValues(cause).Inc()
+	c.config.Log.Warn("the packer took over", details...)
+}
+
+// Report takes a node's word on its GPUs.
+func (c *Core) Report(node string, gpus []api.GPUReport) error {
+	return c.reports.Put(node, gpus, time.Now())
+}
+
+// Reload makes later decisions use other options, unless the policy refuses them.
+func (c *Core) Reload(options agent.Options) error {
+	if _, err := agent.New(c.config.Policy, options); err != nil {
+		return err
+	}
+	c.options.Store(&options)
+	return c.announce(true)
+}
+
+func (c *Core) announce(reloaded bool) error {
+	return c.write(func(e *edit) { e.emit(api.EventPolicy, api.Policy{Policy: c.config.Policy, Reloaded: reloaded}) })
+}
+
+// AddReadyCheck makes /readyz fail whenever check does, with its message.
+func (c *Core) AddReadyCheck(check func() error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.checks = append(c.checks, check)
+}
+
+// Ready says why the server should get no traffic, or returns nil.
+func (c *Core) Ready() error {
+	c.mu.Lock()
+	checks := c.checks
+	c.mu.Unlock()
+	errs := []error{c.journal.Err()}
+	for _, check := range checks {
+		errs = append(errs, check())
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,102 @@
+package core
+
+import (
+	"math"
+	"slices"
+
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/serve/internal/api"
+	"github.com/roost/roost/serve/internal/journal"
+)
+
+// A job is one entry of the view. The log stores its report.
+type job struct {
+	api.JobReport
+	round   uint64 // the latest that had it
+	changed bool   // since it was last published
+}
+
+func newJob(spec *env.Job) *job {
+	row := api.Job{Job: spec.Name, Status: api.Waiting, Model: spec.Model, GPUs: spec.GPUs, Submit: spec.Submit, Deadline: spec.Deadline}
+	return &job{JobReport: api.JobReport{Job: row, Request: *spec}, changed: true}
+}
+
+// place puts the job on GPUs, or with none in the queue.
+func (j *job) place(on []string, now float64) {
+	switch {
+	case slices.Equal(j.On, on):
+		return
+	case len(on) == 0:
+		j.Status, j.Start, j.End = api.Waiting, nil, 0
+	case j.Status == api.Waiting:
+		j.Status, j.Start = api.Running, new(now)
+		j.Cause, j.Reason = "", ""
+	}
+	j.On, j.changed = on, true
+}
+
+// take makes a decision the job's latest, and reports whether it is news.
+func (j *job) take(d *api.Decision, now float64) (news bool) {
+	news = j.Decision == nil || !repeats(j.Decision, d)
+	if d.Action == api.Start && !d.Shadow {
+		j.place(d.On, now)
+	}
+	j.Decision, j.DecidedAt, j.Cause, j.Reason = d, now, d.Cause, d.Reason
+	j.changed = j.changed || news
+	return news
+}
+
+func repeats(old, d *api.Decision) bool {
+	hopeless := func(d *api.Decision) bool { return d.Slack != nil && *d.Slack < -env.Tolerance }
+	return (d.Action == api.Wait || d.Shadow) && d.Action == old.Action && d.Shadow == old.Shadow &&
+		d.Cause == old.Cause && d.Source == old.Source && hopeless(d) == hopeless(old) &&
+		slices.Equal(d.On, old.On) && d.Share == old.Share && (d.Cause != api.Blocked || d.Reason == old.Reason)
+}
+
+// An expected end is published again once it has moved by a minute and by a
+// twentieth of the time that is left, or has crossed the deadline.
+const (
+	driftSeconds = 60
+	driftShare   = 0.05
+)
+
+func (j *job) expect(end, now float64) {
+	crossed := j.Deadline != 0 && (end > j.Deadline+env.Tolerance) != (j.End > j.Deadline+env.Tolerance)
+	if j.changed || j.End == 0 || crossed || math.Abs(end-j.End) > max(driftSeconds, driftShare*(end-now)) {
+		j.End, j.changed = end, true
+	}
+}
+
+func (j *job) publish(e *edit, now float64) {
+	if j.changed {
+		j.changed = false
+		e.emit(api.EventJob, j.row(now))
+		e.put(journal.Live, j.Job.Job, e.encode(j))
+	}
+}
+
+func (j *job) slack(now float64) (slack float64, known bool) {
+	if j.Status == api.Waiting && j.Decision != nil && j.Decision.Slack != nil {
+		return *j.Decision.Slack - (now - j.DecidedAt), true
+	}
+	return j.Deadline - j.End, j.Deadline != 0 && j.End != 0 && j.Status != api.Withdrawn
+}
+
+// row returns the job with its slack as of now.
+func (j *job) row(now float64) api.Job {
+	row := j.Job
+	if slack, known := j.slack(now); known {
+		row.Slack = new(math.Round(slack*1e3) / 1e3)
+	}
+	return row
+}
+
+// atRisk is true of a job that would be late even if it started as soon as it
+// is expected to have room.
+func (j *job) atRisk(now float64) bool {
+	slack, known := j.slack(now)
+	if known && j.Status == api.Waiting && j.Decision.Cause != api.Held && j.Decision.Cause != api.Queued {
+		slack -= max(j.Decision.RoomAt-now, 0)
+	}
+	return known && slack < -env.Tolerance
+}

@@ -1,0 +1,86 @@
+package core
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/serve/internal/api"
+	"github.com/roost/roost/serve/internal/journal"
+)
+
+// Journal returns the log, from which to read events.
+func (c *Core) Journal() *journal.Journal { return c.journal }
+
+// State returns the current state as an event, with the seq of the last event
+// that it includes. That event is durable.
+func (c *Core) State(gap bool) (event []byte, seq uint64, err error) {
+	header, state := api.Header{Type: api.EventState}, api.State{Gap: gap, Policy: c.config.Policy}
+	err = c.write(func(e *edit) {
+		v := &c.view
+		header.Seq, header.Time, header.Now = c.seq, e.time, v.Now
+		state.Nodes, state.Totals, state.Jobs = v.nodes, v.Totals, make([]api.Job, 0, len(v.jobs))
+		for _, j := range v.jobs {
+			state.Jobs = append(state.Jobs, j.row(v.Now))
+		}
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	slices.SortFunc(state.Jobs, func(a, b api.Job) int { return cmp.Or(cmp.Compare(a.Submit, b.Submit), cmp.Compare(a.Job, b.Job)) })
+	event, err = encodeEvent(header, state)
+	return event, header.Seq, err
+}
+
+// Job returns what is known of the latest job of a name, or nil.
+func (c *Core) Job(name string) (*api.JobReport, error) {
+	var found job
+	c.mu.Lock()
+	live, now := c.view.jobs[name], c.view.Now
+	if live != nil {
+		found = *live
+	}
+	c.mu.Unlock()
+	if live == nil {
+		stored, err := c.journal.Past(name)
+		if stored == nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(stored, &found); err != nil {
+			return nil, err
+		}
+	}
+	found.Job = found.row(now)
+	return &found.JobReport, nil
+}
+
+// Trace returns the jobs that the log holds, the latest of each name, in order
+// of submission.
+func (c *Core) Trace() ([]env.Job, error) {
+	byName := map[string]env.Job{}
+	c.mu.Lock()
+	for name, j := range c.view.jobs {
+		byName[name] = j.Request
+	}
+	written := c.journal.Append(journal.Batch{})
+	c.mu.Unlock()
+	err := cmp.Or(written(), c.journal.EachPast(func(stored []byte) error {
+		var past struct{ Request env.Job }
+		err := json.Unmarshal(stored, &past)
+		if _, live := byName[past.Request.Name]; !live {
+			byName[past.Request.Name] = past.Request
+		}
+		return err
+	}))
+	jobs := slices.SortedFunc(maps.Values(byName), func(a, b env.Job) int {
+		return cmp.Or(cmp.Compare(a.Submit, b.Submit), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+	})
+	for i := range jobs {
+		if job := &jobs[i]; job.Steps == 0 && job.Duration == 0 && len(job.RunTimes) == 0 {
+			job.Duration, job.Gradients = 1, 0 // first seen with no work left
+		}
+	}
+	return jobs, err
+}

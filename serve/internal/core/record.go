@@ -1,0 +1,146 @@
+package core
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/serve/internal/api"
+	"github.com/roost/roost/serve/internal/journal"
+)
+
+// A Round is one look at the cluster, and what was decided on it.
+type Round struct {
+	// Snapshot is the whole cluster before the decisions. It need not be one that
+	// [env.Restore] accepts, so it may list jobs that nothing can hold. A job that
+	// the last round had and this one lacks has left.
+	Snapshot env.Snapshot
+	// Decisions are about the snapshot's jobs. A wait that has not changed is not
+	// logged again, nor is a start in shadow mode.
+	Decisions []api.Decision
+	// State, if not nil, gives the expected ends of running jobs.
+	State *env.State
+	// Shadow says that the decisions are not acted on, so their jobs keep waiting.
+	Shadow      bool
+	Comparisons []api.Comparison
+	// Departures say how jobs left, by name. Any other is taken to have left at
+	// Snapshot.Now: ended if it ran, withdrawn if it waited.
+	Departures map[string]Departure
+	// Values are stored as by [Core.Put], in the same transaction.
+	Values map[string][]byte
+}
+
+// A Departure is how a job left.
+type Departure struct {
+	At float64
+	// Withdrawn is true if it failed or was deleted, which counts for no deadline.
+	Withdrawn bool
+	// Job, if not nil, replaces the job in the trace, say with its true duration.
+	Job *env.Job
+}
+
+// Record returns once the round is durable. It then shows in the stream, the
+// metrics, /v1/jobs and /v1/trace. The round's slices must not change afterwards.
+func (c *Core) Record(r Round) error {
+	defer prometheus.NewTimer(c.metrics.recording).ObserveDuration()
+	if err := cmp.Or(api.CheckLimits(&r.Snapshot), checkKeys(r.Values)); err != nil {
+		return err
+	}
+	nodes := c.reports.Judge(&r.Snapshot, c.config.Profile, time.Now())
+	return c.write(func(e *edit) {
+		c.view.update(e, &r, nodes)
+		e.putValues(r.Values)
+	})
+}
+
+// Put stores small values durably, all or none. A nil value deletes its key.
+// They stay until then, outside the bound on the log's size.
+func (c *Core) Put(values map[string][]byte) error {
+	if err := checkKeys(values); err != nil {
+		return err
+	}
+	return c.write(func(e *edit) { e.putValues(values) })
+}
+
+// Values returns the stored values whose keys have a prefix.
+func (c *Core) Values(prefix string) (map[string][]byte, error) {
+	values := map[string][]byte{}
+	return values, c.journal.Each(journal.Values, prefix, func(key string, value []byte) error {
+		values[key] = append([]byte{}, value...)
+		return nil
+	})
+}
+
+func checkKeys(values map[string][]byte) error {
+	for key := range values {
+		if key == "" || len(key) > api.MaxName {
+			return fmt.Errorf("the key %.100q must have 1 to %d bytes", key, api.MaxName)
+		}
+	}
+	return nil
+}
+
+// write runs change under the lock, and waits for the disk outside it, so that
+// callers share commits. An empty edit still waits for those before it, since
+// its unchanged waits may be in them.
+func (c *Core) write(change func(*edit)) error {
+	if err := c.journal.Err(); err != nil {
+		return err
+	}
+	e := &edit{core: c, time: time.Now().UTC().Truncate(time.Millisecond)}
+	wait := func() func() error {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		change(e)
+		return c.journal.Append(e.batch)
+	}()
+	return cmp.Or(wait(), e.err)
+}
+
+// An edit gathers what one change adds to the log.
+type edit struct {
+	core  *Core
+	time  time.Time
+	batch journal.Batch
+	err   error // the first value that JSON cannot hold, which is left out
+}
+
+func (e *edit) encode(value any) []byte {
+	text, err := json.Marshal(value)
+	e.err = cmp.Or(e.err, err)
+	return text
+}
+
+func (e *edit) emit(eventType string, body any) {
+	c := e.core
+	event, err := encodeEvent(api.Header{Seq: c.seq + 1, Type: eventType, Time: e.time, Now: c.view.Now}, body)
+	if e.err = cmp.Or(e.err, err); err == nil {
+		c.seq, e.batch.Events = c.seq+1, append(e.batch.Events, event)
+	}
+}
+
+// put deletes the key if value is nil.
+func (e *edit) put(table journal.Table, key string, value []byte) {
+	e.batch.Puts = append(e.batch.Puts, journal.Put{Table: table, Entry: journal.Entry{Key: key, Value: value}})
+}
+
+func (e *edit) putValues(values map[string][]byte) {
+	for key, value := range values {
+		e.put(journal.Values, key, value)
+	}
+}
+
+// encodeEvent makes one JSON object of the header's fields and the body's.
+func encodeEvent(header api.Header, body any) ([]byte, error) {
+	head, errHead := json.Marshal(header)
+	rest, errRest := json.Marshal(body)
+	if err := cmp.Or(errHead, errRest); err != nil {
+		return nil, err
+	}
+	head[len(head)-1] = ','
+	return append(head, rest[1:]...), nil
+}

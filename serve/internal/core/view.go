@@ -1,0 +1,211 @@
+package core
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/serve/internal/api"
+	"github.com/roost/roost/serve/internal/journal"
+)
+
+// A view is the cluster as the latest round left it. Events are its changes.
+// No decision depends on it.
+type view struct {
+	summary
+	nodes []api.Node
+	jobs  map[string]*job // those that wait or run
+	round uint64
+}
+
+type summary struct {
+	Now    float64    `json:"now"`
+	Totals api.Totals `json:"totals"`
+}
+
+// The keys of the table [journal.Cluster].
+const (
+	summaryKey = "summary"
+	nodesKey   = "nodes"
+)
+
+func (v *view) load(log *journal.Journal) error {
+	v.jobs, v.nodes = map[string]*job{}, []api.Node{}
+	err := log.Each(journal.Cluster, "", func(key string, value []byte) error {
+		if key == nodesKey {
+			return json.Unmarshal(value, &v.nodes)
+		}
+		return json.Unmarshal(value, &v.summary)
+	})
+	if err != nil {
+		return err
+	}
+	return log.Each(journal.Live, "", func(name string, value []byte) error {
+		v.jobs[name] = new(job)
+		return json.Unmarshal(value, v.jobs[name])
+	})
+}
+
+// update brings the view to the end of a round. Jobs leave before others take
+// their GPUs, so a client that follows the events never sees a GPU overbooked.
+func (v *view) update(e *edit, r *Round, nodes []api.Node) {
+	before, s := v.Totals, &r.Snapshot
+	rewound := s.Now < v.Now // a new replay, say: the old jobs did not end
+	v.Now, v.round = s.Now, v.round+1
+	v.updateNodes(e, nodes)
+
+	present := make([]*job, 0, len(s.Running)+len(s.Pending))
+	for i := range s.Running {
+		present = append(present, v.see(e, &s.Running[i].Job, s.Running[i].On, rewound))
+	}
+	for i := range s.Pending {
+		present = append(present, v.see(e, &s.Pending[i], nil, rewound))
+	}
+	var gone []string
+	for name, j := range v.jobs {
+		if j.round != v.round {
+			gone = append(gone, name)
+		}
+	}
+	slices.Sort(gone)
+	for _, name := range gone {
+		how, told := r.Departures[name]
+		if !told {
+			how = Departure{At: v.Now, Withdrawn: rewound || v.jobs[name].Status == api.Waiting}
+		}
+		v.leave(e, v.jobs[name], how)
+	}
+
+	for _, d := range r.Decisions {
+		d.Shadow = r.Shadow
+		v.decide(e, &d)
+	}
+	if r.State != nil {
+		for run := range r.State.Running() {
+			if j := v.jobs[run.Job.Name]; j != nil && j.Status == api.Running {
+				j.expect(run.End, v.Now)
+			}
+		}
+	}
+	for _, j := range present {
+		j.publish(e, v.Now)
+	}
+	for _, comparison := range r.Comparisons {
+		e.emit(api.EventShadow, comparison)
+		if v.Totals.Compared++; comparison.Agrees {
+			v.Totals.Agreed++
+		}
+	}
+	v.Totals.Shadow = r.Shadow
+	if v.count(); len(e.batch.Events) > 0 || v.Totals != before {
+		e.emit(api.EventTotals, v.Totals)
+		e.put(journal.Cluster, summaryKey, e.encode(v.summary))
+	}
+}
+
+func (v *view) updateNodes(e *edit, nodes []api.Node) {
+	if slices.EqualFunc(v.nodes, nodes, sameNode) {
+		return
+	}
+	old := make(map[string]api.Node, len(v.nodes))
+	for _, node := range v.nodes {
+		old[node.Name] = node
+	}
+	var changes api.NodeChanges
+	for _, node := range nodes {
+		if !sameNode(old[node.Name], node) {
+			changes.Nodes = append(changes.Nodes, node)
+		}
+		delete(old, node.Name)
+	}
+	v.nodes, changes.Removed = nodes, slices.Sorted(maps.Keys(old))
+	if len(changes.Nodes)+len(changes.Removed) > 0 {
+		e.emit(api.EventNodes, changes)
+		e.put(journal.Cluster, nodesKey, e.encode(nodes))
+	}
+}
+
+func sameNode(a, b api.Node) bool {
+	return a.Name == b.Name && a.Type == b.Type && a.GPUs == b.GPUs && a.Memory == b.Memory && a.Bandwidth == b.Bandwidth &&
+		slices.Equal(a.Unavailable, b.Unavailable) && maps.Equal(a.Problems, b.Problems)
+}
+
+// see notes a job of the snapshot, which runs if it has GPUs.
+func (v *view) see(e *edit, spec *env.Job, on []string, rewound bool) *job {
+	j := v.jobs[spec.Name]
+	if j != nil && j.Submit != spec.Submit { // another job has taken the name
+		v.leave(e, j, Departure{At: v.Now, Withdrawn: rewound || j.Status == api.Waiting})
+		j = nil
+	}
+	if j == nil {
+		j = newJob(spec)
+		v.jobs[spec.Name] = j
+	}
+	if j.round = v.round; j.Deadline != spec.Deadline {
+		j.Deadline, j.Request.Deadline, j.changed = spec.Deadline, spec.Deadline, true
+	}
+	j.place(on, v.Now)
+	return j
+}
+
+func (v *view) leave(e *edit, j *job, how Departure) {
+	j.Status, j.End, j.Slack, j.Cause, j.Reason = api.Withdrawn, how.At, nil, "", ""
+	if !how.Withdrawn {
+		j.Status, j.Late = api.Ended, j.Deadline != 0 && j.End > j.Deadline+env.Tolerance
+		if v.Totals.Ended++; j.Late {
+			v.Totals.Late++
+		} else if j.Deadline != 0 {
+			v.Totals.Met++
+		}
+	}
+	if how.Job != nil {
+		j.Request = *how.Job
+	}
+	name := j.Job.Job
+	delete(v.jobs, name)
+	e.emit(api.EventEnd, j.row(v.Now))
+	e.put(journal.Live, name, nil)
+	if stored := e.encode(j); stored != nil {
+		e.batch.Past = append(e.batch.Past, journal.Entry{Key: name, Value: stored})
+	}
+}
+
+func (v *view) decide(e *edit, d *api.Decision) {
+	if j := v.jobs[d.Job]; j != nil && !j.take(d, v.Now) {
+		return
+	}
+	e.emit(api.EventDecision, d)
+	e.core.metrics.decisions.WithLabelValues(d.Source, d.Action).Inc()
+	if d.Source != env.SourceForced && d.Source != env.SourceGuard {
+		v.Totals.Decisions++
+	}
+	if d.Source == env.SourceFallback {
+		v.Totals.Fallbacks++
+	}
+}
+
+// count sets the totals that describe the present.
+func (v *view) count() {
+	t := &v.Totals
+	t.GPUs, t.Running, t.Waiting, t.AtRisk = 0, 0, 0, 0
+	for i := range v.nodes {
+		t.GPUs += v.nodes[i].GPUs
+	}
+	busy := make(map[string]struct{}, t.Busy)
+	for _, j := range v.jobs {
+		if j.Status == api.Waiting {
+			t.Waiting++
+		} else {
+			t.Running++
+		}
+		for _, gpu := range j.On {
+			busy[gpu] = struct{}{}
+		}
+		if j.atRisk(v.Now) {
+			t.AtRisk++
+		}
+	}
+	t.Busy = len(busy)
+	t.Utilisation = float64(t.Busy) / float64(max(t.GPUs, 1))
+}

@@ -1,0 +1,59 @@
+package decide
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/serve/internal/api"
+)
+
+// shownAlternatives keeps events small.
+const shownAlternatives = 5
+
+// alternatives returns the candidates that a policy scored, best first. A wait
+// gets them all, since each waiting job shows its own.
+func alternatives(s *env.State, d *env.Decision) []api.Alternative {
+	if len(d.Scores) == 0 || len(d.Scores) != len(s.Candidates()) {
+		return nil
+	}
+	cluster, found := s.Cluster(), false
+	rated := make([]api.Alternative, 0, len(d.Scores))
+	for i, score := range d.Scores {
+		if math.IsNaN(float64(score)) || math.IsInf(float64(score), 0) {
+			continue
+		}
+		c := &s.Candidates()[i]
+		a := api.Alternative{Action: api.Wait, Score: score, Chosen: d.Kind == env.Wait}
+		if c.Job != nil {
+			a = api.Alternative{
+				Action: api.Start, Job: c.Job.Name, Node: cluster.Nodes()[c.Node].Name, Type: cluster.TypeName(c.Type),
+				GPUs: c.GPUs, Nodes: c.Nodes, Time: math.Round(c.RunTime), Meets: c.Meets, Score: score,
+				Chosen: !found && c.Job == d.Job && slices.Equal(s.Action(c).On, d.On),
+			}
+		}
+		if c.Partner != nil {
+			a.Beside = c.Partner.Job.Name
+		}
+		rated, found = append(rated, a), found || a.Chosen
+	}
+	slices.SortStableFunc(rated, func(a, b api.Alternative) int { return cmp.Compare(b.Score, a.Score) })
+	if d.Kind == env.Wait {
+		return rated
+	}
+	return shortlist(rated, func(*api.Alternative) bool { return true })
+}
+
+// shortlist returns the chosen move and the best few of those wanted, in their order.
+func shortlist(rated []api.Alternative, wanted func(*api.Alternative) bool) (shown []api.Alternative) {
+	others := 0
+	for i := range rated {
+		if a := &rated[i]; a.Chosen {
+			shown = append(shown, *a)
+		} else if others < shownAlternatives-1 && wanted(a) {
+			shown, others = append(shown, *a), others+1
+		}
+	}
+	return shown
+}

@@ -1,0 +1,146 @@
+// Package journal is the decision log: a bbolt file of bounded size that holds
+// numbered events, jobs and small values. It stores bytes, and leaves their
+// meaning to its user. A Journal is safe for concurrent use.
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// FileName is the log's name in its folder.
+const FileName = "decisions.db"
+
+// MinSize is the smallest bound on the file, in bytes.
+const MinSize = 1 << 20
+
+const version = "1"
+
+// A Table holds values by key, until they are deleted.
+type Table string
+
+// The tables.
+const (
+	Live    Table = "live"    // jobs that wait or run, by name
+	Cluster Table = "cluster" // the rest of the current state
+	Values  Table = "values"  // a front end's own
+)
+
+var (
+	metaBucket   = []byte("meta")
+	eventsBucket = []byte("events") // by seq
+	pastBucket   = []byte("past")   // jobs that have left, in that order
+	namesBucket  = []byte("names")  // keys of past, by job
+)
+
+// A Journal is an open log.
+type Journal struct {
+	db        *bolt.DB
+	size      int64
+	temporary string // the folder to remove at the end, if any
+
+	mu      sync.Mutex
+	open    *commit // gathers batches while the one before is being written
+	last    uint64  // the latest durable event
+	grown   chan struct{}
+	failure error
+
+	work    chan struct{}
+	stopped chan struct{}
+}
+
+// Open opens the log in a folder, making both if need be. With no folder the
+// log is temporary. The oldest entries go to keep the file under size bytes.
+func Open(dir string, size int64) (*Journal, error) {
+	j := &Journal{size: size, grown: make(chan struct{}), work: make(chan struct{}, 1), stopped: make(chan struct{})}
+	var err error
+	if dir == "" {
+		dir, err = os.MkdirTemp("", "roost-")
+		j.temporary = dir
+		// Where an open file can be unlinked, not even a crash leaves it behind.
+		defer os.RemoveAll(dir)
+	} else {
+		err = os.MkdirAll(dir, 0o750)
+	}
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, FileName)
+	if err := j.load(path); errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("%s: another process has it open", path)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: cannot open it as a decision log: %w", path, err)
+	}
+	go j.writeAll()
+	return j, nil
+}
+
+func (j *Journal) load(path string) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // a file cut short faults in its memory map
+	defer func() {
+		if value := recover(); value != nil { // how bbolt reports a damaged page
+			err = fmt.Errorf("the file is damaged (%v)", value)
+		}
+		if err != nil && j.db != nil {
+			j.db.Close()
+		}
+	}()
+	temporary := j.temporary != ""
+	j.db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: 2 * time.Second, NoSync: temporary, NoGrowSync: temporary, FreelistType: bolt.FreelistMapType})
+	if err != nil {
+		return err
+	}
+	j.db.AllocSize = int(min(j.size/16, 16<<20))
+	return j.db.Update(func(tx *bolt.Tx) error {
+		first, _ := tx.Cursor().First()
+		if meta := tx.Bucket(metaBucket); meta == nil && first != nil {
+			return errors.New("it is another program's database")
+		} else if meta != nil && string(meta.Get([]byte("version"))) != version {
+			return fmt.Errorf("its version is %q, and this Roost reads %s", meta.Get([]byte("version")), version)
+		}
+		for _, name := range [][]byte{metaBucket, eventsBucket, pastBucket, namesBucket, []byte(Live), []byte(Cluster), []byte(Values)} {
+			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
+				return err
+			}
+		}
+		j.last = tx.Bucket(eventsBucket).Sequence()
+		return tx.Bucket(metaBucket).Put([]byte("version"), []byte(version))
+	})
+}
+
+// Close writes what was appended and closes the file.
+func (j *Journal) Close() error {
+	j.mu.Lock()
+	if !errors.Is(j.failure, errClosed) {
+		j.failure = errClosed
+		close(j.work)
+	}
+	j.mu.Unlock()
+	<-j.stopped
+	return errors.Join(j.db.Close(), os.RemoveAll(j.temporary))
+}
+
+var errClosed = errors.New("the decision log is closed")
+
+// Err says why the log cannot be written at present, or returns nil.
+func (j *Journal) Err() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.failure
+}
+
+// Last returns the seq of the latest durable event, and a channel that is
+// closed once there is a later one.
+func (j *Journal) Last() (uint64, <-chan struct{}) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.last, j.grown
+}

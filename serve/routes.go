@@ -1,0 +1,195 @@
+package serve
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/roost/roost/env/trace"
+	"github.com/roost/roost/serve/internal/api"
+	"github.com/roost/roost/serve/internal/core"
+)
+
+//go:embed openapi.json
+var openAPI []byte
+
+type route struct {
+	method, path string
+	public       bool // needs no token
+	handle       http.HandlerFunc
+}
+
+// routes lists the API, all of which openapi.json describes. Streams end with ctx.
+func (s *Server) routes(ctx context.Context) []route {
+	return []route{
+		{"GET", "/healthz", true, func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, plainText, []byte("ok\n")) }},
+		{"GET", "/readyz", true, s.ready},
+		{"GET", "/v1/openapi.json", true, func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, jsonText, openAPI) }},
+		{"GET", "/metrics", false, promhttp.HandlerFor(s.core.Metrics(), promhttp.HandlerOpts{}).ServeHTTP},
+		{"POST", "/v1/decide", false, s.limited(s.decide)},
+		{"POST", "/v1/nodes/{node}/report", false, s.limited(s.report)},
+		{"GET", "/v1/jobs/{job...}", false, s.limited(s.job)},
+		{"GET", "/v1/trace", false, s.limited(s.trace)},
+		{"GET", streamPath, false, func(w http.ResponseWriter, r *http.Request) { s.stream(ctx, w, r) }},
+	}
+}
+
+func (s *Server) handler(ctx context.Context) http.Handler {
+	mux := http.NewServeMux()
+	for _, rt := range s.routes(ctx) {
+		var h http.Handler = rt.handle
+		if !rt.public {
+			h = s.authorised(h)
+		}
+		if rt.path != streamPath {
+			h = s.metrics.measure(rt.path, h)
+		}
+		mux.Handle(rt.method+" "+rt.path, h)
+		mux.HandleFunc(rt.path, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Allow", rt.method)
+			refuse(w, http.StatusMethodNotAllowed, fmt.Errorf("method: use %s, not %s", rt.method, r.Method))
+		})
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		refuse(w, http.StatusNotFound, errors.New("path: there is no such route; /v1/openapi.json lists them"))
+	})
+	return mux
+}
+
+func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
+	if err := s.core.Ready(); err != nil {
+		refuse(w, http.StatusServiceUnavailable, err)
+		return
+	}
+	reply(w, http.StatusOK, plainText, []byte("ok\n"))
+}
+
+func (s *Server) decide(w http.ResponseWriter, r *http.Request) {
+	request, ok := readBody(w, r, s.config.MaxBody, api.ReadRequest)
+	if !ok {
+		return
+	}
+	limit := s.config.TimeLimit
+	if request.TimeLimit != nil {
+		limit = time.Duration(math.Ceil(*request.TimeLimit * float64(time.Second)))
+	}
+	answer, err := s.core.Decide(r.Context(), request.Snapshot, limit)
+	if err != nil {
+		refuse(w, http.StatusBadRequest, err)
+		return
+	}
+	round := core.Round{Snapshot: request.Snapshot, Decisions: slices.Concat(answer.Decisions, answer.Reslices), State: answer.State}
+	if err := s.core.Record(round); err != nil {
+		s.fail(w, err)
+		return
+	}
+	for _, decisions := range [][]api.Decision{answer.Decisions, answer.Reslices} {
+		for i := range decisions {
+			decisions[i].Alternatives = nil
+		}
+	}
+	s.replyJSON(w, answer)
+}
+
+func (s *Server) report(w http.ResponseWriter, r *http.Request) {
+	gpus, ok := readBody(w, r, s.config.MaxBody, api.ReadReport)
+	if !ok {
+		return
+	}
+	if err := s.core.Report(r.PathValue("node"), gpus); err != nil {
+		refuse(w, http.StatusBadRequest, err)
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
+}
+
+func (s *Server) job(w http.ResponseWriter, r *http.Request) {
+	switch report, err := s.core.Job(r.PathValue("job")); {
+	case err != nil:
+		s.fail(w, err)
+	case report == nil:
+		refuse(w, http.StatusNotFound, fmt.Errorf("job: the log holds none named %.100q", r.PathValue("job")))
+	default:
+		s.replyJSON(w, report)
+	}
+}
+
+func (s *Server) trace(w http.ResponseWriter, _ *http.Request) {
+	var text bytes.Buffer
+	s.tracing.Lock()
+	jobs, err := s.core.Trace()
+	if err == nil {
+		err = trace.Write(&text, jobs)
+	}
+	s.tracing.Unlock()
+	if err != nil {
+		s.fail(w, err)
+		return
+	}
+	reply(w, http.StatusOK, "text/csv; charset=utf-8", text.Bytes())
+}
+
+// readBody reads a request with read, or else refuses it.
+func readBody[T any](w http.ResponseWriter, r *http.Request, most int64, read func(io.Reader) (T, error)) (value T, ok bool) {
+	var err error = &http.MaxBytesError{}
+	if r.ContentLength <= most {
+		body := http.MaxBytesReader(w, r.Body, most)
+		if value, err = read(body); err != nil {
+			// A client may not read the answer until it has sent everything.
+			if _, rest := io.Copy(io.Discard, body); rest != nil {
+				err = rest
+			}
+		}
+	}
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		w.Header().Set("Connection", "close")
+		refuse(w, http.StatusRequestEntityTooLarge, fmt.Errorf("body: it passes the limit of %d bytes", most))
+	} else if err != nil {
+		refuse(w, http.StatusBadRequest, err)
+	}
+	return value, err == nil
+}
+
+const (
+	plainText = "text/plain; charset=utf-8"
+	jsonText  = "application/json"
+)
+
+func reply(w http.ResponseWriter, status int, contentType string, body []byte) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout)) // fails only if the write will
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // a client that has gone needs no answer
+}
+
+func (s *Server) replyJSON(w http.ResponseWriter, value any) {
+	body, err := json.Marshal(value)
+	if err != nil {
+		s.fail(w, err)
+		return
+	}
+	reply(w, http.StatusOK, jsonText, append(body, '\n'))
+}
+
+func refuse(w http.ResponseWriter, status int, err error) {
+	body, _ := json.Marshal(map[string]string{"error": err.Error()}) // text always encodes
+	reply(w, status, jsonText, append(body, '\n'))
+}
+
+// fail answers for a fault that is the server's.
+func (s *Server) fail(w http.ResponseWriter, err error) {
+	s.config.Log.Error("a request failed", "error", err)
+	refuse(w, http.StatusServiceUnavailable, err)
+}

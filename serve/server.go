@@ -1,0 +1,163 @@
+// Package serve puts a policy behind HTTP, with a durable log of its decisions
+// and a websocket that streams them. [Replay] drives such a server from the gym.
+package serve
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/roost/roost/agent"
+	"github.com/roost/roost/checkpoints"
+	"github.com/roost/roost/env/profile"
+	"github.com/roost/roost/serve/internal/core"
+)
+
+const (
+	readTimeout     = 30 * time.Second // for a whole request
+	writeTimeout    = 30 * time.Second // for an answer, once it is ready
+	shutdownTimeout = 10 * time.Second // for the requests in flight
+)
+
+// A Server answers the routes of the API.
+type Server struct {
+	config      Config
+	core        *core.Core
+	listener    net.Listener
+	certificate atomic.Pointer[tls.Certificate]
+	metrics     metrics
+
+	requests chan struct{} // one for each in flight
+	clients  chan struct{} // one for each open stream
+	tracing  sync.Mutex    // a trace may be large, so one is built at a time
+}
+
+// New checks the configuration, opens the log and listens. Connections wait
+// until [Server.Serve] is called. The caller must call [Server.Close].
+func New(config Config) (*Server, error) {
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	address, err := net.ResolveTCPAddr("tcp", config.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("listen: %w", err)
+	}
+	if config.Token == "" && !address.IP.IsLoopback() {
+		return nil, fmt.Errorf("listen: %q is not a loopback address, so it needs a token: give --token-file or ROOST_TOKEN", config.Listen)
+	}
+	if config.Agent.Checkpoint == nil { // or each request would read it anew
+		if config.Agent.Checkpoint, err = checkpoints.Shipped(); err != nil {
+			return nil, err
+		}
+	}
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	s := &Server{config: config, requests: make(chan struct{}, config.MaxRequests), clients: make(chan struct{}, config.MaxClients)}
+	if err := s.loadCertificate(); err != nil {
+		return nil, err
+	}
+	s.core, err = core.New(core.Config{
+		Policy: config.Policy, Agent: config.Agent, Profile: cmp.Or(config.Profile, profile.Builtin()), Rules: config.Rules,
+		TimeLimit: config.TimeLimit, ReportTTL: config.ReportTTL, Data: config.Data, LogSize: config.LogSize, Log: config.Log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if s.listener, err = net.ListenTCP("tcp", address); err != nil {
+		return nil, errors.Join(err, s.core.Close())
+	}
+	s.registerMetrics()
+	return s, nil
+}
+
+// URL returns where the server listens, such as http://127.0.0.1:8080.
+func (s *Server) URL() string {
+	if s.config.TLSCert != "" {
+		return "https://" + s.listener.Addr().String()
+	}
+	return "http://" + s.listener.Addr().String()
+}
+
+// Core is for Roost's own front ends, such as package kube. Its type is
+// internal, and may change.
+func (s *Server) Core() *core.Core { return s.core }
+
+// Serve answers until ctx ends. It then lets the requests in flight finish,
+// closes the streams, and returns nil.
+func (s *Server) Serve(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	server := &http.Server{
+		Handler:     s.handler(ctx),
+		ReadTimeout: readTimeout, ReadHeaderTimeout: readTimeout / 3, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
+	}
+	listener := s.listener
+	if s.config.TLSCert != "" {
+		listener = tls.NewListener(listener, &tls.Config{
+			MinVersion:     tls.VersionTLS12,
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificate.Load(), nil },
+		})
+	}
+	s.config.Log.Info("serving", "url", s.URL(), "policy", s.config.Policy, "data", s.config.Data)
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		s.config.Log.Warn("requests were cut off", "after", shutdownTimeout)
+		server.Close()
+	}
+	for range cap(s.clients) { // Shutdown does not wait for websockets
+		s.clients <- struct{}{}
+	}
+	s.config.Log.Info("stopped")
+	return nil
+}
+
+// Close stops listening and closes the log. Call it once Serve has returned.
+func (s *Server) Close() error {
+	s.listener.Close()
+	return s.core.Close()
+}
+
+// Reload takes the policy's options from load, and reads the TLS certificate
+// again. Whichever of them is bad stays as it was, and is logged and returned.
+func (s *Server) Reload(load func() (agent.Options, error)) error {
+	options, err := load()
+	if err == nil {
+		err = s.core.Reload(options)
+	}
+	if err = errors.Join(err, s.loadCertificate()); err != nil {
+		s.metrics.reloads.WithLabelValues("failed").Inc()
+		s.config.Log.Error("reload failed; keeping the old one", "error", err)
+		return err
+	}
+	s.metrics.reloads.WithLabelValues("ok").Inc()
+	s.config.Log.Info("reloaded")
+	return nil
+}
+
+func (s *Server) loadCertificate() error {
+	if s.config.TLSCert == "" {
+		return nil
+	}
+	certificate, err := tls.LoadX509KeyPair(s.config.TLSCert, s.config.TLSKey)
+	if err != nil {
+		return fmt.Errorf("tls-cert %s, tls-key %s: %w", s.config.TLSCert, s.config.TLSKey, err)
+	}
+	s.certificate.Store(&certificate)
+	return nil
+}

@@ -1,0 +1,185 @@
+package serve
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/roost/roost/serve/internal/journal"
+)
+
+// Each client reads the log at its own pace, with nothing but a seq to its
+// name. So a decision never waits for one, and a slow one holds no backlog.
+
+const (
+	streamPath = "/v1/stream"
+
+	stallTimeout = 5 * time.Second       // for a client to take one write
+	pingInterval = 20 * time.Second      // a client may miss two
+	writeBytes   = 32 << 10              // events are gathered into writes of about this size
+	writePause   = 50 * time.Millisecond // after catching up, so that a burst is one write
+)
+
+func (s *Server) stream(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+	resumes := r.URL.Query().Has("after")
+	after, err := strconv.ParseUint(r.URL.Query().Get("after"), 10, 64)
+	if resumes && err != nil {
+		refuse(w, http.StatusBadRequest, fmt.Errorf("after: %.40q is not the seq of an event", r.URL.Query().Get("after")))
+		return
+	}
+	if !admit(w, s.clients, "streams") {
+		return
+	}
+	defer func() { <-s.clients }()
+
+	// The state is taken first, so that whatever follows the handshake is an event.
+	var state []byte
+	if _, err = s.core.Journal().Events(after, func([]byte) bool { return false }); !resumes || err != nil {
+		if state, after, err = s.core.State(resumes); err != nil {
+			s.fail(w, err)
+			return
+		}
+	}
+	upgrader := websocket.Upgrader{
+		HandshakeTimeout: stallTimeout, ReadBufferSize: 256, Subprotocols: []string{streamProtocol}, CheckOrigin: s.allowsOrigin,
+		Error: func(w http.ResponseWriter, _ *http.Request, status int, err error) { refuse(w, status, err) },
+	}
+	hijacker := &corkingHijacker{ResponseWriter: w}
+	socket, err := upgrader.Upgrade(hijacker, r, nil)
+	if err != nil {
+		return
+	}
+	defer socket.Close()
+	c := client{socket, hijacker.conn, s.core.Journal()}
+	if err = c.follow(ctx, state, after); errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, journal.ErrGap) {
+		s.metrics.dropped.Inc()
+		s.config.Log.Warn("dropped a slow client", "address", r.RemoteAddr, "error", err)
+	}
+}
+
+type client struct {
+	socket *websocket.Conn
+	conn   *corkedConn
+	log    *journal.Journal
+}
+
+// follow sends the state, if any, and then the events after a seq until the
+// client leaves or ctx ends.
+func (c *client) follow(ctx context.Context, state []byte, after uint64) error {
+	if state != nil {
+		if err := c.conn.cork(func() error { return c.socket.WriteMessage(websocket.TextMessage, state) }); err != nil {
+			return err
+		}
+	}
+	left := make(chan error, 1)
+	go func() { left <- c.listen() }()
+	ping := time.NewTicker(pingInterval)
+	defer ping.Stop()
+	for err := error(nil); ; {
+		last, grown := c.log.Last()
+		for err == nil && after < last && ctx.Err() == nil {
+			after, err = c.send(after)
+		}
+		if err != nil {
+			return err
+		}
+		time.Sleep(writePause)
+		select {
+		case <-grown:
+		case <-ping.C:
+			err = c.socket.WriteControl(websocket.PingMessage, nil, time.Now().Add(stallTimeout))
+		case err := <-left:
+			return err
+		case <-ctx.Done():
+			goodbye := websocket.FormatCloseMessage(websocket.CloseGoingAway, "the server is stopping")
+			return c.socket.WriteControl(websocket.CloseMessage, goodbye, time.Now().Add(time.Second))
+		}
+	}
+}
+
+// send makes one write of the events after a seq, and returns that of the last.
+func (c *client) send(after uint64) (uint64, error) {
+	err := c.conn.cork(func() error {
+		var errRead, errWrite error
+		size := 0
+		after, errRead = c.log.Events(after, func(event []byte) bool {
+			errWrite, size = c.socket.WriteMessage(websocket.TextMessage, event), size+len(event)
+			return errWrite == nil && size < writeBytes
+		})
+		return errors.Join(errRead, errWrite)
+	})
+	return after, err
+}
+
+// listen reads until the client leaves or stops answering pings. Clients have
+// nothing to say, so their messages are dropped.
+func (c *client) listen() error {
+	alive := func(string) error { return c.socket.SetReadDeadline(time.Now().Add(3 * pingInterval)) }
+	c.socket.SetReadLimit(1 << 10)
+	c.socket.SetPongHandler(alive)
+	err := alive("")
+	for err == nil {
+		_, _, err = c.socket.NextReader()
+	}
+	return err
+}
+
+// A corkedConn can gather writes in memory. That makes one system call of many
+// events, and keeps the network out of the log's read transactions.
+type corkedConn struct {
+	net.Conn
+	mu       sync.Mutex // answers to pings are written by the reader
+	gathered *[]byte    // nil unless corked
+}
+
+var corkBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (c *corkedConn) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.gathered == nil {
+		return c.Conn.Write(p)
+	}
+	*c.gathered = append(*c.gathered, p...)
+	return len(p), nil
+}
+
+// cork sends all that write writes as one.
+func (c *corkedConn) cork(write func() error) error {
+	buffer := corkBuffers.Get().(*[]byte)
+	defer corkBuffers.Put(buffer)
+	c.mu.Lock()
+	*buffer, c.gathered = (*buffer)[:0], buffer
+	c.mu.Unlock()
+	err := write()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.gathered = nil; err != nil {
+		return err
+	}
+	if err := c.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
+		return err
+	}
+	_, err = c.Conn.Write(*buffer)
+	return err
+}
+
+type corkingHijacker struct {
+	http.ResponseWriter
+	conn *corkedConn
+}
+
+func (h *corkingHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := http.NewResponseController(h.ResponseWriter).Hijack()
+	h.conn = &corkedConn{Conn: conn}
+	return h.conn, buffered, err
+}
