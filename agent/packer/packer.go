@@ -40,7 +40,9 @@ type weights [terms]float64
 
 // tuned comes from a cross-entropy search; see TestTune.
 var tuned = weights{
-	gpuTime: 0.05, scarceTime: 0.05, meets: -0.19, slows: 0.5, slowdown: 0.19, size: 0.049, breaksNode: 0.11, patience: 0.91,
+	gpuTime: -0.100, scarceTime: 0.252, meets: 0.047, urgency: -0.290, lastChance: -0.180, slows: 0.510,
+	partnerLost: -0.229, slowdown: 0.296, size: 0.035, regret: 0.237, misfit: 0.045, breaksNode: 0.026,
+	spreads: 0.093, overstay: -0.023, lastGPUs: 0.007, patience: 0.830, backlog: 0.076,
 }
 
 // A Packer is a [env.Policy]. It is not safe for concurrent use.
