@@ -1,6 +1,10 @@
 package env
 
-import "iter"
+import (
+	"cmp"
+	"iter"
+	"slices"
+)
 
 // A Run is a running job. Jobs that share GPUs hold exactly the same ones, and
 // are called their tenants.
@@ -181,20 +185,15 @@ func (s *State) enter(first GPU, sign int) {
 // retime sets the speed and expected end of each tenant.
 func (s *State) retime(first GPU) {
 	head := &s.runs[s.gpus[first].run]
-	if head.next != none && !head.Job.Sliced && !head.Job.fractional() {
+	switch {
+	case head.next == none || head.Job.fractional():
+		for run := range s.Tenants(first) {
+			run.rate, run.End = 1/run.alone, s.now+s.Remaining(run)
+		}
+	case head.Job.Sliced:
+		s.retimeSlices(first)
+	default:
 		s.retimePair(head, &s.runs[head.next])
-	} else {
-		shares := 0.0
-		for run := range s.Tenants(first) {
-			shares += run.Share
-		}
-		for run := range s.Tenants(first) {
-			speed := 1.0
-			if run.Job.Sliced {
-				speed = run.Share / shares
-			}
-			run.rate, run.End = speed/run.alone, s.now+s.Remaining(run)/speed
-		}
 	}
 	last := head
 	for run := range s.Tenants(first) {
@@ -204,6 +203,28 @@ func (s *State) retime(first GPU) {
 	}
 	for run := range s.Tenants(first) {
 		run.last, run.vacated = run == last, last.End
+	}
+}
+
+// retimeSlices allows for the turns of a job that ends going to those that are
+// left. A job ends after the whole of each that ends before it, and after the
+// turns that the others take until then.
+func (s *State) retimeSlices(first GPU) {
+	rounds := func(r *Run) float64 { return s.Remaining(r) / r.Share }
+	turns := s.scratch.turns[:0]
+	for run := range s.Tenants(first) {
+		turns = append(turns, run)
+	}
+	s.scratch.turns = turns
+	slices.SortFunc(turns, func(a, b *Run) int { return cmp.Compare(rounds(a), rounds(b)) })
+	shares, work := 0.0, 0.0
+	for _, run := range slices.Backward(turns) {
+		run.End = s.now + rounds(run)*shares
+		shares += run.Share
+	}
+	for _, run := range turns {
+		work += s.Remaining(run)
+		run.rate, run.End = run.Share/shares/run.alone, run.End+work
 	}
 }
 

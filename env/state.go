@@ -61,10 +61,11 @@ type scratch struct {
 	candidates []Candidate
 	window     []*Request
 	promise    []float64
-	gpus       []GPU // for trying placements
-	placed     []GPU // for the placement last handed out
-	checked    []GPU // for the action being checked
-	freed      []int // by node; all zero between uses
+	gpus       []GPU  // for trying placements
+	placed     []GPU  // for the placement last handed out
+	checked    []GPU  // for the action being checked
+	turns      []*Run // the sliced tenants of one GPU
+	freed      []int  // by node; all zero between uses
 }
 
 // reset empties the state, keeping its memory.
