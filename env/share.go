@@ -57,10 +57,21 @@ func (s *State) occupancy(g GPU) (o occupancy) {
 	for run := range s.Tenants(g) {
 		o.tenants++
 		o.fraction += run.Job.Fraction
-		o.memory += run.Job.Memory
-		o.peak = max(o.peak, run.Job.PeakMemory)
+		o.memory += run.Job.resident()
+		if run.Job.Sliced {
+			o.peak = max(o.peak, run.Job.PeakMemory)
+		}
 	}
 	return o
+}
+
+// resident is the memory that other tenants must always leave to the job. One
+// that does not take turns may be at its peak at any time.
+func (r *Request) resident() float64 {
+	if r.Sliced {
+		return r.Memory
+	}
+	return r.Memory + r.PeakMemory
 }
 
 var (
@@ -74,7 +85,7 @@ var (
 
 // checkJoin says why a job cannot become a tenant beside head, the first one.
 func (s *State) checkJoin(r *Request, head *Run) error {
-	memory := r.Memory + head.Job.Memory
+	memory := r.resident() + head.Job.resident()
 	switch group := r.hostGroup(); {
 	case group == 0 || group != head.Job.hostGroup() || head.GPUs != r.GPUs:
 		return errOtherKind
