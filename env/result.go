@@ -102,7 +102,7 @@ func timeToAccuracy(jobs []*Request, records []record) (mean float64, searches i
 		if r.Target == 0 {
 			continue
 		}
-		if _, seen := byName[r.Search]; !seen {
+		if _, seen := byName[r.Search]; !seen || r.Search == "" { // a lone trial is its own search
 			byName[r.Search] = len(all)
 			all = append(all, search{r.Submit, math.Inf(1)})
 		}
