@@ -108,15 +108,23 @@ func (r *Request) checkShape(gpus []GPU) error {
 	if _, _, mixed := c.shape(gpus); mixed && !r.Mixed {
 		return errors.New("its GPUs must be of one type")
 	}
-	for i, unit := 0, r.unit(); unit > 1 && i < len(gpus); i += unit {
-		if i+unit > len(gpus) || c.nodeOf[gpus[i]] != c.nodeOf[gpus[i+unit-1]] {
-			return fmt.Errorf("it takes a multiple of %d GPUs on each node", unit)
-		}
+	if !c.inPods(gpus, r.PodGPUs) {
+		return fmt.Errorf("it takes a multiple of %d GPUs on each node", r.PodGPUs)
 	}
 	if !finite(r.RunTimeOn(gpus)) {
 		return errors.New("it cannot run on these GPUs")
 	}
 	return nil
+}
+
+// inPods reports whether each node has a multiple of pod of the sorted GPUs.
+func (c *Cluster) inPods(gpus []GPU, pod int) bool {
+	for i := 0; pod > 1 && i < len(gpus); i += pod {
+		if pod > len(gpus)-i || c.nodeOf[gpus[i]] != c.nodeOf[gpus[i+pod-1]] {
+			return false
+		}
+	}
+	return true
 }
 
 // host returns the first tenant of the GPUs, or nil if all are free. Anything

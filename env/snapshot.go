@@ -99,7 +99,7 @@ func (c *Cluster) snapshotRequests(snapshot *Snapshot) (running, pending []*Requ
 	}
 	for i := range snapshot.Running {
 		job := &snapshot.Running[i]
-		r, err := request(job.asPlaced())
+		r, err := request(job.asPlaced(c))
 		if err = cmp.Or(err, inRange("used", job.Used, 0, MaxTime)); err != nil {
 			return nil, nil, fmt.Errorf("running[%d].%w", i, err)
 		}
@@ -120,10 +120,15 @@ func (c *Cluster) snapshotRequests(snapshot *Snapshot) (running, pending []*Requ
 }
 
 // asPlaced drops what no longer matters once a job runs, and takes one with no
-// work left to be about to end.
-func (j *RunningJob) asPlaced() Job {
+// work left to be about to end. Pods stay if the job keeps to them, since they
+// decide for which type its Duration is stated.
+func (j *RunningJob) asPlaced(c *Cluster) Job {
 	job := j.Job
-	job.Nodes, job.PodGPUs = nil, 0
+	job.Nodes = nil
+	gpus, _ := c.ParseGPUs(j.On) // restoreRun reports the error
+	if slices.Sort(gpus); !c.inPods(gpus, job.PodGPUs) {
+		job.PodGPUs = 0
+	}
 	if job.Steps == 0 && job.Duration == 0 && len(job.RunTimes) == 0 {
 		job.Duration, job.Gradients = 1, 0
 	}
