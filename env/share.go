@@ -127,3 +127,9 @@ func (s *State) checkGPU(r *Request, g GPU) error {
 	}
 	return nil
 }
+
+// FitsBeside reports whether the memory of two jobs fits together on a node's
+// GPUs, with headroom.
+func (r *Request) FitsBeside(partner *Request, node int) bool {
+	return r.Memory+partner.Memory <= headroom*r.cluster.memory(node)
+}
