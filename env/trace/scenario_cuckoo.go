@@ -17,9 +17,9 @@ const (
 	cuckooRush, cuckooRushSpan     = 100, 1000
 	cuckooGang                     = 2
 	cuckooSlack, cuckooSlackSpread = 8, 2 // deadlines, in ideal times
-	// Ideal times are our choice: log-normal, and a little more than the cluster
-	// can serve without sharing.
-	cuckooMedian, cuckooSigma = 260, 0.7
+	// Ideal times are our choice: log-normal, for a load of about 0.9. They vary
+	// little, since shortest first meets few deadlines in the paper.
+	cuckooMedian, cuckooSigma = 220, 0.3
 )
 
 // cuckooProfile is modelled. BERT and ResNet on the RTX 4090 are the paper's
