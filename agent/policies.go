@@ -11,8 +11,11 @@ import (
 	"strings"
 
 	"github.com/roost/roost/agent/classic"
+	"github.com/roost/roost/agent/cuckoo"
 	"github.com/roost/roost/agent/disc"
+	"github.com/roost/roost/agent/hydra"
 	"github.com/roost/roost/agent/packer"
+	"github.com/roost/roost/agent/plan"
 	"github.com/roost/roost/agent/primaldual"
 	"github.com/roost/roost/agent/sampling"
 	"github.com/roost/roost/checkpoints"
@@ -61,6 +64,10 @@ func policies() []entry {
 		{disc.Name, func(Options) (env.Policy, error) { return disc.New(), nil }},
 		{disc.EqualSharesName, func(Options) (env.Policy, error) { return disc.EqualShares(), nil }},
 		{disc.HalvingName, func(Options) (env.Policy, error) { return disc.Halving(), nil }},
+		{cuckoo.MuriName, func(o Options) (env.Policy, error) { return cuckoo.Muri(o.Seed), nil }},
+		{cuckoo.Name, func(Options) (env.Policy, error) { return cuckoo.New(), nil }},
+		{hydra.Name, func(Options) (env.Policy, error) { return hydra.New(), nil }},
+		{plan.Name, func(o Options) (env.Policy, error) { return plan.New(o.Seed), nil }},
 	}
 }
 

@@ -1,0 +1,153 @@
+// Package cuckoo is the scheduler of Zhang et al. (SoCC 2025), with its baseline
+// Muri (Zhao et al., SIGCOMM 2022). Cuckoo packs waiting jobs into pairs by one
+// matching, and places the groups across GPU types, against deadlines, by another.
+package cuckoo
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/roost/roost/agent/internal/dispatch"
+	"github.com/roost/roost/env"
+)
+
+// The policies' names, which are the sources of their decisions.
+const (
+	Name     = "cuckoo"
+	MuriName = "muri"
+)
+
+// A round plans the jobs that have arrived since the last one and usualJobs
+// more, up to mostJobs. Of a longer queue it takes the most pressing.
+const (
+	usualJobs = 128
+	mostJobs  = 2000
+)
+
+// settings are what tuning and ablations vary.
+type settings struct {
+	// efficiencyWeight is the share of an edge's weight that efficiency has. The
+	// rest is for how close the deadlines are.
+	efficiencyWeight float64
+	// leastEfficiency is what a pair must exceed.
+	leastEfficiency float64
+	// chaseLost keeps deadlines that can no longer be met. Such jobs then go
+	// first, and make others late in turn.
+	chaseLost bool
+}
+
+// tuned has the paper's weight. The rest was chosen on validation episodes.
+func tuned() settings { return settings{efficiencyWeight: 0.6, leastEfficiency: 1.1} }
+
+// timeLeft returns the seconds until the job's deadline, or +Inf if it has none
+// worth chasing.
+func (p settings) timeLeft(r *env.Request, now float64) float64 {
+	if !p.chaseLost && r.Late(now+r.Ideal) {
+		return math.Inf(1)
+	}
+	return r.Due - now
+}
+
+// New returns Cuckoo, for use by one goroutine.
+func New() env.Policy { return tuned().policy() }
+
+func (p settings) policy() env.Policy { return dispatch.Policy(Name, (&cuckoo{settings: p}).round) }
+
+type cuckoo struct {
+	settings
+	youngest *env.Request // of the jobs that waited in the last round
+}
+
+// round takes one size of job after another, first the one with the most urgent job.
+func (c *cuckoo) round(s *env.State) (round dispatch.Round) {
+	now := s.Now()
+	jobs := slices.Clone(dispatch.Pressing(s.Pending(), now, min(usualJobs+c.arrivals(s), mostJobs)))
+	slices.SortStableFunc(jobs, func(a, b *env.Request) int { return cmp.Compare(c.timeLeft(a, now), c.timeLeft(b, now)) })
+	timeline := dispatch.NewTimeline(s)
+	for _, class := range bySize(jobs) {
+		c.place(s, timeline, class, &round)
+	}
+	return round
+}
+
+func (c *cuckoo) arrivals(s *env.State) int {
+	pending, last := s.Pending(), c.youngest
+	c.youngest = pending[len(pending)-1]
+	if last == nil {
+		return len(pending)
+	}
+	old, _ := slices.BinarySearchFunc(pending, last.ID+1, func(r *env.Request, id int) int { return r.ID - id })
+	return len(pending) - old
+}
+
+// place packs and places jobs of one size, and starts the groups that come first
+// on free berths.
+func (c *cuckoo) place(s *env.State, timeline *dispatch.Timeline, jobs []*env.Request, round *dispatch.Round) {
+	berths := timeline.Carve(jobs[0].GPUs)
+	jobs = slices.DeleteFunc(jobs, func(r *env.Request) bool {
+		stray := !slices.ContainsFunc(berths, func(b dispatch.Berth) bool { return !math.IsInf(soloTime(s.Cluster(), r, b), 1) })
+		if stray {
+			round.Strays = append(round.Strays, r)
+		}
+		return stray
+	})
+	free := freeOf(berths)
+	if len(free) == 0 {
+		return
+	}
+	groups := c.pack(s, jobs, free, room(s, free))
+	ready, demands := make([]float64, len(berths)), make([]demand, len(groups))
+	for i, b := range berths {
+		ready[i] = b.Ready
+	}
+	for i, g := range groups {
+		demands[i] = c.demand(s, g, berths)
+	}
+	for i, slot := range newPlacement(ready, demands).solve() {
+		if slot.Position == 0 && slot.Queue >= 0 && slot.Queue < len(free) {
+			timeline.Book(free[slot.Queue], demands[i].times[slot.Queue])
+			round.Starts = append(round.Starts, groups[i].starts(free[slot.Queue].GPUs)...)
+		}
+	}
+}
+
+// demand describes a group for placement. A pair is due at its earlier deadline.
+func (c *cuckoo) demand(s *env.State, g group, berths []dispatch.Berth) demand {
+	d := demand{jobs: 1, due: c.timeLeft(g.first, s.Now()), times: make([]float64, len(berths))}
+	if g.second != nil {
+		d.jobs, d.due = 2, min(d.due, c.timeLeft(g.second, s.Now()))
+	}
+	soonest := math.Inf(1)
+	for i, b := range berths {
+		d.times[i] = g.runTime(s.Cluster(), b)
+		soonest = min(soonest, b.Ready+d.times[i])
+	}
+	if !c.chaseLost && soonest > d.due+env.Tolerance {
+		d.due = math.Inf(1)
+	}
+	return d
+}
+
+// freeOf returns the berths that are ready now, which come first.
+func freeOf(berths []dispatch.Berth) []dispatch.Berth {
+	n := 0
+	for n < len(berths) && berths[n].Ready == 0 {
+		n++
+	}
+	return berths[:n]
+}
+
+// room counts the free berths, each by its speed against the slowest GPU type.
+func room(s *env.State, free []dispatch.Berth) int {
+	slowest, sum := 1.0, 0.0
+	for t := range s.Cluster().Types() {
+		if worth := s.Worth(t); worth > 0 {
+			slowest = min(slowest, worth)
+		}
+	}
+	for _, b := range free {
+		sum += max(s.Worth(b.Type)/slowest, 1)
+	}
+	return int(math.Round(min(sum, mostJobs)))
+}

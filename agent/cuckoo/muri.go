@@ -1,0 +1,87 @@
+package cuckoo
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/roost/roost/agent/internal/dispatch"
+	"github.com/roost/roost/env"
+)
+
+// Muri returns Cuckoo's baseline, for use by one goroutine. It pairs jobs by
+// efficiency alone and starts those with the least GPU time first. It is blind
+// to deadlines and to GPU types, among which the seed chooses.
+func Muri(seed uint64) env.Policy {
+	m := muri{settings: settings{efficiencyWeight: 1, leastEfficiency: 1.1}, random: rand.New(rand.NewPCG(seed, 0))}
+	return dispatch.Policy(MuriName, m.round)
+}
+
+// muriWindow is how many of the shortest jobs Muri matches for each free berth.
+// Like its least efficiency, it was tuned on validation episodes.
+const muriWindow = 8
+
+type muri struct {
+	settings
+	random *rand.Rand
+}
+
+func (m *muri) round(s *env.State) (round dispatch.Round) {
+	jobs := slices.Clone(s.Pending())
+	slices.SortStableFunc(jobs, func(a, b *env.Request) int { return cmp.Compare(dispatch.GPUTime(a), dispatch.GPUTime(b)) })
+	var groups []group
+	timeline := dispatch.NewTimeline(s)
+	for _, class := range bySize(jobs) {
+		free := freeOf(timeline.Carve(class[0].GPUs))
+		matched := min(muriWindow*len(free), len(class), mostJobs)
+		groups = append(groups, m.pack(s, class[:matched], free, len(free))...)
+		for _, r := range class[matched:] {
+			groups = append(groups, group{first: r})
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(a.gpuTime(), b.gpuTime()) })
+	staged := s.Clone()
+	for _, g := range groups {
+		if dispatch.FreeGPUs(staged) == 0 {
+			break
+		}
+		gpus := m.anywhere(staged, g)
+		if gpus == nil {
+			if least, _ := g.first.Sizes(); least < g.first.GPUs || g.first.Mixed {
+				round.Strays = append(round.Strays, g.first)
+			}
+			continue
+		}
+		for _, a := range g.starts(gpus) {
+			if staged.Apply(a) == nil {
+				round.Starts = append(round.Starts, a)
+			}
+		}
+	}
+	return round
+}
+
+// gpuTime ranks a group by its shorter job.
+func (g group) gpuTime() float64 {
+	if g.second == nil {
+		return dispatch.GPUTime(g.first)
+	}
+	return min(dispatch.GPUTime(g.first), dispatch.GPUTime(g.second))
+}
+
+// anywhere returns free GPUs for a group, or nil. Each free GPU is as likely as
+// any other to decide their type.
+func (m *muri) anywhere(s *env.State, g group) (chosen []env.GPU) {
+	seen := 0
+	for t := range s.Cluster().Types() {
+		gpus := s.Place(g.first, t, g.first.GPUs)
+		if gpus == nil || math.IsInf(g.runTime(s.Cluster(), dispatch.Berth{GPUs: gpus, Type: t}), 1) {
+			continue
+		}
+		if seen += s.Free(t); m.random.IntN(seen) < s.Free(t) {
+			chosen = slices.Clone(gpus)
+		}
+	}
+	return chosen
+}

@@ -1,0 +1,102 @@
+// Package hydra is the scheduler of Yang et al. (IEEE Transactions on Computers,
+// 2023). Each GPU has an ordered queue, judged first by tardiness and then by
+// completion time, and the queues are filled greedily. Jobs never share a GPU.
+package hydra
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/roost/roost/agent/internal/queues"
+	"github.com/roost/roost/env"
+)
+
+// Name is the policy's name, and the source of its decisions.
+const Name = "hydra"
+
+// The search for one queue's order may visit so many prefixes for each job that
+// is new to the plan, and so many at most.
+const (
+	prefixesPerJob = 10
+	mostPrefixes   = 2000
+)
+
+// New returns the policy, for use by one goroutine.
+func New() env.Policy { return queues.Policy(Name, solve) }
+
+// An offer is a queue's cheapest way to take one more job.
+type offer struct {
+	job   int
+	order []item
+	cost  cost
+}
+
+// stale marks an offer to be made again. Its cost stays a lower bound, since
+// queues only grow and jobs only leave.
+const stale = -1
+
+// solve commits, again and again, the job and queue for which the whole queue
+// is then cheapest.
+func solve(p *queues.Problem) queues.Plan {
+	sorter := sorter{budget: min(prefixesPerJob*max(p.New, 1), mostPrefixes)}
+	left := make([]int, len(p.Jobs))
+	for job := range left {
+		left[job] = job
+	}
+	slices.SortFunc(left, func(a, b int) int { return strings.Compare(p.Jobs[a].Name, p.Jobs[b].Name) }) // to break ties
+	held := make([]offer, len(p.Queues))
+	offers := slices.Repeat([]offer{{job: stale}}, len(p.Queues))
+	for len(left) > 0 {
+		q := 0
+		for other := range offers {
+			if offers[other].cost.less(offers[q].cost) {
+				q = other
+			}
+		}
+		if at := slices.Index(left, offers[q].job); at >= 0 {
+			held[q], offers[q].job, left = offers[q], stale, slices.Delete(left, at, at+1)
+		} else {
+			offers[q] = bestOffer(&sorter, &p.Queues[q], held[q], left)
+		}
+	}
+	plan := make(queues.Plan, len(held))
+	for q := range held {
+		for _, it := range held[q].order {
+			plan[q] = append(plan[q], it.job)
+		}
+	}
+	return plan
+}
+
+// bestOffer tries each job in a queue. If none fits, the offer costs +Inf.
+func bestOffer(sorter *sorter, queue *queues.Queue, held offer, jobs []int) offer {
+	best := offer{job: stale, cost: cost{math.Inf(1), math.Inf(1)}}
+	sorted := slices.Clone(held.order)
+	slices.SortStableFunc(sorted, shorter)
+	items, least := make([]item, 0, len(sorted)+1), judge(queue.Ready, sorted).completion
+	sums := make([]float64, len(sorted)+1) // of the lengths before each place
+	for i, it := range sorted {
+		sums[i+1] = sums[i] + it.length
+	}
+	for _, job := range jobs {
+		task := &queue.Tasks[job]
+		if !task.Fits() {
+			continue
+		}
+		it := item{job: job, length: task.Length, lag: task.Lag, due: task.Due}
+		at, _ := slices.BinarySearchFunc(sorted, it, shorter)
+		bound := cost{
+			tardiness:  held.cost.tardiness + it.cost(queue.Ready).tardiness,
+			completion: least + it.cost(queue.Ready+sums[at]).completion + it.length*float64(len(sorted)-at),
+		}
+		if !bound.less(best.cost) {
+			continue
+		}
+		items = slices.Insert(append(items[:0], sorted...), at, it)
+		if order, c, found := sorter.order(queue.Ready, items, best.cost); found {
+			best = offer{job, append(best.order[:0], order...), c}
+		}
+	}
+	return best
+}

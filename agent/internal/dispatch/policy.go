@@ -1,0 +1,88 @@
+// Package dispatch turns plans into legal actions, for the policies that decide
+// on many jobs at once.
+package dispatch
+
+import (
+	"slices"
+
+	"github.com/roost/roost/env"
+)
+
+// A Round is what a method decides at one instant.
+type Round struct {
+	// Starts are legal if they are applied in this order.
+	Starts []env.Action
+	// Strays are jobs for which the method has no place, such as one that fits
+	// only at another size. They start alone, on whatever GPUs are left.
+	Strays []*env.Request
+}
+
+// Policy makes a policy of a method. It asks the method once an instant, and
+// again if jobs start or arrive behind its back.
+func Policy(name string, method func(*env.State) Round) env.Policy {
+	return &policy{name: name, method: method}
+}
+
+type policy struct {
+	name   string
+	method func(*env.State) Round
+
+	round    Round
+	expected moment // to which the rest of the round applies
+}
+
+type moment struct {
+	cluster *env.Cluster
+	now     float64
+	waiting int
+}
+
+func (p *policy) Decide(s *env.State) env.Decision {
+	at := moment{s.Cluster(), s.Now(), len(s.Pending())}
+	if at != p.expected {
+		p.round = Round{}
+		if at.waiting > 0 && FreeGPUs(s) > 0 {
+			p.round = p.method(s)
+		}
+	}
+	a := p.next(s)
+	if a.Kind == env.Start {
+		at.waiting--
+	}
+	p.expected = at
+	return env.Decision{Action: a, Source: p.name, Confidence: 1}
+}
+
+func (p *policy) next(s *env.State) env.Action {
+	for len(p.round.Starts) > 0 {
+		a := p.round.Starts[0]
+		p.round.Starts = p.round.Starts[1:]
+		if s.Check(a) == nil { // the guard may have reserved its node since
+			return a
+		}
+	}
+	if len(p.round.Strays) == 0 && s.CanWait() {
+		return env.Action{}
+	}
+	var quickest *env.Candidate
+	candidates := s.Candidates()
+	for i := range candidates {
+		c := &candidates[i]
+		wanted := c.Job != nil && c.Partner == nil && (!s.CanWait() || slices.Contains(p.round.Strays, c.Job))
+		if wanted && (quickest == nil || c.RunTime < quickest.RunTime) {
+			quickest = c
+		}
+	}
+	if quickest == nil {
+		return env.Action{}
+	}
+	return s.Action(quickest)
+}
+
+// FreeGPUs returns the number of GPUs on which a job can start alone.
+func FreeGPUs(s *env.State) (free int) {
+	for t := range s.Cluster().Types() {
+		free += s.Free(t)
+	}
+	return free
+}

@@ -1,0 +1,34 @@
+package dispatch
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/roost/roost/env"
+)
+
+// GPUTime returns the GPU-seconds that a job needs at best.
+func GPUTime(r *env.Request) float64 { return r.Ideal * float64(r.GPUs) }
+
+// Pressing returns at most limit of the jobs: up to half for deadlines that are
+// nearest to being lost, and the rest for needing the least GPU time.
+func Pressing(jobs []*env.Request, now float64, limit int) []*env.Request {
+	if len(jobs) <= limit {
+		return jobs
+	}
+	latestStart := func(r *env.Request) float64 {
+		if r.Late(now + r.Ideal) {
+			return math.Inf(1)
+		}
+		return r.Due - r.Ideal
+	}
+	jobs = slices.Clone(jobs)
+	slices.SortFunc(jobs, func(a, b *env.Request) int { return cmp.Or(cmp.Compare(latestStart(a), latestStart(b)), a.ID-b.ID) })
+	urgent := 0
+	for urgent < limit/2 && !math.IsInf(latestStart(jobs[urgent]), 1) {
+		urgent++
+	}
+	slices.SortFunc(jobs[urgent:], func(a, b *env.Request) int { return cmp.Or(cmp.Compare(GPUTime(a), GPUTime(b)), a.ID-b.ID) })
+	return jobs[:limit]
+}

@@ -1,0 +1,154 @@
+package queues
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/roost/roost/agent/internal/dispatch"
+	"github.com/roost/roost/env"
+)
+
+// horizon bounds the jobs in one plan. Of a longer queue the most pressing are planned.
+const horizon = 1000
+
+// Policy returns a policy that follows the plans of a solver, which must place
+// every job. It asks for a new plan when events depart from the last.
+func Policy(name string, solve func(*Problem) Plan) env.Policy {
+	return dispatch.Policy(name, (&follower{solve: solve}).round)
+}
+
+// A step is a job's place in a plan. GPUs of a type stand in for each other, so
+// starting jobs in order on their type starts none later than its queue would.
+type step struct {
+	job     *env.Request
+	gpuType int
+	start   float64
+}
+
+type follower struct {
+	solve  func(*Problem) Plan
+	steps  []step // in order of start
+	strays []*env.Request
+
+	// What the plan counts on.
+	exact   bool // it has no gang, which queues model only roughly
+	planned int  // its length when it was made
+	waiting map[*env.Request]bool
+	ends    map[*env.Request]float64
+}
+
+func (f *follower) round(s *env.State) dispatch.Round {
+	waiting, arrived := make(map[*env.Request]bool, len(s.Pending())), false
+	for _, r := range s.Pending() {
+		waiting[r], arrived = true, arrived || !f.waiting[r]
+	}
+	f.waiting = waiting
+	f.steps = slices.DeleteFunc(f.steps, func(st step) bool { return !waiting[st.job] })
+	timeline := dispatch.NewTimeline(s)
+	runningLow := len(f.steps) < len(waiting) && 2*len(f.steps) <= f.planned
+	if arrived || runningLow || !f.exact || !f.onTime(s) {
+		f.replan(s, timeline)
+	}
+	f.ends = make(map[*env.Request]float64, s.Active())
+	for run := range s.Running() {
+		f.ends[run.Job] = run.End
+	}
+	return dispatch.Round{Starts: f.starts(s, timeline), Strays: f.strays}
+}
+
+// onTime reports whether the running jobs are those that the last round left,
+// less those that were to end just now, with the ends that were expected then.
+func (f *follower) onTime(s *env.State) bool {
+	expected := 0
+	for _, end := range f.ends {
+		if math.Abs(end-s.Now()) > env.Tolerance {
+			expected++
+		}
+	}
+	for run := range s.Running() {
+		if end, known := f.ends[run.Job]; !known || math.Abs(end-run.End) > env.Tolerance {
+			return false
+		}
+	}
+	return expected <= s.Active()
+}
+
+func (f *follower) replan(s *env.State, timeline *dispatch.Timeline) {
+	p, strays := newProblem(s, timeline, dispatch.Pressing(s.Pending(), s.Now(), horizon))
+	p.recall(f.steps)
+	reservedFor, _ := s.Reservation()
+	f.steps, f.strays, f.planned, f.exact = f.steps[:0], strays, len(p.Jobs), reservedFor == nil
+	if len(p.Jobs) == 0 {
+		return
+	}
+	for q, jobs := range f.solve(p) {
+		queue := &p.Queues[q]
+		start := queue.Ready
+		for _, job := range jobs {
+			f.steps = append(f.steps, step{p.Jobs[job], queue.Type, start})
+			f.exact = f.exact && p.Jobs[job].GPUs == 1
+			start += queue.Tasks[job].Length
+		}
+	}
+	// Among jobs that are to start together, those with few nodes to choose from
+	// pick first. Beside a gang there may not be room for all, so the urgent come next.
+	choices := func(r *env.Request) int { return cmp.Or(len(r.Nodes), math.MaxInt) }
+	slices.SortStableFunc(f.steps, func(a, b step) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(choices(a.job), choices(b.job)),
+			cmp.Compare(a.job.Due-a.job.RunTime(a.gpuType), b.job.Due-b.job.RunTime(b.gpuType)))
+	})
+}
+
+// recall sets Earlier and New from the steps that remain of the last plan.
+func (p *Problem) recall(steps []step) {
+	index := make(map[*env.Request]int, len(p.Jobs))
+	for job, r := range p.Jobs {
+		index[r] = job
+	}
+	p.Earlier, p.New = make(Plan, len(p.Queues)), len(p.Jobs)
+	lengths := make([]float64, len(p.Queues))
+	for _, st := range steps {
+		job, included := index[st.job]
+		best, soonest := -1, math.Inf(1)
+		for q := 0; included && q < len(p.Queues); q++ {
+			if queue := &p.Queues[q]; queue.Type == st.gpuType && queue.Ready+lengths[q] < soonest && queue.Tasks[job].Fits() {
+				best, soonest = q, queue.Ready+lengths[q]
+			}
+		}
+		if best >= 0 {
+			p.Earlier[best] = append(p.Earlier[best], job)
+			lengths[best] += p.Queues[best].Tasks[job].Length
+			p.New--
+		}
+	}
+}
+
+// starts books the steps in order, and returns those that begin now. A job may
+// pass earlier ones only where it delays none of them.
+func (f *follower) starts(s *env.State, timeline *dispatch.Timeline) (starts []env.Action) {
+	idle := make([]bool, s.Cluster().Types())
+	for t := range idle {
+		idle[t] = timeline.Idle(t)
+	}
+	for _, st := range f.steps {
+		if !idle[st.gpuType] {
+			continue
+		}
+		berth, end := timeline.Earliest(st.job, st.gpuType)
+		if math.IsInf(end, 1) {
+			continue
+		}
+		if berth.Ready > 0 {
+			if gap, found := timeline.Gap(st.job, st.gpuType); found {
+				berth, end = gap, st.job.RunTimeOn(gap.GPUs)
+			}
+		}
+		timeline.Book(berth, end)
+		if berth.Ready == 0 {
+			starts = append(starts, env.Action{Kind: env.Start, Job: st.job, On: berth.GPUs})
+			f.ends[st.job], idle[st.gpuType] = s.Now()+end, timeline.Idle(st.gpuType)
+		}
+	}
+	return starts
+}

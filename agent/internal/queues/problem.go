@@ -1,0 +1,130 @@
+// Package queues serves the policies that give each GPU an ordered queue of
+// jobs. It states the waiting jobs as such a problem, and carries a solution out.
+package queues
+
+import (
+	"math"
+	"slices"
+
+	"github.com/roost/roost/agent/internal/dispatch"
+	"github.com/roost/roost/env"
+)
+
+// A Problem is a set of jobs to be put into queues. Every job fits in at least
+// one. Times are in seconds from now.
+type Problem struct {
+	Jobs   []*env.Request
+	Queues []Queue
+	// Earlier is the last plan, without the jobs that have started since. It
+	// lacks New of the jobs.
+	Earlier Plan
+	New     int
+}
+
+// A Plan lists, for each queue, its jobs in order, by their index in the problem.
+type Plan [][]int
+
+// A Queue belongs to one GPU.
+type Queue struct {
+	Type int
+	// Ready is when the GPU comes free.
+	Ready float64
+	// Tasks says, by job, what each would be in this queue.
+	Tasks []Task
+}
+
+// A Task is a job on a given GPU. A gang stands in one queue, for all of its GPU
+// time: that keeps queues independent, and each type's load right.
+type Task struct {
+	// Length is how long it holds up the queue; +Inf if it cannot run there.
+	Length float64
+	// Lag is how much later than that the job itself ends. It is 0 but for a
+	// gang, which waits for its other GPUs and then divides its work among them.
+	Lag float64
+	// Due is +Inf if the job has no deadline that it can still meet.
+	Due    float64
+	Weight float64
+}
+
+// Fits reports whether the job can run there.
+func (t *Task) Fits() bool { return !math.IsInf(t.Length, 1) }
+
+// newProblem also returns the jobs that no GPU type can hold at the size they ask for.
+func newProblem(s *env.State, timeline *dispatch.Timeline, jobs []*env.Request) (p *Problem, strays []*env.Request) {
+	p = new(Problem)
+	gpus := timeline.Carve(1)
+	firstFree := slices.Repeat([]float64{math.Inf(1)}, s.Cluster().Types())
+	for _, gpu := range gpus {
+		firstFree[gpu.Type] = min(firstFree[gpu.Type], gpu.Ready)
+	}
+	var byType [][]Task // by job
+	for _, r := range jobs {
+		if tasks := tasksOf(r, s.Now(), timeline, firstFree); tasks != nil {
+			p.Jobs, byType = append(p.Jobs, r), append(byType, tasks)
+		} else {
+			strays = append(strays, r)
+		}
+	}
+
+	// GPUs that suit the same jobs share their tasks, and need no more queues than there are jobs.
+	type kind struct {
+		gpuType int
+		barred  string
+	}
+	tasks, count := map[kind][]Task{}, map[kind]int{}
+	barred := map[int]string{} // by node
+	for _, gpu := range gpus {
+		node := s.Cluster().NodeOf(gpu.GPUs[0])
+		if _, known := barred[node]; !known {
+			barred[node] = p.barredFrom(node)
+		}
+		k := kind{gpu.Type, barred[node]}
+		if count[k]++; count[k] == 1 {
+			for job, r := range p.Jobs {
+				task := byType[job][gpu.Type]
+				if !r.Accepts(node) {
+					task.Length = math.Inf(1)
+				}
+				tasks[k] = append(tasks[k], task)
+			}
+		}
+		if count[k] <= len(p.Jobs) {
+			p.Queues = append(p.Queues, Queue{Type: gpu.Type, Ready: gpu.Ready, Tasks: tasks[k]})
+		}
+	}
+	return p, strays
+}
+
+// barredFrom has a byte for each job, which says whether it may use the node.
+func (p *Problem) barredFrom(node int) string {
+	flags := make([]byte, len(p.Jobs))
+	for job, r := range p.Jobs {
+		if !r.Accepts(node) {
+			flags[job] = 1
+		}
+	}
+	return string(flags)
+}
+
+// tasksOf returns the job's task on each GPU type, or nil if none can hold it.
+func tasksOf(r *env.Request, now float64, timeline *dispatch.Timeline, firstFree []float64) []Task {
+	tasks, soonest := make([]Task, len(firstFree)), math.Inf(1)
+	for t := range tasks {
+		berth, end := timeline.Earliest(r, t)
+		tasks[t] = Task{Length: math.Inf(1), Due: math.Inf(1), Weight: r.Weight}
+		if soonest = min(soonest, end); math.IsInf(end, 1) {
+			continue
+		}
+		tasks[t].Length = r.RunTimeOn(berth.GPUs) * float64(r.GPUs)
+		if r.GPUs > 1 {
+			tasks[t].Lag = end - firstFree[t] - tasks[t].Length
+		}
+	}
+	if math.IsInf(soonest, 1) {
+		return nil
+	}
+	for t := 0; t < len(tasks) && !r.Late(now+soonest); t++ {
+		tasks[t].Due = r.Due - now + env.Tolerance/2 // half, so that rounding loses no deadline
+	}
+	return tasks
+}

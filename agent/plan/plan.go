@@ -1,0 +1,69 @@
+// Package plan is a planner for a queue that is known, such as a night's batch.
+// It meets as many deadlines as it can, and then lowers completion time, by
+// simulated annealing over the GPUs' queues. Jobs never share a GPU.
+package plan
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/roost/roost/agent/internal/queues"
+	"github.com/roost/roost/env"
+)
+
+// Name is the policy's name, and the source of its decisions.
+const Name = "plan"
+
+// The moves for one plan grow with the square of the jobs that are new to it, so
+// that a batch is planned with care and a single arrival quickly.
+const (
+	leastMoves   = 1000
+	movesPerPair = 125
+	mostMoves    = 20_000_000 // reached at 400 new jobs
+)
+
+// New returns the policy, for use by one goroutine. A seed repeats exactly.
+func New(seed uint64) env.Policy {
+	return queues.Policy(Name, func(p *queues.Problem) queues.Plan {
+		return solve(p, min(leastMoves+movesPerPair*p.New*p.New, mostMoves), seed)
+	})
+}
+
+// The stages of the search. Their figures are in mean run times.
+var (
+	// Jobs without deadlines can always go last, so the others alone decide how
+	// many deadlines can be met. This stage is hot enough to give one up for a while.
+	meetDeadlines = stage{hot: 10, cold: 0.1, penalty: 100, slope: 1}
+	lowerJCT      = stage{hot: 0.2, cold: 0.002, penalty: 1e5}
+	touchUp       = stage{hot: 0.01, cold: 0.001, penalty: 1e5}
+)
+
+func solve(p *queues.Problem, moves int, seed uint64) queues.Plan {
+	s := newSearch(p, rand.NewPCG(seed, 0))
+	dated, undated := byDeadline(p)
+	if 2*p.New < len(p.Jobs) {
+		s.resume(p.Earlier)
+		s.run(touchUp, slices.Concat(dated, undated), moves)
+		return s.plan
+	}
+	s.run(meetDeadlines, dated, moves/10)
+	s.run(lowerJCT, undated, moves-moves/10)
+	return s.plan
+}
+
+// byDeadline returns the jobs that have a deadline to meet, the earliest first,
+// and the others, the shortest first.
+func byDeadline(p *queues.Problem) (dated, undated []int) {
+	for job, task := range p.Queues[0].Tasks {
+		if math.IsInf(task.Due, 1) {
+			undated = append(undated, job)
+		} else {
+			dated = append(dated, job)
+		}
+	}
+	slices.SortStableFunc(dated, func(a, b int) int { return cmp.Compare(p.Jobs[a].Due, p.Jobs[b].Due) })
+	slices.SortStableFunc(undated, func(a, b int) int { return cmp.Compare(p.Jobs[a].Ideal, p.Jobs[b].Ideal) })
+	return dated, undated
+}
