@@ -1,0 +1,143 @@
+package serve
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/roost/roost/agent/packer"
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/trace"
+)
+
+// snapshots returns the requests of consecutive instants, from when the packer
+// has let so many jobs queue on an overloaded cluster. No request has more.
+func snapshots(b *testing.B, gpus, waiting, count int) (bodies [][]byte) {
+	nodes := must(env.ParseCluster(fmt.Sprintf("v100=%dx4,a100=%dx8,t4=%dx4", gpus/100*10, gpus/100*5, gpus/100*5)))
+	jobs := must(trace.Generate(trace.Workload{Jobs: 4*(gpus+waiting) + 2*count, Load: 4, Nodes: nodes}, 1))
+	gym, policy := must(env.NewGym(must(env.NewCluster(nodes, nil)), jobs, env.DefaultOptions())), packer.New()
+	var last float64
+	take := func(s *env.State) {
+		if len(bodies) < count && s.Now() > last && (len(bodies) > 0 || len(s.Pending()) >= waiting) {
+			snapshot := s.Snapshot()
+			snapshot.Pending = snapshot.Pending[max(len(snapshot.Pending)-waiting, 0):]
+			bodies = append(bodies, must(json.Marshal(snapshot)))
+		}
+		last = s.Now()
+	}
+	gym.Watch(take)
+	for step := gym.Reset(1); len(bodies) < count; step = must(gym.Step(policy.Decide(step.State).Action)) {
+		if step.Done() {
+			b.Fatalf("only %d instants had a queue", len(bodies))
+		}
+		take(step.State)
+	}
+	return bodies
+}
+
+// A sample times requests to one server, from the first byte sent to the last read.
+type sample struct {
+	*live
+	milliseconds []float64
+}
+
+func (s *sample) post(body []byte) {
+	began := time.Now()
+	response, err := s.client.Post(s.URL()+"/v1/decide", jsonText, bytes.NewReader(body))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if _, err := io.Copy(io.Discard, response.Body); err != nil || response.StatusCode != 200 {
+		s.t.Fatal(response.Status, err)
+	}
+	s.milliseconds = append(s.milliseconds, time.Since(began).Seconds()*1e3)
+}
+
+func (s *sample) percentile(p int) float64 {
+	return slices.Sorted(slices.Values(s.milliseconds))[(len(s.milliseconds)*p+99)/100-1]
+}
+
+// compare reports the p50 and p99 of two samples, and the ratios of the second's to the first's.
+func compare(b *testing.B, baseName string, base *sample, name string, other *sample) {
+	b.ReportMetric(0, "ns/op")
+	for _, p := range []int{50, 99} {
+		b.ReportMetric(base.percentile(p), fmt.Sprintf("%s-p%d-ms", baseName, p))
+		b.ReportMetric(other.percentile(p), fmt.Sprintf("%s-p%d-ms", name, p))
+		b.ReportMetric(other.percentile(p)/base.percentile(p), fmt.Sprintf("ratio-p%d", p))
+	}
+}
+
+// production has the defaults of `roost serve`, with a log on disk.
+func production(b *testing.B, policy string) *sample {
+	return &sample{live: start(b, func(c *Config) { c.Policy, c.Data, c.TimeLimit = policy, b.TempDir(), DefaultConfig().TimeLimit })}
+}
+
+// BenchmarkScale sends the same snapshots to the packer and to the agent in turn.
+func BenchmarkScale(b *testing.B) {
+	for _, size := range []struct{ gpus, waiting int }{{100, 20}, {100, 2000}, {1000, 200}, {1000, 2000}, {10_000, 2000}} {
+		b.Run(fmt.Sprintf("gpus=%d/waiting=%d", size.gpus, size.waiting), func(b *testing.B) {
+			bodies := snapshots(b, size.gpus, size.waiting, 201)
+			base, learned := production(b, "packer"), production(b, "agent")
+			for b.Loop() {
+				for i, body := range bodies {
+					for _, s := range []*sample{base, learned} {
+						if s.post(body); i == 0 { // it logs every job, as none has been seen
+							s.milliseconds = s.milliseconds[:len(s.milliseconds)-1]
+						}
+					}
+				}
+			}
+			compare(b, "packer", base, "agent", learned)
+		})
+	}
+}
+
+// BenchmarkStream times the agent with 200 websocket clients, a quarter of them
+// stalled, beside none. The two servers take turns, so that both meet the same noise.
+func BenchmarkStream(b *testing.B) {
+	const clients, stalled, turn = 200, 50, 250
+	bodies := snapshots(b, 100, 20, 2*turn)
+	alone, watched := production(b, "agent"), production(b, "agent")
+	var events atomic.Int64
+	for i := range clients {
+		if socket := watched.follow("?after=0").socket; i >= stalled {
+			go func() {
+				for _, _, err := socket.NextReader(); err == nil; _, _, err = socket.NextReader() {
+					events.Add(1)
+				}
+			}()
+		}
+	}
+	var heaps []float64
+	for b.Loop() {
+		for round := range 24 {
+			for _, s := range []*sample{alone, watched} {
+				for _, body := range bodies[round%2*turn:][:turn] {
+					s.post(body)
+				}
+			}
+			last, _ := watched.core.Journal().Last()
+			eventually(b, "each client that reads has every event", func() bool { return events.Load() == int64(last)*(clients-stalled) })
+			heaps = append(heaps, liveHeap())
+		}
+	}
+	compare(b, "alone", alone, "watched", watched)
+	b.ReportMetric(heaps[1], "heap-early-MiB")
+	b.ReportMetric(heaps[len(heaps)-1], "heap-late-MiB")
+	b.ReportMetric(float64(clients-len(watched.clients)), "dropped")
+	b.ReportMetric(float64(events.Load()/(clients-stalled)), "events/client")
+}
+
+func liveHeap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc) / (1 << 20)
+}

@@ -1,0 +1,142 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/roost/roost/agent"
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/profile"
+	"github.com/roost/roost/env/trace"
+	"github.com/roost/roost/internal/schedule"
+	"github.com/roost/roost/internal/shareddata"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// generated returns a gym whose small cluster is busy enough for a queue to form.
+func generated(jobs int, change func([]env.Job, *env.Options)) *env.Gym {
+	nodes, options := must(env.ParseCluster("v100=2x4,a100=1x4,t4=1x4")), env.DefaultOptions()
+	drawn := must(trace.Generate(trace.Workload{Jobs: jobs, Load: 1.2, Nodes: nodes}, 7))
+	if change != nil {
+		change(drawn, &options)
+	}
+	return must(env.NewGym(must(env.NewCluster(nodes, nil)), drawn, options))
+}
+
+// sameSchedule plays an episode with the server's policy at hand, then through the server.
+func sameSchedule(t *testing.T, s *live, local, replayed *env.Gym) {
+	t.Helper()
+	var texts [2][]string
+	for i, result := range [...]env.Result{
+		must(local.Play(must(agent.New(s.config.Policy, s.config.Agent)), 1)),
+		must(Replay{Server: s.URL()}.Play(t.Context(), replayed, 1)),
+	} {
+		path := filepath.Join(t.TempDir(), "schedule.csv")
+		if err := schedule.Save(path, local.State().Cluster(), result.Schedule); err != nil {
+			t.Fatal(err)
+		}
+		texts[i] = strings.Split(string(must(os.ReadFile(path))), "\n")
+	}
+	for i, want := range texts[0] {
+		if texts[1][i] != want {
+			t.Fatalf("the replay has %s, want %s", texts[1][i], want)
+		}
+	}
+}
+
+func TestReplayGivesTheSameSchedule(t *testing.T) {
+	for name, c := range map[string]struct {
+		policy        string
+		minConfidence float64
+		change        func([]env.Job, *env.Options)
+	}{
+		"agent":           {"agent", agent.DefaultOptions().MinConfidence, nil},
+		"no fallback":     {"agent", 0, nil},
+		"fifo":            {"fifo", 0, nil},
+		"wrong estimates": {"agent", 0.5, func(_ []env.Job, o *env.Options) { o.EstimateError = 0.5 }},
+		"every kind of job": {"packer", 0, func(jobs []env.Job, _ *env.Options) {
+			for i := range jobs {
+				if j := &jobs[i]; j.GPUs > 1 {
+					j.MinGPUs, j.Mixed = 1, i%2 == 0
+				} else if j.Sliced = i%3 == 0; i%3 == 1 {
+					j.Fraction = 0.5
+				}
+			}
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := start(t, func(config *Config) {
+				config.Policy, config.Agent.MinConfidence, config.Rules.MaxWait = c.policy, c.minConfidence, 0
+			})
+			gym := generated(80, c.change)
+			sameSchedule(t, s, gym, gym)
+		})
+	}
+}
+
+func TestReplayFollowsTheServersGuard(t *testing.T) {
+	s := start(t, func(c *Config) { c.Rules.MaxWait = 3600 })
+	sameSchedule(t, s, generated(80, func(_ []env.Job, o *env.Options) { o.MaxWait = 3600 }), generated(80, nil))
+	if _, metrics := s.call("GET /metrics", ""); strings.Contains(metrics, `{action="start",source="guard"} 0`) {
+		t.Error("the guard started nothing")
+	}
+}
+
+func TestReplayGivesTheSameScheduleOnTheBenchmark(t *testing.T) {
+	speeds := must(profile.Load(shareddata.Path(t, "data/gavel/simulation_throughputs.json.gz")))
+	cluster := must(env.NewCluster(must(env.ParseCluster("v100=2x8,p100=2x8,k80=2x8")), speeds))
+	for episode, policy := range map[string]string{"000": "packer", "001": "packer", "002": "packer", "003": "agent"} {
+		t.Run(policy+"-"+episode, func(t *testing.T) {
+			t.Parallel()
+			s := start(t, func(c *Config) { c.Policy, c.Profile, c.Rules.MaxWait = policy, speeds, 0 })
+			jobs := must(trace.Load(shareddata.Path(t, "bench/valid/"+episode+".csv"), trace.Options{}))[0].Jobs
+			gym := must(env.NewGym(cluster, jobs, env.DefaultOptions()))
+			sameSchedule(t, s, gym, gym)
+		})
+	}
+}
+
+func TestReplayFailsClearly(t *testing.T) {
+	other := func(answer string) string {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { reply(w, 200, jsonText, []byte(answer)) }))
+		t.Cleanup(server.Close)
+		return server.URL
+	}
+	s := start(t, func(c *Config) { c.Token = "token" })
+	for want, replay := range map[string]Replay{
+		"is not a URL":         {Server: "127.0.0.1"},
+		"speed: -1":            {Server: s.URL(), Speed: -1},
+		"401 Unauthorized: au": {Server: s.URL()},
+		"is it a Roost server": {Server: other("<html>")},
+		"cannot follow":        {Server: other(`{"decisions":[]}`)},
+		"not GPUs of":          {Server: other(`{"decisions":[{"job":"j0","action":"start"}]}`)},
+	} {
+		if _, err := replay.Play(t.Context(), generated(5, nil), 1); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+
+	// At this speed the second instant never comes.
+	ctx, cancel := context.WithCancel(t.Context())
+	_, logged := s.core.Journal().Last()
+	go func() {
+		<-logged
+		cancel()
+	}()
+	if _, err := (Replay{Server: s.URL(), Token: "token", Speed: 1e-12}).Play(ctx, generated(5, nil), 1); !errors.Is(err, context.Canceled) {
+		t.Errorf("an interrupted replay gave %v", err)
+	}
+}
