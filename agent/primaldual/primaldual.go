@@ -20,8 +20,8 @@ const Name = "primal-dual"
 
 // The bounds on one decision.
 const (
-	maxBatches  = 64
-	maxAccepted = 256
+	maxBatches = 64
+	maxBids    = 256 // a longer queue is seen through [env.State.Window]
 )
 
 type parameters struct {
@@ -64,12 +64,12 @@ func (p *policy) firstStart(s *env.State) env.Action {
 	c := &p.calendar
 	c.reset(s)
 	bids, meanWeight := p.gather(s)
-	window, accepted := p.firstWindow*s.MeanIdeal(), 0
+	window := p.firstWindow * s.MeanIdeal()
 	for batch := 0; batch < maxBatches && len(bids) > 0; batch, window = batch+1, 2*window {
 		c.open(window, p.lambda)
 		rest := bids[:0]
 		for _, b := range bids {
-			if c.idle == 0 || accepted == maxAccepted {
+			if c.idle == 0 {
 				return env.Action{}
 			}
 			best := schedule{price: math.Inf(1)}
@@ -81,7 +81,6 @@ func (p *policy) firstStart(s *env.State) env.Action {
 				return env.Action{Kind: env.Start, Job: b.job, On: best.gpus}
 			case accept:
 				c.book(best)
-				accepted++
 			case !math.IsInf(b.soonest, 1):
 				rest = append(rest, b)
 			}
@@ -94,9 +93,13 @@ func (p *policy) firstStart(s *env.State) env.Action {
 // gather returns the waiting jobs, those with the most weight for their GPU time first.
 func (p *policy) gather(s *env.State) (bids []bid, meanWeight float64) {
 	p.bids = p.bids[:0]
-	for _, r := range s.Pending() {
+	waiting := s.Pending()
+	if len(waiting) > maxBids {
+		waiting = s.Window()
+	}
+	for _, r := range waiting {
 		p.bids = append(p.bids, bid{job: r})
-		meanWeight += r.Weight / float64(len(s.Pending()))
+		meanWeight += r.Weight / float64(len(waiting))
 	}
 	burden := func(r *env.Request) float64 { return r.Ideal * float64(r.GPUs) / r.Weight }
 	slices.SortFunc(p.bids, func(a, b bid) int {
