@@ -21,27 +21,39 @@ func TestValidOnVariedWorkloads(t *testing.T) {
 }
 
 func TestReachesAccuracySoonerThanEqualShares(t *testing.T) {
-	episodes := exercise.Draw(t, trace.Scenario, Name, 1, 5)
-	equal := episodes.Mean(t, EqualShares())
-	for name, p := range map[string]env.Policy{Name: New(), HalvingName: Halving()} {
-		got := episodes.Mean(t, p)
-		if got.Searches != 30 || equal.Searches != 30 || got.TimeToAccuracy > 0.8*equal.TimeToAccuracy {
-			t.Errorf("%s takes %.0f s over %d searches, and equal shares %.0f s over %d",
-				name, got.TimeToAccuracy, got.Searches, equal.TimeToAccuracy, equal.Searches)
+	const count, searches = 10, 60
+	for _, level := range []float64{0.5, 0.75, 0.9, 1} {
+		episodes := exercise.Draw(t, altered(func(job *env.Job) { job.Target *= level }), Name, 1, count)
+		var minutes []float64
+		for _, p := range []env.Policy{New(), EqualShares(), Halving()} {
+			mean := episodes.Mean(t, p)
+			if mean.Searches != searches {
+				t.Fatalf("%d searches reach their target", mean.Searches)
+			}
+			minutes = append(minutes, mean.TimeToAccuracy/60)
 		}
+		t.Logf("minutes to %v of the target under disc, equal-shares and halving: %.1f", level, minutes)
+		if level == 1 && max(minutes[0], minutes[2]) > 0.8*minutes[1] {
+			t.Error("disc and halving should each be well ahead of equal shares")
+		}
+	}
+}
+
+// altered returns the scenarios, with a change to every job.
+func altered(change func(*env.Job)) func(string, uint64) (*env.Cluster, []env.Job, error) {
+	return func(name string, seed uint64) (*env.Cluster, []env.Job, error) {
+		cluster, jobs, err := trace.Scenario(name, seed)
+		for i := range jobs {
+			change(&jobs[i])
+		}
+		return cluster, jobs, err
 	}
 }
 
 // The tenants of a GPU change only when one starts or ends, so the schedule
 // shows the most memory that they ever need.
 func TestMemoryNeverOverflows(t *testing.T) {
-	crowded := exercise.Draw(t, func(name string, seed uint64) (*env.Cluster, []env.Job, error) {
-		cluster, jobs, err := trace.Scenario(name, seed)
-		for i := range jobs {
-			jobs[i].Memory *= 3
-		}
-		return cluster, jobs, err
-	}, Name, 1, 3)
+	crowded := exercise.Draw(t, altered(func(job *env.Job) { job.Memory *= 3 }), Name, 1, 3)
 	for _, gym := range crowded {
 		schedule := exercise.Play(t, gym, New()).Schedule
 		capacity, most := gym.State().Cluster().Nodes()[0].Memory, 0.0
