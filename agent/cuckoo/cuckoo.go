@@ -19,10 +19,11 @@ const (
 )
 
 // A round plans the jobs that have arrived since the last one and usualJobs
-// more, up to mostJobs. Of a longer queue it takes the most pressing.
+// more, up to mostJobs, and places up to mostGroups. Of more it takes the most pressing.
 const (
-	usualJobs = 128
-	mostJobs  = 2000
+	mostGroups = 1200
+	usualJobs  = 128
+	mostJobs   = 2000
 )
 
 // settings are what tuning and ablations vary.
@@ -96,7 +97,7 @@ func (c *cuckoo) place(s *env.State, timeline *dispatch.Timeline, jobs []*env.Re
 	if len(free) == 0 {
 		return
 	}
-	groups := c.pack(s, jobs, free, room(s, free))
+	groups := pressingGroups(c.pack(s, jobs, free, room(s, free)), jobs, s.Now())
 	ready, demands := make([]float64, len(berths)), make([]demand, len(groups))
 	for i, b := range berths {
 		ready[i] = b.Ready
@@ -110,6 +111,14 @@ func (c *cuckoo) place(s *env.State, timeline *dispatch.Timeline, jobs []*env.Re
 			round.Starts = append(round.Starts, groups[i].starts(free[slot.Queue].GPUs)...)
 		}
 	}
+}
+
+func pressingGroups(groups []group, jobs []*env.Request, now float64) []group {
+	if len(groups) <= mostGroups {
+		return groups
+	}
+	kept := dispatch.Pressing(jobs, now, mostGroups)
+	return slices.DeleteFunc(groups, func(g group) bool { return !slices.Contains(kept, g.first) && !slices.Contains(kept, g.second) })
 }
 
 // demand describes a group for placement. A pair is due at its earlier deadline.

@@ -3,6 +3,7 @@ package cuckoo
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/roost/roost/agent/internal/matching"
@@ -67,6 +68,17 @@ func TestNoMoreIsPackedThanIsNeeded(t *testing.T) {
 	}
 }
 
+func TestALongSweepIsPackedInFull(t *testing.T) {
+	var jobs []env.Job
+	for i := range 120 {
+		jobs = append(jobs, job(fmt.Sprint("j", i), 80, 0))
+	}
+	cluster := sharing(t, "gpu=60x1")
+	if got := policytest.Play(t, New(), cluster, jobs).LongestWait; got != 0 {
+		t.Errorf("a job waited %v s", got)
+	}
+}
+
 func TestJobsWhoseMemoryDoesNotFitTogetherTakeTurns(t *testing.T) {
 	jobs := []env.Job{job("a", 80, 0), job("b", 70, 0)}
 	jobs[0].Memory, jobs[1].Memory = 460, 460
@@ -83,10 +95,16 @@ func TestMuriIsBlindToDeadlines(t *testing.T) {
 	policytest.Expect(t, Muri(1), policytest.Cluster(t, "fast=1x1", nil), jobs, "due 10 fast, short 0 fast")
 }
 
-// onScenario returns the share of deadlines met and the mean JCT.
-func onScenario(t testing.TB, build func() env.Policy, episodes int) (met, jct float64) {
+// onScenario returns the share of deadlines met and the mean JCT. A tail above 0
+// scales each job and its slack by a log-normal with that sigma and a mean of 1.
+func onScenario(t testing.TB, build func() env.Policy, episodes int, tail float64) (met, jct float64) {
 	for seed := range uint64(episodes) {
 		cluster, jobs := policytest.Scenario(t, "cuckoo", 100+seed)
+		random := rand.New(rand.NewPCG(seed, 1))
+		for i := range jobs {
+			job, factor := &jobs[i], math.Exp(tail*random.NormFloat64()-tail*tail/2)
+			job.Steps, job.Deadline = job.Steps*factor, job.Submit+(job.Deadline-job.Submit)*factor
+		}
 		result := policytest.Play(t, build(), cluster, jobs)
 		met, jct = met+1-float64(result.Late)/float64(result.Deadlines), jct+result.MeanJCT
 	}
@@ -96,8 +114,8 @@ func onScenario(t testing.TB, build func() env.Policy, episodes int) (met, jct f
 func seededMuri() env.Policy { return Muri(1) }
 
 func TestCuckooBeatsMuriOnThePapersSetUp(t *testing.T) {
-	met, jct := onScenario(t, New, 20)
-	if muriMet, muriJCT := onScenario(t, seededMuri, 20); met <= muriMet || jct >= muriJCT {
+	met, jct := onScenario(t, New, 20, 0)
+	if muriMet, muriJCT := onScenario(t, seededMuri, 20, 0); met <= muriMet || jct >= muriJCT {
 		t.Errorf("Cuckoo meets %.3f with mean JCT %.0f, and Muri %.3f with %.0f", met, jct, muriMet, muriJCT)
 	}
 }
@@ -108,15 +126,18 @@ func BenchmarkAblations(b *testing.B) {
 	for _, variant := range []struct {
 		name  string
 		build func() env.Policy
+		tail  float64
 	}{
-		{"cuckoo", New},
-		{"no-packing", settings{leastEfficiency: math.Inf(1)}.policy},
-		{"efficiency-alone", settings{efficiencyWeight: 1, leastEfficiency: least}.policy},
-		{"untuned", settings{efficiencyWeight: 0.6, leastEfficiency: 1, chaseLost: true}.policy},
-		{"muri", seededMuri},
+		{"cuckoo", New, 0},
+		{"no-packing", settings{leastEfficiency: math.Inf(1)}.policy, 0},
+		{"efficiency-alone", settings{efficiencyWeight: 1, leastEfficiency: least}.policy, 0},
+		{"untuned", settings{efficiencyWeight: 0.6, leastEfficiency: 1, chaseLost: true}.policy, 0},
+		{"muri", seededMuri, 0},
+		{"cuckoo-long-tail", New, 1},
+		{"muri-long-tail", seededMuri, 1},
 	} {
 		b.Run(variant.name, func(b *testing.B) {
-			met, jct := onScenario(b, variant.build, 50)
+			met, jct := onScenario(b, variant.build, 50, variant.tail)
 			b.ReportMetric(100*met, "%met")
 			b.ReportMetric(jct, "s-JCT")
 		})

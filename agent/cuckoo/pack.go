@@ -100,8 +100,9 @@ func (p settings) edges(now float64, table efficiencies) []matching.Edge {
 			heaviest[job] = slices.Insert(kept[:min(len(kept), keep-1)], at, e)
 		}
 	}
-	for a := range jobs {
-		for b := range a {
+	// Neighbours come first and so win ties, or else equal jobs would all keep the same few partners.
+	for apart := 1; apart < len(jobs); apart++ {
+		for a, b := apart, 0; a < len(jobs); a, b = a+1, b+1 {
 			if efficiency := table.of(a, b); efficiency > p.leastEfficiency {
 				weight := p.efficiencyWeight*efficiency + (1-p.efficiencyWeight)*closeness(p.timeLeft(jobs[a], now), p.timeLeft(jobs[b], now))
 				offer(a, matching.Edge{A: a, B: b, Weight: weight})

@@ -15,15 +15,18 @@ import (
 // Name is the policy's name, and the source of its decisions.
 const Name = "hydra"
 
-// The search for one queue's order may visit so many prefixes for each job that
-// is new to the plan, and so many at most.
+// The search for one queue's order may visit prefixesPerOrder prefixes, and all
+// those of a plan prefixesPerJob for each job that is new to it.
 const (
-	prefixesPerJob = 10
-	mostPrefixes   = 2000
+	prefixesPerOrder = 2000
+	prefixesPerJob   = 10000
 )
 
+// depth is the most jobs that a plan holds for each GPU.
+const depth = 32
+
 // New returns the policy, for use by one goroutine.
-func New() env.Policy { return queues.Policy(Name, solve) }
+func New() env.Policy { return queues.Policy(Name, depth, solve) }
 
 // An offer is a queue's cheapest way to take one more job.
 type offer struct {
@@ -39,7 +42,7 @@ const stale = -1
 // solve commits, again and again, the job and queue for which the whole queue
 // is then cheapest.
 func solve(p *queues.Problem) queues.Plan {
-	sorter := sorter{budget: min(prefixesPerJob*max(p.New, 1), mostPrefixes)}
+	sorter := sorter{budget: prefixesPerJob * max(p.New, 1), each: prefixesPerOrder}
 	left := make([]int, len(p.Jobs))
 	for job := range left {
 		left[job] = job

@@ -41,7 +41,7 @@ func TestBranchAndBoundAgreesWithBruteForce(t *testing.T) {
 		}
 		slices.SortFunc(items, shorter)
 		want := bestOfAll(start, items, 0)
-		s := sorter{budget: math.MaxInt}
+		s := sorter{budget: math.MaxInt, each: math.MaxInt}
 		if order, got, _ := s.order(start, items, unbounded); got != want || judge(start, order) != want {
 			t.Fatalf("%v from %v: cost %v, want %v", items, start, got, want)
 		}
@@ -63,7 +63,7 @@ func plainly(p *queues.Problem) queues.Plan {
 			for job, task := range p.Queues[q].Tasks {
 				items := append(slices.Clone(held[q]), item{job, task.Length, task.Lag, task.Due})
 				slices.SortFunc(items, shorter)
-				s := sorter{budget: math.MaxInt}
+				s := sorter{budget: math.MaxInt, each: math.MaxInt}
 				if order, c, _ := s.order(p.Queues[q].Ready, items, unbounded); !placed[job] && c.less(best.cost) {
 					best, queue = offer{job, order, c}, q
 				}
@@ -85,7 +85,7 @@ func TestShortcutsChangeNoSchedule(t *testing.T) {
 	for seed := range uint64(20) {
 		_, jobs := policytest.Scenario(t, "hydra-heavy", seed)
 		got := policytest.Play(t, New(), cluster, jobs[:36])
-		want := policytest.Play(t, queues.Policy(Name, plainly), cluster, jobs[:36])
+		want := policytest.Play(t, queues.Policy(Name, depth, plainly), cluster, jobs[:36])
 		if late += want.Late; got.Cost != want.Cost {
 			t.Errorf("seed %d: cost %v, want %v", seed, got.Cost, want.Cost)
 		}

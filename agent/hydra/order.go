@@ -46,7 +46,7 @@ func judge(start float64, order []item) (total cost) {
 
 // A sorter finds the best order of one queue.
 type sorter struct {
-	budget int // prefixes for one search
+	budget, each int // prefixes for all the searches to come, and for one
 
 	left  int
 	best  []item
@@ -57,7 +57,7 @@ type sorter struct {
 // order returns the best order that it finds, if that costs less than bar. The
 // items are shortest first. The order is valid until the next call.
 func (s *sorter) order(start float64, items []item, bar cost) (order []item, c cost, found bool) {
-	s.cost, s.found, s.left = bar, false, s.budget
+	s.cost, s.found, s.left = bar, false, min(s.each, s.budget)
 	if s.try(items, judge(start, items)).tardiness == 0 {
 		return s.best, s.cost, s.found
 	}
@@ -99,9 +99,10 @@ func repair(start float64, items []item) []item {
 // branch searches the orders that begin with items[:fixed], a prefix that ends at
 // start and costs prefix. The other items are shortest first, and are left so.
 func (s *sorter) branch(items []item, fixed int, start float64, prefix cost) {
-	if s.left--; s.left < 0 {
+	if s.left == 0 {
 		return
 	}
+	s.left, s.budget = s.left-1, s.budget-1
 	rest := items[fixed:]
 	bound := s.try(items, prefix.plus(judge(start, rest)))
 	bound.tardiness = prefix.tardiness

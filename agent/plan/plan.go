@@ -19,14 +19,17 @@ const Name = "plan"
 // The moves for one plan grow with the square of the jobs that are new to it, so
 // that a batch is planned with care and a single arrival quickly.
 const (
-	leastMoves   = 1000
-	movesPerPair = 125
-	mostMoves    = 20_000_000 // reached at 400 new jobs
+	leastMoves   = 3000
+	movesPerPair = 64
+	mostMoves    = 10_000_000 // reached at about 400 new jobs
 )
+
+// depth is the most jobs that a plan holds for each GPU.
+const depth = 128
 
 // New returns the policy, for use by one goroutine. A seed repeats exactly.
 func New(seed uint64) env.Policy {
-	return queues.Policy(Name, func(p *queues.Problem) queues.Plan {
+	return queues.Policy(Name, depth, func(p *queues.Problem) queues.Plan {
 		return solve(p, min(leastMoves+movesPerPair*p.New*p.New, mostMoves), seed)
 	})
 }
@@ -36,7 +39,7 @@ var (
 	// Jobs without deadlines can always go last, so the others alone decide how
 	// many deadlines can be met. This stage is hot enough to give one up for a while.
 	meetDeadlines = stage{hot: 10, cold: 0.1, penalty: 100, slope: 1}
-	lowerJCT      = stage{hot: 0.2, cold: 0.002, penalty: 1e5}
+	lowerJCT      = stage{hot: 1, cold: 0.002, penalty: 1e5}
 	touchUp       = stage{hot: 0.01, cold: 0.001, penalty: 1e5}
 )
 

@@ -9,13 +9,14 @@ import (
 	"github.com/roost/roost/env"
 )
 
-// horizon bounds the jobs in one plan. Of a longer queue the most pressing are planned.
-const horizon = 1000
+// mostJobs bounds the jobs in one plan, whatever the cluster's size.
+const mostJobs = 1000
 
 // Policy returns a policy that follows the plans of a solver, which must place
-// every job. It asks for a new plan when events depart from the last.
-func Policy(name string, solve func(*Problem) Plan) env.Policy {
-	return dispatch.Policy(name, (&follower{solve: solve}).round)
+// every job. It asks for a new plan when events depart from the last. A plan
+// holds up to depth jobs for each GPU: the most pressing, if more wait.
+func Policy(name string, depth int, solve func(*Problem) Plan) env.Policy {
+	return dispatch.Policy(name, (&follower{depth: depth, solve: solve}).round)
 }
 
 // A step is a job's place in a plan. GPUs of a type stand in for each other, so
@@ -27,6 +28,7 @@ type step struct {
 }
 
 type follower struct {
+	depth  int
 	solve  func(*Problem) Plan
 	steps  []step // in order of start
 	strays []*env.Request
@@ -75,6 +77,7 @@ func (f *follower) onTime(s *env.State) bool {
 }
 
 func (f *follower) replan(s *env.State, timeline *dispatch.Timeline) {
+	horizon := min(f.depth*s.Cluster().GPUs(), mostJobs)
 	p, strays := newProblem(s, timeline, dispatch.Pressing(s.Pending(), s.Now(), horizon))
 	p.recall(f.steps)
 	reservedFor, _ := s.Reservation()

@@ -11,7 +11,7 @@ import (
 
 // inTurn deals the jobs out to the queues, and notes how many were new.
 func inTurn(news *[]int) env.Policy {
-	return Policy("test", func(p *Problem) Plan {
+	return Policy("test", mostJobs, func(p *Problem) Plan {
 		*news = append(*news, p.New)
 		plan := make(Plan, len(p.Queues))
 		for job := range p.Jobs {
@@ -51,7 +51,7 @@ func TestAWrongEstimateEndsAPlan(t *testing.T) {
 
 func TestAQueueBeyondTheHorizonKeepsAllGPUsBusy(t *testing.T) {
 	var news []int
-	result := policytest.Play(t, inTurn(&news), policytest.Cluster(t, "fast=1x8", nil), alike(2*horizon))
+	result := policytest.Play(t, inTurn(&news), policytest.Cluster(t, "fast=5x8", nil), alike(2*mostJobs))
 	if result.Utilisation < 0.999 || len(news) > 4 {
 		t.Errorf("utilisation %v, from %d plans", result.Utilisation, len(news))
 	}
@@ -61,7 +61,7 @@ func TestOnlyAJobThatDelaysNoGangPassesIt(t *testing.T) {
 	gang := policytest.Job("gang", 10, 10, 0)
 	gang.GPUs = 2
 	jobs := []env.Job{policytest.Job("first", 50, 50, 0), gang, policytest.Job("long", 80, 80, 0), policytest.Job("short", 30, 30, 0)}
-	inOrder := Policy("test", func(p *Problem) Plan {
+	inOrder := Policy("test", mostJobs, func(p *Problem) Plan {
 		plan := make(Plan, len(p.Queues))
 		for job := range p.Jobs {
 			plan[0] = append(plan[0], job)
