@@ -37,7 +37,7 @@ func (a *Agent) Watch(gym *env.Gym, report func(Verdict)) env.Policy {
 		if p.choice == p.fallback || !p.finite() {
 			return a.decide(s, &p)
 		}
-		v.Gain = judge.Cost(gym, p.fallback, rollout.Arrivals) - judge.Cost(gym, p.choice, rollout.Arrivals)
+		v.Gain = judge.Gains(gym, p.fallback, p.choice)[1]
 		d := a.decide(s, &p)
 		v.Confidence, v.evidence = d.Confidence, p.evidence(s)
 		report(v)

@@ -21,6 +21,7 @@ type lookAhead struct {
 	policy   env.Policy // makes the decisions that follow
 	budget   int        // steps for one decision
 	gym      env.Gym
+	race     rollout.Race
 	tried    []int
 	outcomes []float64
 }
@@ -33,8 +34,9 @@ func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, g
 	// A simulation copies every running job, and takes a step for each waiting one.
 	const jobsCopiedPerStep = 4
 	copying := len(l.tried) * s.Active() / jobsCopiedPerStep
-	steps := l.budget - copying
-	if len(l.tried) < 2 || steps < 2*len(l.tried)*len(s.Pending()) {
+	l.race.Begin()
+	l.race.Steps = l.budget - copying
+	if len(l.tried) < 2 || l.race.Steps < 2*len(l.tried)*len(s.Pending()) {
 		return r.Best, 0
 	}
 	l.outcomes = l.outcomes[:0]
@@ -42,7 +44,7 @@ func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, g
 	value := func(i int) float64 { return trust*float64(r.Scores[l.tried[i]]) - l.outcomes[i] }
 	for i, candidate := range l.tried {
 		l.gym.Imagine(s)
-		cost, complete := rollout.Cost(&l.gym, s.Action(&s.Candidates()[candidate]), l.policy, &steps)
+		cost, complete := l.race.Run(&l.gym, s.Action(&s.Candidates()[candidate]), l.policy)
 		if !complete {
 			return r.Best, 0
 		}

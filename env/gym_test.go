@@ -219,4 +219,6 @@ func TestBadSnapshotsNameTheField(t *testing.T) {
 	}
 }
 
-func on(name string) env.RunningJob { return env.RunningJob{Job: timed(name, 1, 10), On: []string{"n:0"}} }
+func on(name string) env.RunningJob {
+	return env.RunningJob{Job: timed(name, 1, 10), On: []string{"n:0"}}
+}

@@ -30,6 +30,7 @@ func (s *State) enqueue(r *Request) {
 	q := &s.queue
 	q.pending = append(q.pending, r)
 	q.lanes.insert(r.laneEntry())
+	s.fingerprint += r.waitingTerm()
 	q.weight, q.gpus, q.gpuTime = q.weight+r.Weight, q.gpus+r.GPUs, q.gpuTime+r.idealGPUTime()
 	s.books.delay += r.Weight * (s.now - r.Submit)
 	if r.latestStart() < s.now {
@@ -45,6 +46,7 @@ func (s *State) dequeue(r *Request) {
 	at, _ := q.find(r)
 	q.pending = slices.Delete(q.pending, at, at+1)
 	q.lanes.remove(r.laneEntry())
+	s.fingerprint -= r.waitingTerm()
 	q.weight, q.gpus, q.gpuTime = q.weight-r.Weight, q.gpus-r.GPUs, max(q.gpuTime-r.idealGPUTime(), 0)
 	if len(q.pending) == 0 {
 		q.weight, q.gpuTime = 0, 0 // drop rounding errors

@@ -171,6 +171,7 @@ func (s *State) enter(first GPU, sign int) {
 	for slot := s.gpus[first].run; slot != none; slot = s.runs[slot].next {
 		run := &s.runs[slot]
 		s.charge(run.Job, run.End, float64(sign))
+		s.fingerprint += uint64(sign) * s.runningTerm(run)
 		update(&p.ends, entry{value: run.End, tie: int32(first), ref: slot})
 	}
 	if e, hosts := s.hostEntry(first); hosts {

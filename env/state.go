@@ -40,11 +40,12 @@ type State struct {
 	spare    []int32 // unused slots
 	reserved reservation
 
-	busy      int  // GPUs with a job on them
-	contested int  // GPUs on which two or more sliced jobs take turns
-	imagined  bool // time here is not real, so nothing new may be observed
-	books     books
-	scratch   scratch
+	busy        int  // GPUs with a job on them
+	contested   int  // GPUs on which two or more sliced jobs take turns
+	imagined    bool // time here is not real, so nothing new may be observed
+	books       books
+	fingerprint uint64
+	scratch     scratch
 }
 
 // books project the cost of every job seen so far: an ended one as it ended, a
@@ -71,7 +72,7 @@ type scratch struct {
 // reset empties the state, keeping its memory.
 func (s *State) reset(c *Cluster, rules Rules, requests []*Request) {
 	s.cluster, s.rules, s.requests = c, rules, requests
-	s.history, s.books, s.busy, s.contested = History{}, books{}, 0, 0
+	s.history, s.books, s.fingerprint, s.busy, s.contested = History{}, books{}, 0, 0, 0
 	s.queue.copyFrom(&queue{})
 	s.reserved.copyFrom(&reservation{})
 	s.runs, s.spare = s.runs[:0], s.spare[:0]
@@ -109,7 +110,8 @@ func (s *State) Clone() *State {
 
 func (s *State) copyFrom(src *State) {
 	s.cluster, s.rules, s.now, s.history, s.requests = src.cluster, src.rules, src.now, src.history, src.requests
-	s.busy, s.contested, s.imagined, s.books = src.busy, src.contested, src.imagined, src.books
+	s.busy, s.contested, s.imagined = src.busy, src.contested, src.imagined
+	s.books, s.fingerprint = src.books, src.fingerprint
 	s.queue.copyFrom(&src.queue)
 	s.reserved.copyFrom(&src.reserved)
 	s.sizePools()

@@ -1,48 +1,57 @@
-// Package rollout finds what a decision costs by simulating what follows it.
+// Package rollout compares decisions by simulating what follows them.
 package rollout
 
 import "github.com/roost/roost/env"
 
-// Cost takes the first action in a branch, and lets the policy decide from then
-// on until every job has started. It returns the branch's cost, and false if
-// the steps ran out first. It lowers *steps by those that it took.
-func Cost(branch *env.Gym, first env.Action, p env.Policy, steps *int) (cost float64, complete bool) {
-	for a := first; *steps > 0; a = p.Decide(branch.State()).Action {
-		*steps--
-		if _, err := branch.Step(a); err != nil {
+// A Race runs branches of one state, one after another. Many decisions leave no
+// lasting trace, so a later branch often rejoins the first; it then takes the
+// rest of its cost from there. The zero value is ready for [Race.Begin].
+type Race struct {
+	// Steps is how many more may be simulated.
+	Steps int
+
+	trail []mark  // of the first branch
+	end   float64 // its cost
+	runs  int
+}
+
+type mark struct {
+	now, cost   float64
+	fingerprint uint64
+}
+
+// Begin forgets the branches so far.
+func (r *Race) Begin() { r.trail, r.runs = r.trail[:0], 0 }
+
+// Run takes an action in a branch, and lets the policy decide from then on until
+// every job has started. It returns the branch's cost, and false if the steps
+// ran out first.
+func (r *Race) Run(branch *env.Gym, action env.Action, p env.Policy) (cost float64, complete bool) {
+	r.runs++
+	s, ahead := branch.State(), r.trail
+	for ; r.Steps > 0; action = p.Decide(s).Action {
+		r.Steps--
+		if _, err := branch.Step(action); err != nil {
 			panic("rollout: the policy chose an illegal action: " + err.Error())
 		}
-		if branch.Settled() {
-			return branch.Cost(), true
+		if complete = branch.Settled(); complete {
+			break
+		}
+		if r.runs == 1 {
+			r.trail = append(r.trail, mark{s.Now(), branch.Cost(), s.Fingerprint()})
+			continue
+		}
+		for len(ahead) > 0 && ahead[0].now < s.Now() {
+			ahead = ahead[1:]
+		}
+		for i := 0; i < len(ahead) && ahead[i].now == s.Now(); i++ {
+			if ahead[i].fingerprint == s.Fingerprint() {
+				return branch.Cost() + r.end - ahead[i].cost, true
+			}
 		}
 	}
-	return branch.Cost(), false
-}
-
-// Arrivals is how many of the jobs to come a comparison of decisions includes.
-// More adds noise, and fewer forgets to leave room for them.
-const Arrivals = 15
-
-// Steps bounds one branch of such a comparison, which matters only where a long
-// queue waits.
-const Steps = 1000
-
-// A Judge compares decisions under the same luck. It sees the future, so it
-// serves to train and to check policies, never to act.
-type Judge struct {
-	// Policy makes the decisions that follow.
-	Policy env.Policy
-	// Steps counts those simulated so far.
-	Steps  int64
-	branch env.Gym
-}
-
-// Cost returns the cost, in jobs, of taking a candidate and running on through
-// so many arrivals. Only differences between candidates of one state mean anything.
-func (j *Judge) Cost(gym *env.Gym, candidate, arrivals int) float64 {
-	s, steps := gym.State(), Steps
-	j.branch.Branch(gym, arrivals)
-	cost, _ := Cost(&j.branch, s.Action(&s.Candidates()[candidate]), j.Policy, &steps)
-	j.Steps += int64(Steps - steps)
-	return cost
+	if r.runs == 1 {
+		r.end = branch.Cost()
+	}
+	return branch.Cost(), complete
 }
