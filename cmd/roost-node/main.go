@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/roost/roost/cmd/roost-node/internal/gpu"
+	"github.com/roost/roost/internal/config"
 )
 
 func main() {
@@ -39,13 +40,12 @@ func (open opener) with(use func(gpu.Driver) error) error {
 
 func newRoot(open opener) *cobra.Command {
 	root := &cobra.Command{
-		Use:               "roost-node",
-		Short:             "List, profile and watch this machine's GPUs for Roost",
-		SilenceUsage:      true,
-		SilenceErrors:     true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return configure(cmd) },
+		Use:           "roost-node",
+		Short:         "List, profile and watch this machine's GPUs for Roost",
+		SilenceUsage:  true,
+		SilenceErrors: true,
 	}
-	root.PersistentFlags().String("config", "", "YAML `file` with values for flags; each can also come from ROOST_NAME_OF_FLAG")
+	config.Attach(root)
 	root.AddCommand(inventoryCommand(open), profileCommand(open), reportCommand(open))
 	return root
 }

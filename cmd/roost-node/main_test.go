@@ -72,7 +72,7 @@ func TestAFlagBeatsAVariableWhichBeatsTheFile(t *testing.T) {
 
 func TestBadSettings(t *testing.T) {
 	for want, args := range map[string][]string{
-		`the key "nod"`:           {"inventory", "--config", file(t, "nod: n")},
+		`unknown key "nod"`:       {"inventory", "--config", file(t, "nod: n")},
 		"not a list":              {"inventory", "--config", file(t, "node: [a, b]")},
 		"put it in quotes":        {"profile", "--config", file(t, "job:\n- m=echo step: 1")},
 		`"soon" for "--interval"`: {"report", "--config", file(t, "interval: soon")},

@@ -3,14 +3,16 @@
 package config
 
 import (
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
+
+	"github.com/roost/roost/internal/textfile"
 )
 
 // Attach gives the root command a --config flag. Before any command runs, each
@@ -34,15 +36,13 @@ func fill(cmd *cobra.Command) error {
 	if path == "" {
 		return nil
 	}
-	file := viper.New()
-	file.SetConfigFile(path)
-	file.SetConfigType("yaml")
-	if err := file.ReadInConfig(); err != nil {
-		return fmt.Errorf("config %s: %s", path, strings.Join(strings.Fields(err.Error()), " "))
+	file, err := read(path)
+	if err != nil {
+		return err
 	}
 	for _, key := range slices.Sorted(slices.Values(file.AllKeys())) {
 		if !known(cmd.Root(), key) {
-			return fmt.Errorf("config %s: unknown key %q; keys are the names of flags, such as max-wait", path, key)
+			return fmt.Errorf("config %s: unknown key %q; keys are the names of flags", path, key)
 		}
 	}
 	return take(cmd.Flags(), file, func(key string) string { return "config " + path + ": " + key })
@@ -52,21 +52,46 @@ func variable(flag string) string {
 	return "ROOST_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
+func read(path string) (*viper.Viper, error) {
+	text, err := textfile.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("config: %w", err)
+	}
+	defer text.Close()
+	file := viper.New()
+	file.SetConfigType("yaml")
+	if err := file.ReadConfig(text); err != nil {
+		return nil, fmt.Errorf("config %s: %s", path, strings.Join(strings.Fields(err.Error()), " "))
+	}
+	return file, nil
+}
+
 // take sets each flag that is still unset from the source, if that has it.
-func take(flags *pflag.FlagSet, source *viper.Viper, place func(flag string) string) error {
-	values := map[string]string{}
+func take(flags *pflag.FlagSet, source *viper.Viper, place func(flag string) string) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed || !source.IsSet(flag.Name) {
+		if err != nil || flag.Changed || !source.IsSet(flag.Name) {
 			return
 		}
-		values[flag.Name] = source.GetString(flag.Name)
-		if _, isList := source.Get(flag.Name).([]any); isList {
-			values[flag.Name] = strings.Join(source.GetStringSlice(flag.Name), ",")
+		if err = set(flags, flag, source.Get(flag.Name)); err != nil {
+			err = fmt.Errorf("%s: %w", place(flag.Name), err)
 		}
 	})
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if err := flags.Set(name, values[name]); err != nil {
-			return fmt.Errorf("%s: %w", place(name), err)
+	return err
+}
+
+func set(flags *pflag.FlagSet, flag *pflag.Flag, value any) error {
+	items, isList := value.([]any)
+	if !isList {
+		items = []any{value}
+	} else if _, takesList := flag.Value.(pflag.SliceValue); !takesList {
+		return errors.New("it takes one value, not a list")
+	}
+	for _, item := range items {
+		if _, nested := item.(map[string]any); nested {
+			return errors.New(`YAML reads a value with ": " in it as keys; put it in quotes`)
+		}
+		if err := flags.Set(flag.Name, fmt.Sprint(item)); err != nil {
+			return err
 		}
 	}
 	return nil
