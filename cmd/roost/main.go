@@ -37,6 +37,8 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		demoCommand(),
+		trainCommand(),
 		evalCommand(),
 		serveCommand(),
 		replayCommand(),

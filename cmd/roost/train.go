@@ -1,0 +1,113 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/roost/roost/trainer"
+)
+
+type trainFlags struct {
+	config   trainer.Config
+	workload workloadFlags
+	valid    string
+	init     string
+	vary     bool
+}
+
+func trainCommand() *cobra.Command {
+	f := &trainFlags{config: trainer.DefaultConfig()}
+	cmd := &cobra.Command{
+		Use:   "train",
+		Short: "Train a policy with A3C or DQN",
+		Long: "Train a policy with A3C or DQN. The file --out always holds the best network so far; Ctrl-C saves and stops.\n" +
+			"One long trace is cut into episodes, and without --valid some episodes are held out for validation.",
+		Example: "  roost train --trace jobs.csv --cluster v100=4x8 --init shipped --time 5m --out mine.safetensors",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	f.workload.register(cmd, 600)
+	c, flags := &f.config, cmd.Flags()
+	flags.StringVar(&c.Algo, "algo", c.Algo, "a3c or dqn")
+	flags.StringVar(&f.valid, "valid", "", "`file` or folder of validation episodes (default: held out of --trace)")
+	flags.DurationVar(&c.Time, "time", c.Time, "how long to train; with --init, 0 only calibrates confidence")
+	flags.Int64Var(&c.Steps, "steps", 0, "train for so many gym steps, in place of --time")
+	flags.StringVar(&c.Out, "out", "policy.safetensors", "the checkpoint `file` to write")
+	flags.StringVar(&c.Metrics, "metrics", "", "CSV `file` of the learning curve (default: beside --out, as NAME.metrics.csv)")
+	flags.StringVar(&f.init, "init", "", "fine-tune this checkpoint `file`, or \"shipped\" for the shipped policy")
+	flags.BoolVar(&c.Resume, "resume", false, "continue the run that wrote --out, for a further --time")
+	flags.BoolVar(&f.vary, "vary", false, "also train across cluster sizes, loads, profiles, estimate errors and the scenarios")
+	flags.IntVar(&c.Workers, "workers", c.Workers, "how many workers play in this process")
+	flags.BoolVar(&c.Textbook, "textbook", false, "learn from rewards alone, without branched rollouts")
+	flags.IntVar(&c.WarmStart, "warm-start", c.WarmStart, "`updates` that imitate the packer first")
+	flags.IntVar(&c.Hidden, "hidden", c.Hidden, "width of the network's two hidden layers, a multiple of 32")
+	flags.Float64Var(&c.LearningRate, "learning-rate", c.LearningRate, "Adam's rate at the start")
+	return cmd
+}
+
+func (f *trainFlags) run(cmd *cobra.Command) error {
+	c := &f.config
+	c.Seed, c.Progress = f.workload.seed, cmd.ErrOrStderr()
+	if c.Out == "" {
+		return errors.New("--out names no file")
+	}
+	if c.Metrics == "" {
+		c.Metrics = strings.TrimSuffix(c.Out, filepath.Ext(c.Out)) + ".metrics.csv"
+	}
+	if err := f.loadInit(cmd); err != nil {
+		return err
+	}
+	if err := f.loadEpisodes(cmd); err != nil {
+		return err
+	}
+	training, err := trainer.Train(cmd.Context(), *c)
+	if err != nil {
+		return err
+	}
+	p := training.Checkpoint.Progress
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Saved %s: validation cost %.4f against the packer's %.4f, after %d updates and %d steps in %.0f s.\n",
+		c.Out, p.ValidCost, training.PackerCost, p.Updates, p.Steps, p.Seconds)
+	return err
+}
+
+func (f *trainFlags) loadInit(cmd *cobra.Command) (err error) {
+	switch c := &f.config; {
+	case c.Resume:
+		if c.Init, err = loadCheckpoint(c.Out); err != nil {
+			return fmt.Errorf("--resume: %w", err)
+		}
+		for _, name := range []string{"algo", "textbook", "learning-rate"} {
+			if value := c.Init.Training[strings.ReplaceAll(name, "-", "_")]; value != "" && !cmd.Flags().Changed(name) && err == nil {
+				err = cmd.Flags().Set(name, value)
+			}
+		}
+	case f.init == "shipped":
+		c.Init, err = loadCheckpoint("")
+	case f.init != "":
+		c.Init, err = loadCheckpoint(f.init)
+	}
+	return err
+}
+
+func (f *trainFlags) loadEpisodes(cmd *cobra.Command) (err error) {
+	c := &f.config
+	if c.Train, err = f.workload.load(cmd); err != nil {
+		return err
+	}
+	if f.valid != "" {
+		if c.Valid, err = f.workload.loadFrom(cmd, f.valid, c.Seed, 0); err != nil {
+			return err
+		}
+	}
+	var notes []string
+	c.Train, c.Valid, notes, err = trainer.Split(c.Train, c.Valid, c.Seed)
+	note(cmd, notes...)
+	if err == nil && f.vary {
+		c.Train, c.Valid, err = trainer.Vary(c.Train, c.Valid, c.Seed)
+	}
+	return err
+}

@@ -1,0 +1,49 @@
+package trainer
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/roost/roost/agent"
+)
+
+// calibrationTime is the part of a timed run that is kept for calibration.
+func calibrationTime(total time.Duration) time.Duration { return min(total/5, 6*time.Second) }
+
+// calibrate fits the best network's confidence on the validation episodes. A
+// run that is short of time, or was interrupted, uses only some of them.
+func (r *run) calibrate(ctx context.Context) error {
+	limit := 24 * time.Hour
+	if ctx.Err() != nil {
+		limit = time.Second
+	} else if r.config.Steps == 0 && r.config.Time > 0 {
+		limit = calibrationTime(r.config.Time)
+	}
+	deadline := time.Now().Add(limit)
+
+	// An agent that never falls back shows the network every state that it will meet.
+	options := agent.DefaultOptions()
+	uncalibrated := *r.Checkpoint
+	uncalibrated.Calibration = nil
+	options.Checkpoint, options.MinConfidence = &uncalibrated, 0
+
+	verdicts := make([][]agent.Verdict, len(r.valid))
+	err := inParallel(context.Background(), len(r.valid), func(i int) error {
+		a, err := agent.NewAgent(options)
+		if err != nil {
+			return err
+		}
+		gym := r.valid[i]
+		policy := a.Watch(gym, func(v agent.Verdict) { verdicts[i] = append(verdicts[i], v) })
+		for step := gym.Reset(EpisodeSeed(r.config.Seed, i)); !step.Done() && err == nil; {
+			if time.Now().After(deadline) || len(verdicts[i]) == verdictsPerEpisode {
+				break
+			}
+			step, err = gym.Step(policy.Decide(step.State).Action)
+		}
+		return err
+	})
+	r.Checkpoint.Calibration = agent.Calibrate(slices.Concat(verdicts...), r.last.low, r.last.high)
+	return err
+}

@@ -1,0 +1,107 @@
+package trainer
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"strconv"
+	"time"
+
+	"github.com/roost/roost/agent"
+	"github.com/roost/roost/checkpoints"
+	"github.com/roost/roost/trainer/internal/rl"
+)
+
+// A Config describes a training run. Start from [DefaultConfig].
+type Config struct {
+	// Algo is "a3c" or "dqn".
+	Algo string
+	// Textbook learns from rewards alone, in place of branched rollouts. It is
+	// there for comparison, and learns a weaker policy.
+	Textbook bool
+	// WarmStart is how many updates imitate the packer first; 0 for none. It does
+	// not apply to a network from Init.
+	WarmStart int
+	// Hidden is the width of the hidden layers, a multiple of 32. A network from
+	// Init keeps its own.
+	Hidden int
+	// LearningRate is Adam's at the start, above 0. It falls in a line to zero.
+	LearningRate float64
+
+	// Time is how long to run, calibration included. With Init, 0 only calibrates.
+	Time time.Duration
+	// Steps, if above 0, ends the run after so many gym steps in place of Time.
+	// With one worker, a seed then repeats exactly.
+	Steps int64
+	// Workers is how many play in this process. One for each core is a good value.
+	Workers int
+	Seed    uint64
+
+	// Train are the episodes to learn from. Valid pick the best network and
+	// calibrate its confidence. Neither may be empty.
+	Train, Valid []Episode
+	// Init, if set, is the checkpoint to start from.
+	Init *checkpoints.Checkpoint
+	// Resume continues Init's own run: from its last weights, not its best, and
+	// counting on from its progress.
+	Resume bool
+
+	// Out, if set, is the file that always holds the best checkpoint so far.
+	Out string
+	// Metrics, if set, is a CSV file that gets a row for each [Point].
+	Metrics string
+	// Progress, if set, gets a progress bar, or lines if it is not a terminal.
+	Progress io.Writer
+}
+
+// DefaultConfig returns the settings with which Roost's figures were measured.
+func DefaultConfig() Config {
+	return Config{
+		Algo: rl.A3C, WarmStart: 400, Hidden: 32, LearningRate: 0.001,
+		Time: 5 * time.Minute, Workers: runtime.GOMAXPROCS(0), Seed: 1,
+	}
+}
+
+func (c *Config) validate() error {
+	switch {
+	case c.Algo != rl.A3C && c.Algo != rl.DQN:
+		return fmt.Errorf("algo: %q is neither %s nor %s", c.Algo, rl.A3C, rl.DQN)
+	case c.WarmStart < 0:
+		return fmt.Errorf("warm-start: %d is below 0", c.WarmStart)
+	case !(c.LearningRate > 0 && c.LearningRate <= 1):
+		return fmt.Errorf("learning-rate: %v is not above 0 and at most 1", c.LearningRate)
+	case c.Steps < 0:
+		return fmt.Errorf("steps: %d is below 0", c.Steps)
+	case c.Time < 0 || c.Time == 0 && c.Steps == 0 && c.Init == nil:
+		return fmt.Errorf("time: %v leaves none to train in", c.Time)
+	case c.Workers < 1 || c.Workers > 4096:
+		return fmt.Errorf("workers: %d is not between 1 and 4096", c.Workers)
+	case len(c.Train) == 0 || len(c.Valid) == 0:
+		return errors.New("training needs episodes to learn from, and others to validate on")
+	case c.Resume && c.Init == nil:
+		return errors.New("resume: there is no checkpoint to continue")
+	case c.Resume && c.Init.Training["algo"] != c.Algo:
+		return fmt.Errorf("resume: the checkpoint was trained with --algo %s, not %s", c.Init.Training["algo"], c.Algo)
+	case c.Init != nil:
+		return agent.Check(c.Init)
+	}
+	return nil
+}
+
+// settings are what a checkpoint records of its training.
+func (c *Config) settings() map[string]string {
+	return map[string]string{
+		"algo":           c.Algo,
+		"textbook":       strconv.FormatBool(c.Textbook),
+		"warm_start":     strconv.Itoa(c.WarmStart),
+		"hidden":         strconv.Itoa(c.Hidden),
+		"learning_rate":  strconv.FormatFloat(c.LearningRate, 'g', -1, 64),
+		"time":           c.Time.String(),
+		"steps":          strconv.FormatInt(c.Steps, 10),
+		"workers":        strconv.Itoa(c.Workers),
+		"seed":           strconv.FormatUint(c.Seed, 10),
+		"train_episodes": strconv.Itoa(len(c.Train)),
+		"valid_episodes": strconv.Itoa(len(c.Valid)),
+	}
+}

@@ -1,0 +1,105 @@
+package rl
+
+import (
+	"github.com/roost/roost/agent"
+	"github.com/roost/roost/internal/rollout"
+	"github.com/roost/roost/models"
+)
+
+const (
+	// branches is how many candidates of one decision are compared.
+	branches = 3
+	// The chance that a decision is branched lies between these.
+	leastBranched, mostBranched = 0.01, 0.15
+	// usualJobs is about how many jobs a branch places. Where it would place many
+	// more, as from a long queue, decisions are branched less often in proportion.
+	usualJobs = 35
+	// clip bounds a difference in cost, in jobs, so that one freak cannot swamp a batch.
+	clip = 3
+
+	// A comparison costs as much as hundreds of steps of learning from it, so each
+	// batch has a few fresh ones and many from the recent past.
+	freshComparisons, batchComparisons = 8, 256
+	keptComparisons                    = 50_000
+)
+
+// A comparison is a few candidates of one decision, and how each fared.
+type comparison struct {
+	rows []float32
+	// gains are in jobs, against the first candidate, which was the favourite.
+	gains []float32
+}
+
+// A brancher compares decisions under the same luck. Luck in arrivals swamps
+// the effect of one decision on an episode's cost; between branches of one gym
+// it cancels.
+type brancher struct {
+	actor *actor
+	judge rollout.Judge
+	// temperature turns the network's scores into odds of being tried.
+	temperature float32
+	odds        []float32
+	recent      replay[comparison]
+}
+
+// newBrancher takes the net that makes the decisions within branches.
+func newBrancher(a *actor, follower *models.Net, temperature float32) *brancher {
+	return &brancher{
+		actor: a, judge: rollout.Judge{Policy: agent.NewNetwork(follower)},
+		temperature: temperature, recent: replay[comparison]{capacity: keptComparisons},
+	}
+}
+
+// batch makes some fresh comparisons, and returns an example for each of them
+// and for others from the recent past.
+func (b *brancher) batch(example func(comparison) models.Example) []models.Example {
+	batch := make([]models.Example, 0, batchComparisons)
+	for range freshComparisons {
+		c := b.next()
+		b.recent.add(c)
+		batch = append(batch, example(c))
+	}
+	for len(batch) < batchComparisons {
+		batch = append(batch, example(b.recent.draw(b.actor.random)))
+	}
+	return batch
+}
+
+// next plays greedily up to a decision worth branching, and compares its
+// candidates. The less sure the network is, the likelier a decision is chosen.
+func (b *brancher) next() comparison {
+	for a := b.actor; ; {
+		r := a.rate()
+		b.odds = softmax(b.odds, r.Scores, b.temperature)
+		s, doubt := a.gym.State(), 1-b.odds[r.Best]
+		chance := min(leastBranched+2*mostBranched*doubt, mostBranched)
+		chance *= min(usualJobs/float32(len(s.Pending())+rollout.Arrivals(s.Cluster())), 1)
+		if len(r.Scores) > 1 && a.random.Float32() < chance {
+			c := b.compare(r)
+			a.take(r.Best)
+			return c
+		}
+		a.take(r.Best)
+	}
+}
+
+// compare tries the favourite and others drawn by their odds.
+func (b *brancher) compare(r agent.Rating) (c comparison) {
+	a, width := b.actor, len(r.Rows)/len(r.Scores)
+	rows := a.keep(r.Rows)
+	for i := range b.odds {
+		b.odds[i] += 1e-6 // so that there is always another to draw
+	}
+	tried := []int{r.Best}
+	for len(tried) < min(branches, len(r.Scores)) {
+		b.odds[tried[len(tried)-1]] = 0
+		tried = append(tried, sample(a.random, b.odds))
+	}
+	c.rows = make([]float32, 0, len(tried)*width)
+	for i, gain := range b.judge.Gains(&a.gym, tried...) {
+		c.rows = append(c.rows, rows[tried[i]*width:][:width]...)
+		c.gains = append(c.gains, float32(min(max(gain, -clip), clip)))
+	}
+	a.steps, b.judge.Steps = a.steps+b.judge.Steps, 0
+	return c
+}

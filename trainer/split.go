@@ -1,0 +1,46 @@
+package trainer
+
+import (
+	"fmt"
+
+	"github.com/roost/roost/env/trace"
+)
+
+// Split makes sets for [Train] out of what a user has. One long trace is cut
+// into episodes, by [trace.Cut]. Where valid is empty, the last of the trace or
+// of the episodes is held out for it. The notes say what was done.
+func Split(train, valid []Episode, seed uint64) (trainSet, validSet []Episode, notes []string, err error) {
+	const (
+		longTrace = 600 // jobs
+		mostValid = 50
+	)
+	if len(train) == 1 && len(train[0].Jobs) >= longTrace {
+		return cutLong(train[0], valid, seed)
+	}
+	switch held := min(max(len(train)/10, 1), mostValid); {
+	case len(valid) > 0:
+	case len(train) < 2:
+		valid, notes = train, []string{"the trace is too short to hold any of it out, so validation is on the training jobs and will flatter the policy"}
+	default:
+		train, valid = train[:len(train)-held], train[len(train)-held:]
+		notes = []string{fmt.Sprintf("the last %d episodes are held out for validation", held)}
+	}
+	return train, valid, notes, nil
+}
+
+func cutLong(long Episode, valid []Episode, seed uint64) (trainSet, validSet []Episode, notes []string, err error) {
+	if _, err := long.Gym(); err != nil { // its errors name the line
+		return nil, nil, nil, err
+	}
+	recipe := trace.Recipe{Jobs: min(max(200, 4*long.Cluster.GPUs()), len(long.Jobs)/7), Train: 400}
+	if len(valid) == 0 {
+		recipe.Valid = 40
+	}
+	cut, err := trace.Cut([]trace.Trace{{Name: long.Name, Jobs: long.Jobs}}, long.Cluster, recipe, seed)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	trainSet, _ = TraceEpisodes(long.Cluster, cut.Train, long.Options)
+	validSet, _ = TraceEpisodes(long.Cluster, cut.Valid, long.Options)
+	return trainSet, append(validSet, valid...), cut.Notes, nil
+}

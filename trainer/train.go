@@ -1,0 +1,204 @@
+package trainer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/roost/roost/agent"
+	"github.com/roost/roost/agent/packer"
+	"github.com/roost/roost/checkpoints"
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/models"
+	"github.com/roost/roost/trainer/internal/rl"
+)
+
+// A Training is the outcome of [Train].
+type Training struct {
+	// Checkpoint holds the network with the lowest validation cost, calibrated.
+	Checkpoint *checkpoints.Checkpoint
+	// Curve has a point for each validation of this run.
+	Curve []Point
+	// PackerCost is the packer's cost on the validation episodes.
+	PackerCost float64
+}
+
+// A run is a training in progress.
+type run struct {
+	Training
+	config       Config
+	train, valid []*env.Gym
+	learner      *learner
+	monitor      *monitor
+	last         report
+}
+
+// Train learns a policy. If the context ends early, it still calibrates and
+// saves the best network so far, and returns no error.
+func Train(ctx context.Context, c Config) (*Training, error) {
+	r, err := newRun(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	err = cmp.Or(r.learn(ctx), r.monitor.close())
+	if err != nil {
+		return nil, err
+	}
+	if err := r.calibrate(ctx); err != nil {
+		return nil, err
+	}
+	return &r.Training, r.save()
+}
+
+func newRun(ctx context.Context, c Config) (r *run, err error) {
+	if err := c.validate(); err != nil {
+		return nil, err
+	}
+	b := budget{started: time.Now(), time: c.Time - calibrationTime(c.Time), steps: c.Steps}
+	var net *models.Net
+	switch {
+	case c.Resume:
+		net, b.before = cmp.Or(c.Init.Latest, c.Init.Net).Clone(), c.Init.Progress
+	case c.Init != nil:
+		net = c.Init.Net.Clone()
+	default:
+		if net, err = models.New(len(agent.Features()), c.Hidden, c.Seed); err != nil {
+			return nil, err
+		}
+	}
+	c.Hidden = net.Hidden()
+	r = &run{config: c}
+	if r.train, err = gymsOf(ctx, c.Train); err != nil {
+		return nil, err
+	}
+	if r.valid, err = gymsOf(ctx, c.Valid); err != nil {
+		return nil, err
+	}
+	if r.PackerCost, err = r.validate(func() env.Policy { return packer.New() }); err != nil {
+		return nil, err
+	}
+	r.Checkpoint = &checkpoints.Checkpoint{
+		Features: agent.Features(), Training: c.settings(),
+		Objective: checkpoints.Objective{JCTWeight: c.Train[0].Options.JCTWeight},
+		Progress:  checkpoints.Progress{ValidCost: math.Inf(1)},
+	}
+	r.learner = newLearner(&r.config, net, b)
+	r.monitor, err = newMonitor(&r.config)
+	return r, err
+}
+
+// learn runs the workers, and validates the learner's reports until its budget is spent.
+func (r *run) learn(ctx context.Context) error {
+	if init := r.config.Init; init != nil {
+		start := r.learner.report()
+		start.net = init.Net // so that the run never ends worse than it began
+		if err := r.review(start); err != nil {
+			return err
+		}
+	}
+	working, stop := context.WithCancel(ctx)
+	defer stop()
+	workers, working := errgroup.WithContext(working)
+	r.startWorkers(working, workers)
+	err := r.follow(working)
+	stop()
+	if failure := workers.Wait(); !errors.Is(failure, context.Canceled) {
+		err = cmp.Or(failure, err)
+	}
+	if err == nil && ctx.Err() != nil {
+		err = r.review(r.learner.report())
+	}
+	return err
+}
+
+func (r *run) startWorkers(ctx context.Context, group *errgroup.Group) {
+	c := &r.config
+	for i := range c.Workers {
+		group.Go(func() error {
+			seed := EpisodeSeed(c.Seed+uint64(r.learner.budget.before.Updates)<<16, i)
+			worker, err := rl.NewWorker(rl.Settings{Algo: c.Algo, Textbook: c.Textbook, Hidden: c.Hidden}, r.train, seed)
+			if err != nil {
+				return err
+			}
+			return worker.Run(ctx, r.learner)
+		})
+	}
+}
+
+// follow reviews reports until there are no more, or the context ends. In a
+// timed run it passes over those that would give validation more than a tenth
+// of the time.
+func (r *run) follow(ctx context.Context) error {
+	clock := time.NewTicker(100 * time.Millisecond)
+	defer clock.Stop()
+	var rested time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-clock.C:
+			r.learner.tick()
+		case report, more := <-r.learner.reports:
+			if !more {
+				return nil
+			}
+			began := time.Now()
+			if r.config.Steps == 0 && report.done < 1 && began.Before(rested) {
+				continue
+			}
+			if err := r.review(report); err != nil {
+				return err
+			}
+			rested = began.Add(10 * time.Since(began))
+		}
+	}
+}
+
+// review validates a report, keeps its network if it is the best so far, and saves.
+func (r *run) review(report report) error {
+	cost, err := r.validate(func() env.Policy { return agent.NewNetwork(report.net) })
+	if err != nil {
+		return err
+	}
+	c := r.Checkpoint
+	if cost < c.Progress.ValidCost {
+		c.Net, c.Progress.ValidCost, c.Calibration = report.net, cost, nil
+		if init := r.config.Init; init != nil && c.Net == init.Net {
+			c.Calibration = init.Calibration
+		}
+	}
+	report.progress.ValidCost = c.Progress.ValidCost
+	c.Latest, c.Progress, r.last = report.latest, report.progress, report
+	point := Point{
+		Seconds: c.Progress.Seconds, Updates: c.Progress.Updates, Steps: c.Progress.Steps, Dropped: report.dropped,
+		Loss: report.loss, ValidCost: cost, BestCost: c.Progress.ValidCost, PackerCost: r.PackerCost,
+	}
+	r.Curve = append(r.Curve, point)
+	return cmp.Or(r.save(), r.monitor.show(point, report.done))
+}
+
+// validate returns a policy's mean cost on the validation episodes.
+func (r *run) validate(policy func() env.Policy) (float64, error) {
+	costs := make([]float64, len(r.valid))
+	err := inParallel(context.Background(), len(r.valid), func(i int) error {
+		result, err := r.valid[i].Play(policy(), EpisodeSeed(r.config.Seed, i))
+		costs[i] = result.Cost
+		return err
+	})
+	mean := 0.0
+	for _, cost := range costs {
+		mean += cost / float64(len(costs))
+	}
+	return mean, err
+}
+
+func (r *run) save() error {
+	if r.config.Out == "" {
+		return nil
+	}
+	return r.Checkpoint.Save(r.config.Out)
+}

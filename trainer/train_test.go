@@ -1,0 +1,132 @@
+package trainer
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/roost/roost/checkpoints"
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/models"
+	"github.com/roost/roost/trainer/internal/rl"
+)
+
+// smallProblems are four jobs at once for one GPU. The longest is urgent in half
+// of them, so neither shortest first nor longest first is best.
+func smallProblems() (episodes []Episode) {
+	cluster := must(env.NewCluster(must(env.ParseCluster("v100=1x1")), nil))
+	random := rand.New(rand.NewPCG(1, 1))
+	for e := range 8 {
+		var jobs []env.Job
+		for i, rank := range random.Perm(4) {
+			job := env.Job{Name: fmt.Sprint(i), GPUs: 1, Duration: []float64{100, 200, 300, 400}[rank]}
+			if rank == 3 && e%2 == 0 {
+				job.Deadline = 450
+			}
+			jobs = append(jobs, job)
+		}
+		episodes = append(episodes, Episode{Cluster: cluster, Jobs: jobs, Options: env.DefaultOptions()})
+	}
+	return episodes
+}
+
+// Shortest first has JCTs of 100, 300, 600 and 1000 against ideal times that add
+// up to 1000. The urgent job first gives 400, 500, 700 and 1000, and saves 1/4.
+const bestSmallCost = (0.25*(2.0-1) + 0.25*(2.6-1)) / 2
+
+func smallConfig() Config {
+	c := DefaultConfig()
+	c.Train, c.Valid, c.Workers, c.Steps, c.WarmStart = smallProblems(), smallProblems(), 1, 40_000, 0
+	return c
+}
+
+func TestEachAlgorithmFindsTheBestSchedule(t *testing.T) {
+	for _, algo := range []string{rl.A3C, rl.DQN} {
+		for _, textbook := range []bool{false, true} {
+			c := smallConfig()
+			c.Algo, c.Textbook = algo, textbook
+			curve := must(Train(t.Context(), c)).Curve
+			if last := curve[len(curve)-1].ValidCost; math.Abs(last-bestSmallCost) > 1e-9 {
+				t.Errorf("%s (textbook: %v) ends at %.4f, and the best is %.4f", algo, textbook, last, bestSmallCost)
+			}
+		}
+	}
+}
+
+func TestSeveralWorkersLearnTogether(t *testing.T) {
+	c := smallConfig()
+	c.Workers = 4
+	if cost := must(Train(t.Context(), c)).Checkpoint.Progress.ValidCost; math.Abs(cost-bestSmallCost) > 1e-9 {
+		t.Errorf("the best cost is %.4f, not %.4f", cost, bestSmallCost)
+	}
+}
+
+func TestOneWorkerRepeatsExactly(t *testing.T) {
+	c := smallConfig()
+	c.Steps, c.WarmStart = 10_000, 10
+	first, second := must(Train(t.Context(), c)).Checkpoint, must(Train(t.Context(), c)).Checkpoint
+	if !slices.Equal(first.Latest.Params(), second.Latest.Params()) || !slices.Equal(first.Net.Params(), second.Net.Params()) {
+		t.Error("two runs of one seed differ")
+	}
+}
+
+// cancelOnWrite stands for a user who presses Ctrl-C on seeing the first progress.
+type cancelOnWrite context.CancelFunc
+
+func (cancel cancelOnWrite) Write(p []byte) (int, error) {
+	cancel()
+	return len(p), nil
+}
+
+func TestAnInterruptedRunIsSavedAndResumes(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	c := smallConfig()
+	c.Out, c.Metrics = filepath.Join(t.TempDir(), "policy"), filepath.Join(t.TempDir(), "metrics")
+	c.Steps, c.Progress = 800_000, cancelOnWrite(cancel)
+	first := must(Train(ctx, c))
+	saved := must(checkpoints.Load(c.Out))
+	if p := saved.Progress; p.Steps == 0 || p.Steps >= c.Steps || saved.Calibration == nil {
+		t.Fatalf("saved %+v, with calibration %v", p, saved.Calibration)
+	}
+
+	c.Init, c.Resume, c.Steps, c.Progress = saved, true, 5000, nil
+	second := must(Train(t.Context(), c))
+	if p := must(checkpoints.Load(c.Out)).Progress; p.Steps < saved.Progress.Steps+5000 || p.ValidCost > saved.Progress.ValidCost {
+		t.Errorf("%+v resumed to %+v", saved.Progress, p)
+	}
+	if rows, want := strings.Count(string(must(os.ReadFile(c.Metrics))), "\n"), 1+len(first.Curve)+len(second.Curve); rows != want {
+		t.Errorf("the metrics file has %d lines, not %d", rows, want)
+	}
+}
+
+func TestStaleGradientsAreDropped(t *testing.T) {
+	c := smallConfig()
+	net := must(models.New(4, 32, 1))
+	l := newLearner(&c, net, budget{started: time.Now(), steps: 1000, before: checkpoints.Progress{Updates: 1000}})
+	low, high := rl.EmptyRanges()
+	update := rl.Update{Gradient: slices.Repeat([]float32{1}, len(net.Params())), Low: low, High: high}
+	for _, update.Version = range []int64{1000 - maxStaleness - 1, 1000 - maxStaleness} {
+		if err := l.Push(t.Context(), &update); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if r := l.report(); r.dropped != 1 || r.progress.Updates != 1001 {
+		t.Errorf("%d dropped, %d updates", r.dropped, r.progress.Updates)
+	}
+}
+
+func TestEpisodesWithoutAChoiceAreRefused(t *testing.T) {
+	c := smallConfig()
+	c.Train = []Episode{{Cluster: c.Train[0].Cluster, Jobs: c.Train[0].Jobs[:1]}}
+	if _, err := Train(t.Context(), c); err == nil || !strings.Contains(err.Error(), "nothing to learn") {
+		t.Errorf("got %v", err)
+	}
+}
