@@ -1,0 +1,45 @@
+# The benchmark's episodes, Gavel's table of speeds and the schedule checker are
+# not in the repository. Targets that need them look under ROOST_SHARED.
+ROOST_SHARED ?= ../shared
+export ROOST_SHARED
+BENCH ?= $(ROOST_SHARED)/bench
+SPEEDS ?= $(ROOST_SHARED)/data/gavel/simulation_throughputs.json.gz
+CLUSTER = v100=2x8,p100=2x8,k80=2x8
+POLICIES = agent,network,packer,fifo,edf,sjf,muri,cuckoo,hydra,plan,primal-dual,sampling,disc
+TAGS = kube,workers,browser
+export PATH := $(CURDIR)/bin:$(CURDIR)/.tools/bin:$(PATH)
+export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
+
+.PHONY: build roost demo test test-kube test-workers test-browser test-python audit lint lint-python bench policy table
+
+build: roost ## bin/roost, and bin/roost-node (which needs a C compiler to reach a GPU)
+	go build -o bin/roost-node ./cmd/roost-node
+
+roost:
+	go build -o bin/roost ./cmd/roost
+
+demo: roost ## train briefly and compare policies
+	bin/roost demo
+
+test: ## the tests that need only Go
+	go test ./...
+
+test-kube: ## against a real etcd, kube-apiserver and kube-scheduler
+	.ci/install-kube
+	PATH="$(CURDIR)/.tools/kube/bin:$$PATH" go test -v -tags kube ./serve/kube/...
+
+audit: roost ## an independent checker must accept every policy's schedules, and agree on their cost
+	.ci/audit $(BENCH)/test $(CLUSTER) $(SPEEDS) $(POLICIES)
+
+lint: ## golangci-lint and go vet, on tests too
+	.ci/install-lint
+	golangci-lint run --build-tags $(TAGS) ./...
+	go vet -tags $(TAGS) ./...
+
+bench: roost ## speeds, as ratios within one run
+	go test -run '^$$' -bench . -p 1 ./...
+
+policy: roost ## train the shipped policy anew
+	bin/roost train --trace $(BENCH)/train --valid $(BENCH)/valid --cluster $(CLUSTER) --profile $(SPEEDS) \
+		--vary --hidden 64 --steps 250000000 --seed 1 --out bin/shipped.safetensors
+	cp bin/shipped.safetensors checkpoints/shipped.safetensors
