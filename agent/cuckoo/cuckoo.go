@@ -18,12 +18,12 @@ const (
 	MuriName = "muri"
 )
 
-// A round plans the jobs that have arrived since the last one and usualJobs
-// more, up to mostJobs, and places up to mostGroups. Of more it takes the most pressing.
+// A round packs the jobs that have arrived since the last one and usualJobs more,
+// up to mostJobs, and places up to mostGroups. Of more it takes the most pressing.
 const (
-	mostGroups = 1200
 	usualJobs  = 128
 	mostJobs   = 2000
+	mostGroups = 600
 )
 
 // settings are what tuning and ablations vary.
