@@ -40,6 +40,7 @@ func rootCommand() *cobra.Command {
 		demoCommand(),
 		trainCommand(),
 		evalCommand(),
+		gymCommand(),
 		serveCommand(),
 		replayCommand(),
 		profileCommand(),

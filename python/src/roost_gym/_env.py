@@ -1,0 +1,71 @@
+"""One environment."""
+
+import os
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+from numpy.typing import NDArray
+
+from roost_gym._batch import Batch, check_options, check_render_mode
+
+
+class RoostEnv(gymnasium.Env[NDArray[np.float32], np.int64]):
+    """Jobs arrive at a GPU cluster, and each step starts one of them or waits.
+
+    An observation has a row for each action. A candidate's row holds its `task.features` and then a 1;
+    the rows after the last candidate are zero. With n candidates, action a takes candidate a mod n.
+    An episode's rewards add up to minus its cost.
+
+    Args:
+        binary: The `roost` program, as a path or a name on PATH.
+        timeout: Seconds to wait for any one answer, the loading of the workload included.
+        flags: Those of `roost gym`, such as `trace="jobs.csv"` or `estimate_error=0.3`.
+
+    Attributes:
+        task: The features' names and the objective, from which to build a network.
+        episodes: The names of the workload's episodes.
+        pid: The process ID of the `roost` program.
+    """
+
+    def __init__(
+        self,
+        *,
+        binary: str | os.PathLike[str] = "roost",
+        timeout: float | None = 120,
+        render_mode: str | None = None,
+        **flags: object,
+    ) -> None:
+        check_render_mode(render_mode)
+        self._batch = batch = Batch(1, binary, timeout, flags)
+        self.task, self.episodes, self.pid = batch.task, batch.episodes, batch.process.pid
+        self.observation_space, self.action_space = batch.observation_space, batch.action_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        """Start a random episode, or with `options={"episode": i}` the i-th as `roost eval` plays it."""
+        super().reset(seed=seed)
+        self._batch.plan_reset(0, self.np_random, check_options(options, "episode").get("episode"))
+        self._batch.run()
+        return self._batch.observations()[0], self._info()
+
+    def step(self, action: np.int64 | int) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
+        if self._batch.over()[0]:
+            raise ResetNeeded("the episode is over: call reset")
+        self._batch.plan_steps(action)
+        self._batch.run()
+        outcome = self._batch.outcomes[0]
+        reward, terminated, truncated = outcome["reward"], outcome["terminated"], outcome["truncated"]
+        return self._batch.observations()[0], float(reward), bool(terminated), bool(truncated), self._info()
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Return which actions are candidates."""
+        return np.asarray(self._batch.masks()[0])
+
+    def close(self) -> None:
+        self._batch.process.close()
+
+    def _info(self) -> dict[str, Any]:
+        return {key: values.item() for key, values in self._batch.infos().items()}

@@ -1,0 +1,77 @@
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+from roost_gym import RoostEnv, Task
+from roost_gym.network import Network
+
+
+@pytest.fixture
+def mine(env: RoostEnv, tmp_path: Path) -> Path:
+    """A checkpoint from PyTorch in which every weight and bias matters."""
+    torch.manual_seed(0)
+    network = Network(env.task, hidden=64)
+    for parameter in network.parameters():
+        torch.nn.init.normal_(parameter, std=0.2)
+    network.save(tmp_path / "mine.safetensors")
+    return tmp_path / "mine.safetensors"
+
+
+@pytest.mark.parametrize("checkpoint", ["mine", "shipped"])
+def test_pytorch_and_go_score_one_checkpoint_alike(
+    env: RoostEnv, play_in_go: Callable[[int, Path], Any], request: pytest.FixtureRequest, checkpoint: str
+) -> None:
+    path = request.getfixturevalue(checkpoint)
+    network = Network.load(path, env.task).requires_grad_(False)
+    observation, _ = env.reset(options={"episode": 1})
+    for decision in play_in_go(1, path)["decisions"]:
+        scores, value = network(torch.from_numpy(observation))
+        np.testing.assert_allclose(scores[env.action_masks()], decision["scores"], rtol=1e-4, atol=1e-4)
+        assert value.item() == pytest.approx(decision["value"], rel=1e-4, abs=1e-4)
+        assert not scores.softmax(-1)[~env.action_masks()].any()
+        observation, *_ = env.step(decision["action"])
+
+
+def test_the_agent_leaves_disputes_to_the_packer_until_calibrated(
+    mine: Path, evaluate: Callable[..., Any], tmp_path: Path
+) -> None:
+    agent = evaluate(policy="agent", checkpoint=mine, look_ahead=0, min_confidence=0.01)
+    assert agent["fallbacks"] > 0
+    assert agent["cost"] == evaluate(policy="packer")["cost"]
+
+    calibrated = tmp_path / "calibrated.safetensors"
+    subprocess.run(["roost", "train", "--init", mine, "--time=0", "--episodes=10", "--out", calibrated], check=True)
+    assert evaluate(policy="network", checkpoint=calibrated) == evaluate(policy="network", checkpoint=mine)
+    after = evaluate(policy="agent", checkpoint=calibrated, look_ahead=0, min_confidence=0.01)
+    assert after["fallbacks"] < agent["fallbacks"]
+    assert after["cost"] != agent["cost"]
+
+
+def test_a_diverged_network_does_not_replace_a_checkpoint(mine: Path) -> None:
+    before, network = mine.read_bytes(), Network.load(mine)
+    network.layers[2].bias.data[0] = torch.nan
+    with pytest.raises(ValueError, match=r"'2\.bias' is not finite"):
+        network.save(mine)
+    assert mine.read_bytes() == before
+    assert list(mine.parent.iterdir()) == [mine]
+
+
+def test_what_roost_could_not_run_is_refused(mine: Path, env: RoostEnv) -> None:
+    with pytest.raises(ValueError, match="multiple of 32"):
+        Network(env.task, hidden=50)
+    with pytest.raises(ValueError, match="features are not those"):
+        Network.load(mine, Task(env.task.features[::-1], 0.25))
+    for data, message in [
+        (mine.read_bytes()[:-4], "mine.safetensors"),
+        (safetensors.torch.save({"x": torch.zeros(1)}), "not a Roost checkpoint"),
+        (safetensors.torch.save({"x": torch.zeros(1)}, {"format_version": "2"}), "version 2"),
+    ]:
+        mine.write_bytes(data)
+        with pytest.raises(ValueError, match=message):
+            Network.load(mine)

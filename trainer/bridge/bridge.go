@@ -1,0 +1,157 @@
+// Package bridge lets another process play the gym, many environments to a
+// message. The Python package is its client; docs/python.md describes the protocol.
+package bridge
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/roost/roost/agent"
+	"github.com/roost/roost/agent/packer"
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/trainer"
+)
+
+// Serve writes a greeting to out, then answers the requests from in until that
+// ends. A bad request ends it with an error. The seed is that of an evaluation:
+// the greeting tells the client how to reset each episode as that would.
+//
+// If the context ends first, Serve returns at once, and leaves a read pending
+// until the caller closes in.
+func Serve(ctx context.Context, in io.Reader, out io.Writer, episodes []trainer.Episode, seed uint64) error {
+	ended := make(chan error, 1)
+	go func() { ended <- serve(bufio.NewReader(in), out, episodes, seed) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func serve(in io.Reader, out io.Writer, episodes []trainer.Episode, seed uint64) error {
+	if len(episodes) == 0 {
+		return errors.New("there are no episodes")
+	}
+	hello := greeting{
+		Protocol: version, Features: agent.Features(), MaxCandidates: env.MaxCandidates,
+		JCTWeight: episodes[0].Options.JCTWeight,
+	}
+	s := server{environments: map[uint32]*environment{}, packer: packer.New(), idle: make([]float32, len(hello.Features))}
+	for i, episode := range episodes {
+		gym, err := episode.Gym()
+		if err != nil {
+			return err
+		}
+		s.gyms = append(s.gyms, gym)
+		hello.Episodes = append(hello.Episodes, episodeEntry{episode.Name, trainer.EpisodeSeed(seed, i)})
+	}
+	if err := json.NewEncoder(out).Encode(hello); err != nil {
+		return err
+	}
+	return s.answer(in, out)
+}
+
+type server struct {
+	gyms         []*env.Gym // by episode; never played, only cloned
+	environments map[uint32]*environment
+	encoder      agent.Encoder
+	packer       *packer.Packer
+	idle         []float32 // the one candidate of an episode that leaves no choice
+}
+
+// An environment is one episode in play.
+type environment struct {
+	gym  *env.Gym
+	last env.Step
+	// owed is the reward of the reset. Gymnasium has no place for it, so the
+	// first step reports it.
+	owed float64
+	// over is true once the client has been told of the end. An episode without a
+	// decision ends in its reset, which Gymnasium cannot say either: it gets one idle step.
+	over bool
+}
+
+func (s *server) answer(in io.Reader, out io.Writer) error {
+	var answer reply
+	for {
+		commands, err := readRequest(in)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		answer.clear()
+		for _, c := range commands {
+			reward, err := s.obey(c)
+			if err != nil {
+				return fmt.Errorf("environment %d: %w", c.environment, err)
+			}
+			answer.add(s.observe(s.environments[c.environment], reward))
+		}
+		if err := answer.writeTo(out); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *server) obey(c command) (reward float64, err error) {
+	switch c.verb {
+	case verbReset:
+		return 0, s.reset(c)
+	case verbStep:
+		e := s.environments[c.environment]
+		if e == nil || e.over {
+			return 0, errors.New("the episode is over, or was never reset")
+		}
+		return e.step(c.argument)
+	}
+	return 0, fmt.Errorf("verb %d is neither %d, to reset, nor %d, to step", c.verb, verbReset, verbStep)
+}
+
+func (s *server) reset(c command) error {
+	if c.environment >= maxEnvironments {
+		return fmt.Errorf("there can be at most %d environments", maxEnvironments)
+	}
+	if uint64(c.argument) >= uint64(len(s.gyms)) {
+		return fmt.Errorf("episode %d is not between 0 and %d", c.argument, len(s.gyms)-1)
+	}
+	gym := s.gyms[c.argument].Clone()
+	first := gym.Reset(c.seed)
+	s.environments[c.environment] = &environment{gym: gym, last: first, owed: first.Reward}
+	return nil
+}
+
+// step wraps the action around the candidates, so that every action is legal.
+func (e *environment) step(action uint32) (reward float64, err error) {
+	reward, e.owed = e.owed, 0
+	if !e.last.Done() {
+		state := e.last.State
+		candidates := state.Candidates()
+		if e.last, err = e.gym.Step(state.Action(&candidates[action%uint32(len(candidates))])); err != nil {
+			return 0, err
+		}
+		reward += e.last.Reward
+	}
+	e.over = e.last.Done()
+	return reward, nil
+}
+
+func (s *server) observe(e *environment, reward float64) (outcome, []float32) {
+	o := outcome{reward: reward, cost: e.gym.Cost(), terminated: e.over && e.last.Terminated, truncated: e.last.Truncated}
+	switch {
+	case o.terminated:
+		return o, nil
+	case e.last.Terminated:
+		o.candidates = 1
+		return o, s.idle
+	}
+	state := e.last.State
+	o.candidates = len(state.Candidates())
+	o.packer, _ = s.packer.Choose(state)
+	return o, s.encoder.Encode(state)
+}

@@ -1,0 +1,109 @@
+package bridge
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+)
+
+// version changes with the layout or the meaning of any message. New features,
+// and new keys in the greeting, leave it alone.
+const version = 1
+
+// maxEnvironments bounds both their numbers and the commands of one request.
+const maxEnvironments = 1 << 16
+
+// The greeting is one line of JSON. All that follows it is binary.
+type greeting struct {
+	Protocol      int            `json:"protocol"`
+	Features      []string       `json:"features"`
+	MaxCandidates int            `json:"max_candidates"`
+	JCTWeight     float64        `json:"jct_weight"`
+	Episodes      []episodeEntry `json:"episodes"`
+}
+
+type episodeEntry struct {
+	Name string `json:"name"`
+	Seed uint64 `json:"seed"`
+}
+
+var order = binary.LittleEndian
+
+const (
+	verbReset = iota
+	verbStep
+)
+
+type command struct {
+	environment, verb uint32
+	argument          uint32 // the episode of a reset, or the action of a step
+	seed              uint64 // of a reset
+}
+
+const commandBytes = 20
+
+var errCutShort = errors.New("the input ends in the middle of a request")
+
+// readRequest returns io.EOF only if the input ends between requests.
+func readRequest(in io.Reader) ([]command, error) {
+	var count uint32
+	if err := binary.Read(in, order, &count); errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, errCutShort
+	} else if err != nil {
+		return nil, err
+	}
+	if count > maxEnvironments {
+		return nil, fmt.Errorf("a request has at most %d commands, not %d; the input is binary, as docs/python.md describes", maxEnvironments, count)
+	}
+	data := make([]byte, count*commandBytes)
+	if _, err := io.ReadFull(in, data); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, errCutShort
+	} else if err != nil {
+		return nil, err
+	}
+	commands := make([]command, count)
+	for i := range commands {
+		b := data[i*commandBytes:]
+		commands[i] = command{order.Uint32(b), order.Uint32(b[4:]), order.Uint32(b[8:]), order.Uint64(b[12:])}
+	}
+	return commands, nil
+}
+
+// An outcome is what followed one command.
+type outcome struct {
+	reward, cost          float64
+	candidates, packer    int
+	terminated, truncated bool
+}
+
+// A reply holds an outcome for each command, and then the candidates of all of
+// them, so that a client can read each part as one array.
+type reply struct{ outcomes, rows []byte }
+
+func (r *reply) clear() { r.outcomes, r.rows = r.outcomes[:0], r.rows[:0] }
+
+func (r *reply) add(o outcome, rows []float32) {
+	b := order.AppendUint64(r.outcomes, math.Float64bits(o.reward))
+	b = order.AppendUint64(b, math.Float64bits(o.cost))
+	b = order.AppendUint16(b, uint16(o.candidates))
+	b = order.AppendUint16(b, uint16(o.packer))
+	r.outcomes = append(b, flag(o.terminated), flag(o.truncated))
+	for _, x := range rows {
+		r.rows = order.AppendUint32(r.rows, math.Float32bits(x))
+	}
+}
+
+func (r *reply) writeTo(out io.Writer) error {
+	r.outcomes = append(r.outcomes, r.rows...) // one write wakes the client once
+	_, err := out.Write(r.outcomes)
+	return err
+}
+
+func flag(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
+}
