@@ -1,3 +1,5 @@
+import http.client
+import json
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -36,6 +38,33 @@ def test_pytorch_and_go_score_one_checkpoint_alike(
         assert value.item() == pytest.approx(decision["value"], rel=1e-4, abs=1e-4)
         assert not scores.softmax(-1)[~env.action_masks()].any()
         observation, *_ = env.step(decision["action"])
+
+
+def decide(checkpoint: Path) -> dict[str, Any]:
+    """Ask a server that runs the checkpoint's network about one job."""
+    snapshot = {
+        "now": 0,
+        "nodes": [{"name": kind, "gpu_type": kind, "gpus": 1} for kind in ("v100", "k80")],
+        "pending": [{"job": "a", "submit": 0, "gpus": 1, "duration": 1000}],
+    }
+    command = ["roost", "serve", "--listen=127.0.0.1:0", "--time-limit=0", "--policy=network"]
+    with subprocess.Popen([*command, "--checkpoint", checkpoint], stderr=subprocess.PIPE) as server:
+        try:
+            url = next(entry["url"] for entry in map(json.loads, server.stderr) if "url" in entry)
+            connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=60)
+            connection.request("POST", "/v1/decide", json.dumps(snapshot), {"Content-Type": "application/json"})
+            return json.load(connection.getresponse())["decisions"][0]
+        finally:
+            server.terminate()
+
+
+def test_roost_serve_acts_on_a_checkpoint_from_pytorch(mine: Path) -> None:
+    first, network = decide(mine), Network.load(mine)
+    network.layers[4].weight.data.neg_()
+    network.save(mine)
+    opposite = decide(mine)
+    assert first["source"] == opposite["source"] == "network"
+    assert first["on"] != opposite["on"]
 
 
 def test_the_agent_leaves_disputes_to_the_packer_until_calibrated(
