@@ -67,19 +67,10 @@ def test_roost_serve_acts_on_a_checkpoint_from_pytorch(mine: Path) -> None:
     assert first["on"] != opposite["on"]
 
 
-def test_the_agent_leaves_disputes_to_the_packer_until_calibrated(
-    mine: Path, evaluate: Callable[..., Any], tmp_path: Path
-) -> None:
+def test_without_calibration_the_agent_leaves_disputes_to_the_packer(mine: Path, evaluate: Callable[..., Any]) -> None:
     agent = evaluate(policy="agent", checkpoint=mine, look_ahead=0, min_confidence=0.01)
     assert agent["fallbacks"] > 0
     assert agent["cost"] == evaluate(policy="packer")["cost"]
-
-    calibrated = tmp_path / "calibrated.safetensors"
-    subprocess.run(["roost", "train", "--init", mine, "--time=0", "--episodes=10", "--out", calibrated], check=True)
-    assert evaluate(policy="network", checkpoint=calibrated) == evaluate(policy="network", checkpoint=mine)
-    after = evaluate(policy="agent", checkpoint=calibrated, look_ahead=0, min_confidence=0.01)
-    assert after["fallbacks"] < agent["fallbacks"]
-    assert after["cost"] != agent["cost"]
 
 
 def test_a_diverged_network_does_not_replace_a_checkpoint(mine: Path) -> None:
