@@ -222,3 +222,15 @@ func TestBadSnapshotsNameTheField(t *testing.T) {
 func on(name string) env.RunningJob {
 	return env.RunningJob{Job: timed(name, 1, 10), On: []string{"n:0"}}
 }
+
+func TestABranchReusesItsMemoryAcrossClusters(t *testing.T) {
+	few := plainGym(t, "v100=1x1", env.DefaultOptions(), timed("a", 1, 10))
+	many := plainGym(t, "v100=1x1,a100=1x1,t4=1x1", env.DefaultOptions(), timed("a", 1, 10))
+	var branch env.Gym
+	if allocations := testing.AllocsPerRun(10, func() {
+		branch.Branch(few, 1)
+		branch.Branch(many, 1)
+	}); allocations > 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+}

@@ -1,6 +1,9 @@
 package env
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 // DefaultJCTWeight is the usual value of [Rules.JCTWeight].
 const DefaultJCTWeight = 0.25
@@ -95,10 +98,8 @@ func (s *State) reset(c *Cluster, rules Rules, requests []*Request) {
 }
 
 func (s *State) sizePools() {
-	for len(s.pools) < len(s.cluster.types) {
-		s.pools = append(s.pools[:cap(s.pools)], pool{})
-	}
-	s.pools = s.pools[:len(s.cluster.types)]
+	types := len(s.cluster.types)
+	s.pools = slices.Grow(s.pools[:0], types)[:types]
 }
 
 // Clone returns a copy on which to stage actions.
