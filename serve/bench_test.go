@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -16,27 +15,25 @@ import (
 	"github.com/roost/roost/env/trace"
 )
 
-// snapshots returns the requests of consecutive instants, from when the packer
-// has let so many jobs queue on an overloaded cluster. No request has more.
+// snapshots returns the requests of consecutive instants at which a policy has
+// a choice, from when the packer has let so many jobs queue on an overloaded
+// cluster. A longer queue is cut to its newest jobs.
 func snapshots(b *testing.B, gpus, waiting, count int) (bodies [][]byte) {
 	nodes := must(env.ParseCluster(fmt.Sprintf("v100=%dx4,a100=%dx8,t4=%dx4", gpus/100*10, gpus/100*5, gpus/100*5)))
-	jobs := must(trace.Generate(trace.Workload{Jobs: 4*(gpus+waiting) + 2*count, Load: 4, Nodes: nodes}, 1))
+	jobs := must(trace.Generate(trace.Workload{Jobs: 4*(gpus+waiting) + 4*count, Load: 4, Nodes: nodes}, 1))
 	gym, policy := must(env.NewGym(must(env.NewCluster(nodes, nil)), jobs, env.DefaultOptions())), packer.New()
 	var last float64
-	take := func(s *env.State) {
-		if len(bodies) < count && s.Now() > last && (len(bodies) > 0 || len(s.Pending()) >= waiting) {
+	for step := gym.Reset(1); len(bodies) < count; step = must(gym.Step(policy.Decide(step.State).Action)) {
+		if step.Done() {
+			b.Fatalf("only %d instants had a queue", len(bodies))
+		}
+		s := step.State
+		if s.Now() > last && (len(bodies) > 0 || len(s.Pending()) >= waiting) {
 			snapshot := s.Snapshot()
 			snapshot.Pending = snapshot.Pending[max(len(snapshot.Pending)-waiting, 0):]
 			bodies = append(bodies, must(json.Marshal(snapshot)))
 		}
 		last = s.Now()
-	}
-	gym.Watch(take)
-	for step := gym.Reset(1); len(bodies) < count; step = must(gym.Step(policy.Decide(step.State).Action)) {
-		if step.Done() {
-			b.Fatalf("only %d instants had a queue", len(bodies))
-		}
-		take(step.State)
 	}
 	return bodies
 }
@@ -44,7 +41,9 @@ func snapshots(b *testing.B, gpus, waiting, count int) (bodies [][]byte) {
 // A sample times requests to one server, from the first byte sent to the last read.
 type sample struct {
 	*live
-	milliseconds []float64
+	milliseconds  []float64
+	answer        bytes.Buffer
+	chose, cutOff int // answers in which the policy had a say, and in which it ran out of time
 }
 
 func (s *sample) post(body []byte) {
@@ -54,10 +53,17 @@ func (s *sample) post(body []byte) {
 		s.t.Fatal(err)
 	}
 	defer response.Body.Close()
-	if _, err := io.Copy(io.Discard, response.Body); err != nil || response.StatusCode != 200 {
+	s.answer.Reset()
+	if _, err := s.answer.ReadFrom(response.Body); err != nil || response.StatusCode != 200 {
 		s.t.Fatal(response.Status, err)
 	}
 	s.milliseconds = append(s.milliseconds, time.Since(began).Seconds()*1e3)
+	if text := s.answer.Bytes(); bytes.Count(text, []byte(`"source":`)) > bytes.Count(text, []byte(`"source":"forced"`))+bytes.Count(text, []byte(`"source":"guard"`)) {
+		s.chose++
+	}
+	if bytes.Contains(s.answer.Bytes(), []byte("the time limit ran out")) {
+		s.cutOff++
+	}
 }
 
 func (s *sample) percentile(p int) float64 {
@@ -67,6 +73,8 @@ func (s *sample) percentile(p int) float64 {
 // compare reports the p50 and p99 of two samples, and the ratios of the second's to the first's.
 func compare(b *testing.B, baseName string, base *sample, name string, other *sample) {
 	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(other.chose), name+"-asked")
+	b.ReportMetric(float64(other.cutOff), name+"-cut-off")
 	for _, p := range []int{50, 99} {
 		b.ReportMetric(base.percentile(p), fmt.Sprintf("%s-p%d-ms", baseName, p))
 		b.ReportMetric(other.percentile(p), fmt.Sprintf("%s-p%d-ms", name, p))
@@ -81,9 +89,9 @@ func production(b *testing.B, policy string) *sample {
 
 // BenchmarkScale sends the same snapshots to the packer and to the agent in turn.
 func BenchmarkScale(b *testing.B) {
-	for _, size := range []struct{ gpus, waiting int }{{100, 20}, {100, 2000}, {1000, 200}, {1000, 2000}, {10_000, 2000}} {
+	for _, size := range []struct{ gpus, waiting int }{{100, 20}, {100, 2000}, {1000, 2000}, {10_000, 2000}} {
 		b.Run(fmt.Sprintf("gpus=%d/waiting=%d", size.gpus, size.waiting), func(b *testing.B) {
-			bodies := snapshots(b, size.gpus, size.waiting, 201)
+			bodies := snapshots(b, size.gpus, size.waiting, 101)
 			base, learned := production(b, "packer"), production(b, "agent")
 			for b.Loop() {
 				for i, body := range bodies {
@@ -99,12 +107,13 @@ func BenchmarkScale(b *testing.B) {
 	}
 }
 
-// BenchmarkStream times the agent with 200 websocket clients, a quarter of them
-// stalled, beside none. The two servers take turns, so that both meet the same noise.
+// BenchmarkStream times requests with 200 websocket clients, a quarter of them
+// stalled, beside none. The packer decides, as a slower policy would hide the
+// clients' cost. The two servers take turns, so that both meet the same noise.
 func BenchmarkStream(b *testing.B) {
 	const clients, stalled, turn = 200, 50, 250
 	bodies := snapshots(b, 100, 20, 2*turn)
-	alone, watched := production(b, "agent"), production(b, "agent")
+	alone, watched := production(b, "packer"), production(b, "packer")
 	var events atomic.Int64
 	for i := range clients {
 		if socket := watched.follow("?after=0").socket; i >= stalled {
@@ -117,7 +126,7 @@ func BenchmarkStream(b *testing.B) {
 	}
 	var heaps []float64
 	for b.Loop() {
-		for round := range 24 {
+		for round := range 16 {
 			for _, s := range []*sample{alone, watched} {
 				for _, body := range bodies[round%2*turn:][:turn] {
 					s.post(body)

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -30,7 +31,7 @@ func eventually(t testing.TB, what string, holds func() bool) {
 
 func (s *live) dial(dialer *websocket.Dialer, query string, header http.Header) (*websocket.Conn, int) {
 	socket, response, err := dialer.Dial("ws"+strings.TrimPrefix(s.URL(), "http")+"/v1/stream"+query, header)
-	if response == nil {
+	if err != nil && !errors.Is(err, websocket.ErrBadHandshake) {
 		s.t.Fatal(err)
 	}
 	defer response.Body.Close()
