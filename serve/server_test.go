@@ -150,6 +150,7 @@ func TestBadRequestsNameTheField(t *testing.T) {
 		snapshot("1", "", `{"job":"x","gpus":-1,"duration":1}`):      "pending[0].gpus: -1",
 		snapshot("1", "", `{"job":"x","gpus":3,"duration":1}`):       "pending[0].gpus: no ",
 		snapshot("1", "", small+","+small):                           "pending[1].job: an earlier job",
+		snapshot("1", "", `{"job":"x","nodes":["a|b"]}`):             "pending[0].nodes: a name may not hold |",
 		snapshot("1", "", `null`):                                    "pending[0].job: the name",
 		snapshot("1", strings.Replace(old, "n:0", "n:2", 1), ""):     "running[0].on: ",
 		snapshot("1", "", `{"job":"`+strings.Repeat("x", 2000)+`"}`): "pending[0].job: the name must have 1 to 1024",

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/roost/roost/env"
@@ -58,7 +59,8 @@ func ReadRequest(body io.Reader) (*Request, error) {
 	return &r, CheckLimits(&r.Snapshot)
 }
 
-// CheckLimits refuses names and sizes far beyond real use.
+// CheckLimits refuses sizes far beyond real use, and names that the log or a
+// trace cannot hold.
 func CheckLimits(s *env.Snapshot) error {
 	types, pinned := map[string]bool{}, 0
 	for i := range s.Nodes {
@@ -77,6 +79,9 @@ func CheckLimits(s *env.Snapshot) error {
 		if pinned += min(len(job.Nodes), 1) * len(s.Nodes); pinned > maxPinned {
 			return fmt.Errorf("%s[%d].nodes: jobs that name their nodes, times nodes, pass the limit of %d", list, i, maxPinned)
 		}
+		if err := checkSeparators(job); err != nil {
+			return fmt.Errorf("%s[%d].%w", list, i, err)
+		}
 		return nil
 	}
 	for i := range s.Running {
@@ -87,6 +92,24 @@ func CheckLimits(s *env.Snapshot) error {
 	for i := range s.Pending {
 		if err := check("pending", i, &s.Pending[i]); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkSeparators keeps out the characters that divide a cell of a trace, since
+// one such job would make /v1/trace fail for all.
+func checkSeparators(job *env.Job) error {
+	hasBar := func(name string) bool { return strings.Contains(name, "|") }
+	switch {
+	case slices.ContainsFunc(job.Nodes, hasBar):
+		return errors.New("nodes: a name may not hold |")
+	case slices.ContainsFunc(job.Types, hasBar):
+		return errors.New("gpu_types: a name may not hold |")
+	}
+	for gpuType := range job.RunTimes {
+		if strings.ContainsAny(gpuType, "|=") {
+			return errors.New("run_times: a GPU type may not hold | or =")
 		}
 	}
 	return nil

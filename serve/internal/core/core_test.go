@@ -14,6 +14,7 @@ import (
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/profile"
+	"github.com/roost/roost/env/trace"
 	"github.com/roost/roost/serve/internal/api"
 	"github.com/roost/roost/serve/internal/journal"
 )
@@ -162,6 +163,11 @@ func FuzzRequest(f *testing.F) {
 		}
 		if err := c.Record(Round{Snapshot: request.Snapshot, Decisions: answer.Decisions, State: answer.State}); err != nil {
 			t.Error(err)
+		}
+		for _, job := range request.Pending {
+			if err := trace.Write(io.Discard, []env.Job{job}); err != nil {
+				t.Error(err)
+			}
 		}
 	})
 }
