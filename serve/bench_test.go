@@ -20,7 +20,7 @@ import (
 // cluster. A longer queue is cut to its newest jobs.
 func snapshots(b *testing.B, gpus, waiting, count int) (bodies [][]byte) {
 	nodes := must(env.ParseCluster(fmt.Sprintf("v100=%dx4,a100=%dx8,t4=%dx4", gpus/100*10, gpus/100*5, gpus/100*5)))
-	jobs := must(trace.Generate(trace.Workload{Jobs: 4*(gpus+waiting) + 4*count, Load: 4, Nodes: nodes}, 1))
+	jobs := must(trace.Generate(trace.Workload{Jobs: max(4*(gpus+waiting+count), 20*waiting), Load: 4, Nodes: nodes}, 1))
 	gym, policy := must(env.NewGym(must(env.NewCluster(nodes, nil)), jobs, env.DefaultOptions())), packer.New()
 	var last float64
 	for step := gym.Reset(1); len(bodies) < count; step = must(gym.Step(policy.Decide(step.State).Action)) {
