@@ -104,7 +104,7 @@ const (
 )
 
 func TestDecide(t *testing.T) {
-	answer := start(t, nil).answer(snapshot("10", old, large+","+small))
+	answer := start(t, nil).answer("\ufeff" + snapshot("10", old, large+","+small))
 	got, _ := json.Marshal(answer.Decisions)
 	want := `[{"job":"team/small","action":"start","on":["n:1"],"source":"packer","confidence":1,` +
 		`"reason":"meets its deadline by 31 min on a free a100","slack":1860},` +

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -117,7 +118,12 @@ func checkSeparators(job *env.Job) error {
 
 // readObject reads a body that is one JSON object, and has field read each value.
 func readObject(body io.Reader, field func(d *json.Decoder, key string) error) error {
-	d := json.NewDecoder(body)
+	const byteOrderMark = "\ufeff" // as in a file saved on Windows
+	text := bufio.NewReader(body)
+	if start, _ := text.Peek(len(byteOrderMark)); string(start) == byteOrderMark {
+		_, _ = text.Discard(len(start)) // it is in the buffer
+	}
+	d := json.NewDecoder(text)
 	d.DisallowUnknownFields()
 	if open, err := d.Token(); err != nil {
 		return explain("body", err)
