@@ -28,6 +28,10 @@ test-kube: ## against a real etcd, kube-apiserver and kube-scheduler
 	.ci/install-kube
 	PATH="$(CURDIR)/.tools/kube/bin:$$PATH" go test -v -tags kube ./serve/kube/...
 
+test-workers: roost ## training over a real NATS server, with real worker processes
+	.ci/install-nats
+	go test -v -count 1 -tags workers ./trainer/internal/fleet
+
 audit: roost ## an independent checker must accept every policy's schedules, and agree on their cost
 	.ci/audit $(BENCH)/test $(CLUSTER) $(SPEEDS) $(POLICIES)
 

@@ -13,6 +13,9 @@ import (
 	"github.com/roost/roost/trainer/internal/rl"
 )
 
+// maxWorkers bounds the workers of one process.
+const maxWorkers = 4096
+
 // A Config describes a training run. Start from [DefaultConfig].
 type Config struct {
 	// Algo is "a3c" or "dqn".
@@ -35,8 +38,11 @@ type Config struct {
 	// With one worker, a seed then repeats exactly.
 	Steps int64
 	// Workers is how many play in this process. One for each core is a good value.
+	// With NATS it may be 0.
 	Workers int
 	Seed    uint64
+	// NATS, if its URL is set, lets workers on other machines join through [Work].
+	NATS NATS
 
 	// Train are the episodes to learn from. Valid pick the best network and
 	// calibrate its confidence. Neither may be empty.
@@ -60,6 +66,7 @@ func DefaultConfig() Config {
 	return Config{
 		Algo: rl.A3C, WarmStart: 400, Hidden: 32, LearningRate: 0.001,
 		Time: 5 * time.Minute, Workers: runtime.GOMAXPROCS(0), Seed: 1,
+		NATS: NATS{Run: "default", Wait: 2 * time.Minute},
 	}
 }
 
@@ -75,8 +82,8 @@ func (c *Config) validate() error {
 		return fmt.Errorf("steps: %d is below 0", c.Steps)
 	case c.Time < 0 || c.Time == 0 && c.Steps == 0 && c.Init == nil:
 		return fmt.Errorf("time: %v leaves none to train in", c.Time)
-	case c.Workers < 1 || c.Workers > 4096:
-		return fmt.Errorf("workers: %d is not between 1 and 4096", c.Workers)
+	case c.Workers < 0 || c.Workers > maxWorkers || c.Workers == 0 && c.NATS.URL == "":
+		return fmt.Errorf("workers: %d is not between 1 and %d (0 needs --nats)", c.Workers, maxWorkers)
 	case len(c.Train) == 0 || len(c.Valid) == 0:
 		return errors.New("training needs episodes to learn from, and others to validate on")
 	case c.Resume && c.Init == nil:

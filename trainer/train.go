@@ -14,6 +14,7 @@ import (
 	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/models"
+	"github.com/roost/roost/trainer/internal/fleet"
 	"github.com/roost/roost/trainer/internal/rl"
 )
 
@@ -33,17 +34,26 @@ type run struct {
 	config       Config
 	train, valid []*env.Gym
 	learner      *learner
+	hub          *fleet.Hub // nil on one machine
 	monitor      *monitor
 	last         report
 }
 
 // Train learns a policy. If the context ends early, it still calibrates and
 // saves the best network so far, and returns no error.
-func Train(ctx context.Context, c Config) (*Training, error) {
+func Train(ctx context.Context, c Config) (_ *Training, err error) {
+	var hub *fleet.Hub
+	if c.NATS.URL != "" { // first, so that a learner that is turned away touches no file
+		if hub, err = openHub(ctx, &c); err != nil {
+			return nil, err
+		}
+		defer hub.Close()
+	}
 	r, err := newRun(ctx, c)
 	if err != nil {
 		return nil, err
 	}
+	r.hub = hub
 	err = cmp.Or(r.learn(ctx), r.monitor.close())
 	if err != nil {
 		return nil, err
@@ -117,10 +127,14 @@ func (r *run) learn(ctx context.Context) error {
 
 func (r *run) startWorkers(ctx context.Context, group *errgroup.Group) {
 	c := &r.config
+	settings := rl.Settings{Algo: c.Algo, Textbook: c.Textbook, Hidden: c.Hidden}
+	if r.hub != nil {
+		group.Go(func() error { return r.serveWorkers(ctx, settings) })
+	}
 	for i := range c.Workers {
 		group.Go(func() error {
 			seed := EpisodeSeed(c.Seed+uint64(r.learner.budget.before.Updates)<<16, i)
-			worker, err := rl.NewWorker(rl.Settings{Algo: c.Algo, Textbook: c.Textbook, Hidden: c.Hidden}, r.train, seed)
+			worker, err := rl.NewWorker(settings, r.train, seed)
 			if err != nil {
 				return err
 			}

@@ -39,6 +39,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		demoCommand(),
 		trainCommand(),
+		workerCommand(),
 		evalCommand(),
 		gymCommand(),
 		serveCommand(),

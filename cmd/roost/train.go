@@ -41,11 +41,12 @@ func trainCommand() *cobra.Command {
 	flags.StringVar(&f.init, "init", "", "fine-tune this checkpoint `file`, or \"shipped\" for the shipped policy")
 	flags.BoolVar(&c.Resume, "resume", false, "continue the run that wrote --out, for a further --time")
 	flags.BoolVar(&f.vary, "vary", false, "also train across cluster sizes, loads, profiles, estimate errors and the scenarios")
-	flags.IntVar(&c.Workers, "workers", c.Workers, "how many workers play in this process")
+	flags.IntVar(&c.Workers, "workers", c.Workers, "how many workers play in this process; with --nats, 0 leaves all play to other machines")
 	flags.BoolVar(&c.Textbook, "textbook", false, "learn from rewards alone, without branched rollouts")
 	flags.IntVar(&c.WarmStart, "warm-start", c.WarmStart, "`updates` that imitate the packer first")
 	flags.IntVar(&c.Hidden, "hidden", c.Hidden, "width of the network's two hidden layers, a multiple of 32")
 	flags.Float64Var(&c.LearningRate, "learning-rate", c.LearningRate, "Adam's rate at the start")
+	registerNATS(cmd, &c.NATS)
 	return cmd
 }
 
