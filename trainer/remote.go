@@ -79,8 +79,9 @@ func (r *run) serveWorkers(ctx context.Context, settings rl.Settings) error {
 	err := r.hub.Serve(ctx, offer)
 	complete, updates := r.learner.outcome()
 	r.hub.End(ctx, complete)
-	if complete && updates == 0 && offer.NeedsWorkers && c.Time > 0 {
-		return errors.New("the run ended before any worker sent an update, so nothing was learnt: start `roost worker`, or raise --time")
+	onlyCalibrates := c.Time == 0 && c.Steps == 0
+	if ctx.Err() != nil && updates == 0 && offer.NeedsWorkers && !onlyCalibrates {
+		return errors.New("the run ended before any worker sent an update, so nothing was learnt")
 	}
 	return err
 }

@@ -216,7 +216,7 @@ func TestRunsShareAServerByName(t *testing.T) {
 	server.learner("--nats-run", "other", "--steps", "2000").exits(0, "Saved")
 	worker.exits(0, "is complete")
 	learner.signal(os.Interrupt)
-	learner.exits(0, "workers sent 0 updates")
+	learner.exits(1, "workers sent 0 updates")
 }
 
 func TestTheLearnerPutsBackWhatTheServerLoses(t *testing.T) {
@@ -236,9 +236,10 @@ func TestNothingHangs(t *testing.T) {
 	t.Run("the server is lost for good", func(t *testing.T) {
 		t.Parallel()
 		server := startServer(t, jetStream)
-		learner, worker := server.learner("--nats-wait", "2s", "--workers", "1"), server.worker("--nats-wait", "6s", "--nats-run", "idle")
+		learner := server.learner("--nats-wait", "2s", "--workers", "1")
 		learner.says("open to workers")
-		worker.says("waiting")
+		worker := server.worker("--nats-wait", "6s")
+		learner.says("the first update from a worker")
 		server.kill()
 		learner.exits(1, "unreachable for 2s")
 		worker.exits(1, "unreachable for 6s")
