@@ -52,8 +52,8 @@ func TestTokenGuardsAllButProbesAndTheDescription(t *testing.T) {
 	const token = "se/cr+et?="
 	s := start(t, func(c *Config) { c.Token = token })
 	for _, rt := range s.routes(t.Context()) {
-		route := rt.method + " " + rt.path
-		if open := strings.HasSuffix(route, "z") || strings.HasSuffix(route, ".json"); open {
+		route := rt.method + " " + strings.TrimSuffix(rt.path, "{$}")
+		if open := route == "GET /" || strings.HasSuffix(route, "z") || strings.HasSuffix(route, ".json"); open {
 			s.expect(200, "", route, "")
 			continue
 		}

@@ -29,6 +29,9 @@ type Config struct {
 	// ReportTTL is how long a node's report counts. It is above zero, and a few
 	// times the interval between reports.
 	ReportTTL time.Duration
+	// Demo makes the server play generated jobs on a simulated cluster against
+	// itself. They are logged as any others are.
+	Demo bool
 
 	// Data is the folder of the decision log. If it is empty the log is temporary.
 	Data string

@@ -38,7 +38,7 @@ func TestOpenAPIIsTrueToTheCode(t *testing.T) {
 		}
 	}
 	for _, rt := range s.routes(t.Context()) {
-		served[rt.method+" "+strings.Replace(rt.path, "...", "", 1)] = rt.public
+		served[rt.method+" "+strings.NewReplacer("...", "", "{$}", "").Replace(rt.path)] = rt.public
 	}
 	if !maps.Equal(described, served) {
 		t.Errorf("described: %v\nserved: %v", described, served)

@@ -50,6 +50,11 @@ func (r Replay) Play(ctx context.Context, gym *env.Gym, seed uint64) (env.Result
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	p := &remote{Replay: r, client: client, ctx: ctx, url: server.JoinPath("v1/decide").String()}
+	p.send = p.post
+	return p.play(gym, seed)
+}
+
+func (p *remote) play(gym *env.Gym, seed uint64) (env.Result, error) {
 	gym.Watch(p.ask)
 	defer gym.Watch(nil)
 	result, err := gym.Play(p, seed)
@@ -67,6 +72,7 @@ type remote struct {
 	ctx    context.Context
 	client *http.Client
 	url    string
+	send   func(*api.Request, *api.Answer) error
 	err    error // the first, after which nothing more is sent
 
 	asked  instant
@@ -96,7 +102,7 @@ func (p *remote) ask(s *env.State) {
 		p.pace(s.Now())
 	}
 	var answer api.Answer
-	if p.err = p.post(&request, &answer); p.err != nil {
+	if p.err = p.send(&request, &answer); p.err != nil {
 		return
 	}
 	p.moves, p.wait = answer.Reslices, env.Decision{Action: env.Action{Until: answer.Wake}}

@@ -11,6 +11,7 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -32,6 +33,7 @@ type route struct {
 // routes lists the API, all of which openapi.json describes. Streams end with ctx.
 func (s *Server) routes(ctx context.Context) []route {
 	return []route{
+		{"GET", "/{$}", true, s.dashboard},
 		{"GET", "/healthz", true, func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, plainText, []byte("ok\n")) }},
 		{"GET", "/readyz", true, s.ready},
 		{"GET", "/v1/openapi.json", true, func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, jsonText, openAPI) }},
@@ -52,7 +54,7 @@ func (s *Server) handler(ctx context.Context) http.Handler {
 			h = s.authorised(h)
 		}
 		if rt.path != streamPath {
-			h = s.metrics.measure(rt.path, h)
+			h = s.metrics.measure(strings.TrimSuffix(rt.path, "{$}"), h)
 		}
 		mux.Handle(rt.method+" "+rt.path, h)
 		mux.HandleFunc(rt.path, func(w http.ResponseWriter, r *http.Request) {

@@ -34,6 +34,7 @@ type Server struct {
 	listener    net.Listener
 	certificate atomic.Pointer[tls.Certificate]
 	metrics     metrics
+	page        []byte // the dashboard
 
 	requests chan struct{} // one for each in flight
 	clients  chan struct{} // one for each open stream
@@ -61,6 +62,9 @@ func New(config Config) (*Server, error) {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	s := &Server{config: config, requests: make(chan struct{}, config.MaxRequests), clients: make(chan struct{}, config.MaxClients)}
 	if err := s.loadCertificate(); err != nil {
+		return nil, err
+	}
+	if s.page, err = config.page(); err != nil {
 		return nil, err
 	}
 	s.core, err = core.New(core.Config{
@@ -107,8 +111,17 @@ func (s *Server) Serve(ctx context.Context) error {
 		})
 	}
 	s.config.Log.Info("serving", "url", s.URL(), "policy", s.config.Policy, "data", s.config.Data)
-	failed := make(chan error, 1)
+	failed := make(chan error, 2)
 	go func() { failed <- server.Serve(listener) }()
+	if s.config.Demo {
+		var demo sync.WaitGroup
+		defer func() { stop(); demo.Wait() }() // it writes to the log
+		demo.Go(func() {
+			if err := s.demo(ctx); err != nil {
+				failed <- fmt.Errorf("demo: %w", err)
+			}
+		})
+	}
 	select {
 	case err := <-failed:
 		return err

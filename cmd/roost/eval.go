@@ -8,6 +8,7 @@ import (
 
 	"github.com/roost/roost/agent"
 	"github.com/roost/roost/trainer"
+	"github.com/roost/roost/trainer/report"
 )
 
 func evalCommand() *cobra.Command {
@@ -16,6 +17,7 @@ func evalCommand() *cobra.Command {
 		learned   agentFlags
 		policies  []string
 		schedules string
+		page      string
 		asJSON    bool
 	)
 	cmd := &cobra.Command{
@@ -28,6 +30,7 @@ func evalCommand() *cobra.Command {
 	learned.register(cmd)
 	cmd.Flags().StringSliceVar(&policies, "policy", []string{"agent", "packer", "sjf", "edf", "fifo"}, "`names`, of: "+strings.Join(agent.Names(), ", "))
 	cmd.Flags().StringVar(&schedules, "schedule", "", "write each schedule to `DIR`/POLICY/NAME.csv")
+	cmd.Flags().StringVar(&page, "report", "", "write a report with charts to `FILE.html`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON in place of the table")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -51,6 +54,9 @@ func evalCommand() *cobra.Command {
 		}
 		if err == nil && schedules != "" {
 			err = evaluation.SaveSchedules(schedules)
+		}
+		if err == nil && page != "" {
+			err = report.SaveEvaluation(page, evaluation, workload.origin())
 		}
 		return err
 	}

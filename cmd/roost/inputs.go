@@ -154,6 +154,17 @@ func (f *workloadFlags) options() env.Options {
 	return env.Options{Rules: f.rules.load(), EstimateError: f.estimateError}
 }
 
+// origin tells the reader of a report where the jobs came from.
+func (f *workloadFlags) origin() string {
+	switch {
+	case f.scenario != "":
+		return fmt.Sprintf("Jobs and deadlines were drawn for the scenario %s, with seed %d.", f.scenario, f.seed)
+	case f.trace == "":
+		return fmt.Sprintf("Jobs and deadlines were drawn by the generator, with seed %d.", f.seed)
+	}
+	return fmt.Sprintf("The jobs are those of %s.", f.trace)
+}
+
 // load returns the episodes, and prints what was assumed to standard error.
 func (f *workloadFlags) load(cmd *cobra.Command) ([]trainer.Episode, error) {
 	return f.loadFrom(cmd, f.trace, f.seed, f.episodes)

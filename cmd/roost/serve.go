@@ -23,8 +23,8 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "serve",
 		Short:   "Answer scheduling requests over HTTP",
-		Long:    "Answer scheduling requests over HTTP, and log and stream every decision.\nSIGHUP loads the checkpoint and the certificate again.",
-		Example: "  roost serve --checkpoint policy.safetensors --data /var/lib/roost",
+		Long:    "Answer scheduling requests over HTTP, and log and stream every decision. The dashboard is at /.\nSIGHUP loads the checkpoint and the certificate again.",
+		Example: "  roost serve --demo\n  roost serve --checkpoint policy.safetensors --data /var/lib/roost",
 		Args:    cobra.NoArgs,
 	}
 	flags.register(cmd)
@@ -81,6 +81,7 @@ func (f *serverFlags) register(cmd *cobra.Command) {
 	f.token.register(cmd)
 	flags.StringVar(&c.Listen, "listen", c.Listen, "`HOST:PORT`; any host but loopback needs a token")
 	flags.StringVar(&c.Policy, "policy", c.Policy, "`name`, one of: "+strings.Join(agent.Names(), ", "))
+	flags.BoolVar(&c.Demo, "demo", false, "play a generated workload against the server, to watch on the dashboard")
 	flags.DurationVar(&c.TimeLimit, "time-limit", c.TimeLimit, "time for a request's decisions, after which the packer answers; 0 for none")
 	flags.DurationVar(&c.ReportTTL, "report-ttl", c.ReportTTL, "how long a node's report of its GPUs counts")
 	flags.StringVar(&c.Data, "data", "", "keep the decision log in `DIR` (default: a temporary log)")

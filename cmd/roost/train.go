@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/roost/roost/trainer"
+	"github.com/roost/roost/trainer/report"
 )
 
 type trainFlags struct {
@@ -16,6 +17,7 @@ type trainFlags struct {
 	workload workloadFlags
 	valid    string
 	init     string
+	report   string
 	vary     bool
 }
 
@@ -38,6 +40,7 @@ func trainCommand() *cobra.Command {
 	flags.Int64Var(&c.Steps, "steps", 0, "train for so many gym steps, in place of --time")
 	flags.StringVar(&c.Out, "out", "policy.safetensors", "the checkpoint `file` to write")
 	flags.StringVar(&c.Metrics, "metrics", "", "CSV `file` of the learning curve (default: beside --out, as NAME.metrics.csv)")
+	flags.StringVar(&f.report, "report", "", "draw the learning curve in `FILE.html`")
 	flags.StringVar(&f.init, "init", "", "fine-tune this checkpoint `file`, or \"shipped\" for the shipped policy")
 	flags.BoolVar(&c.Resume, "resume", false, "continue the run that wrote --out, for a further --time")
 	flags.BoolVar(&f.vary, "vary", false, "also train across cluster sizes, loads, profiles, estimate errors and the scenarios")
@@ -72,6 +75,9 @@ func (f *trainFlags) run(cmd *cobra.Command) error {
 	p := training.Checkpoint.Progress
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Saved %s: validation cost %.4f against the packer's %.4f, after %d updates and %d steps in %.0f s.\n",
 		c.Out, p.ValidCost, training.PackerCost, p.Updates, p.Steps, p.Seconds)
+	if err == nil && f.report != "" {
+		err = report.SaveTraining(f.report, training, f.workload.origin())
+	}
 	return err
 }
 

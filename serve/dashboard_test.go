@@ -1,0 +1,51 @@
+package serve
+
+import (
+	"encoding/json"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/roost/roost/agent"
+)
+
+func TestDashboardNeedsNoTokenAndHoldsNoData(t *testing.T) {
+	s := start(t, func(c *Config) { c.Token = "open-sesame" })
+	s.expect(200, "team/small", "POST /v1/decide", snapshot("10", old, small), "Authorization", "Bearer open-sesame")
+	page := s.expect(200, `"needs_token":true`, "GET /", "")
+	if strings.Contains(page, "open-sesame") || strings.Contains(page, "team/small") {
+		t.Error("the page holds the token or a job")
+	}
+	s.expect(404, "no such route", "GET /dashboard", "")
+}
+
+func TestDemoPlaysUntilTheServerStops(t *testing.T) {
+	s := start(t, func(c *Config) { c.Demo = true })
+	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		if _, text := s.call("GET /v1/jobs/j0", ""); strings.Contains(text, `"action":"start"`) {
+			return
+		} else if time.Since(began) > time.Minute {
+			t.Fatalf("the first job never started: %s", text)
+		}
+	}
+}
+
+func TestGrafanaAsksForMetricsThatExist(t *testing.T) {
+	board, err := os.ReadFile("../deploy/grafana/roost.json")
+	if err != nil || !json.Valid(board) {
+		t.Fatalf("the dashboard is not JSON: %v", err)
+	}
+	s := start(t, nil)
+	s.answer(snapshot("10", old, small))
+	_ = s.Reload(func() (agent.Options, error) { return agent.Options{}, os.ErrNotExist }) // so that its series exists
+	metrics := s.expect(200, "", "GET /metrics", "")
+	ofKubernetes := []string{"roost_gated_pods", "roost_oldest_gate_seconds"}
+	for _, name := range regexp.MustCompile(`roost_\w+`).FindAllString(string(board), -1) {
+		if !slices.Contains(ofKubernetes, name) && !strings.Contains(metrics, "\n"+name+" ") && !strings.Contains(metrics, "\n"+name+"{") {
+			t.Errorf("/metrics has no %s", name)
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package serve
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/trace"
+	"github.com/roost/roost/serve/internal/api"
+	"github.com/roost/roost/serve/internal/core"
+)
+
+const (
+	demoSpeed = 1200      // simulated seconds for each real one
+	demoPast  = 20 * 3600 // seconds that are played at once, so that the charts do not start blank
+	demoJobs  = 3000      // in one episode, which lasts about half an hour
+	demoLoad  = 0.9       // enough for queues, which still drain
+)
+
+// demo plays generated episodes on the default cluster until ctx ends.
+func (s *Server) demo(ctx context.Context) error {
+	nodes, err := env.ParseCluster(trace.DefaultCluster)
+	if err != nil {
+		return err
+	}
+	cluster, err := env.NewCluster(nodes, s.core.Profile())
+	if err != nil {
+		return err
+	}
+	s.config.Log.Info("playing a generated workload; open the dashboard", "url", s.URL())
+	for episode := uint64(1); ctx.Err() == nil; episode++ {
+		if err := s.playDemo(ctx, cluster, episode); err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Server) playDemo(ctx context.Context, cluster *env.Cluster, episode uint64) error {
+	jobs, err := trace.Generate(trace.Workload{Jobs: demoJobs, Load: demoLoad, Nodes: cluster.Nodes(), Profile: cluster.Profile()}, episode)
+	if err != nil {
+		return err
+	}
+	for i := range jobs {
+		jobs[i].Name = "j" + strconv.Itoa(int(episode-1)*demoJobs+i)
+	}
+	gym, err := env.NewGym(cluster, jobs, env.Options{Rules: s.config.Rules})
+	if err != nil {
+		return err
+	}
+	p := &remote{ctx: ctx}
+	p.send = func(request *api.Request, answer *api.Answer) error {
+		if request.Now > demoPast {
+			p.Speed = demoSpeed
+		}
+		decided, err := s.core.Decide(ctx, request.Snapshot, s.config.TimeLimit)
+		if err != nil {
+			return err
+		}
+		*answer = *decided
+		return s.core.Record(core.Round{Snapshot: request.Snapshot, Decisions: slices.Concat(answer.Decisions, answer.Reslices), State: answer.State})
+	}
+	_, err = p.play(gym, episode)
+	return err
+}

@@ -1,0 +1,102 @@
+// The dialog that a click opens: a decision with its alternatives, a job, or a GPU.
+
+import { byId, el, fill, meter, say, table } from "charts/dom.js";
+import { clock, duration, plural } from "charts/format.js";
+import { askJob } from "./server.js";
+import { move, place, slack, source } from "./words.js";
+
+/**
+ * @typedef {import("./cluster.js").Cluster} Cluster
+ * @typedef {import("./cluster.js").Decision} Decision
+ * @typedef {import("./cluster.js").Job} Job
+ * @typedef {import("charts/dom.js").Child} Child
+ */
+
+const dialog = /** @type {HTMLDialogElement} */ (byId("details"));
+byId("close").addEventListener("click", () => dialog.close());
+
+/** @param {string} title @param {...Child} children */
+function open(title, ...children) {
+  say(byId("details-title"), title);
+  fill(byId("details-body"), ...children);
+  if (!dialog.open) dialog.showModal();
+}
+
+/** Lists the facts that are known. @param {Record<string, Child | 0>} all */
+function facts(all) {
+  return el("dl", ...Object.entries(all).flatMap(([name, fact]) => (fact ? [el("dt", name), el("dd", fact)] : [])));
+}
+
+/** @param {import("./cluster.js").Alternative} alternative */
+function describe({ action, job, gpus = 1, node, nodes = 1, partner }) {
+  if (action === "wait") return el("span", "Start nothing for now");
+  return el("span", "Start ", el("b", job), ` on ${plural(gpus, "GPU")} of ${node}`,
+    nodes > 1 && ` and ${plural(nodes - 1, "more node")}`, partner && `, beside ${partner}`);
+}
+
+/** @param {Cluster} cluster @param {Decision} decision @returns {Child[]} */
+function alternatives(cluster, { alternatives: moves, source: name }) {
+  if (!moves) return [el("p.muted", name === "forced" ? "There was no other legal move." : "No alternatives were scored for this decision.")];
+  const scores = moves.map((a) => a.score), low = Math.min(...scores), high = Math.max(...scores);
+  /** @param {import("./cluster.js").Alternative} a */
+  const deadline = (a) => {
+    if (a.meets_deadline) return "meets it";
+    const job = cluster.jobs.get(a.job ?? "") ?? cluster.stays.findLast((stay) => stay.job === a.job);
+    if (!job) return "";
+    return job.deadline ? el("span.bad", "! misses it") : el("span.muted", "none");
+  };
+  return [
+    el("h3", "Alternatives"),
+    table(["Move", "Run time", "Deadline", "Score", ""], moves.map((a) => [
+      describe(a), a.run_time ? duration(a.run_time) : "", deadline(a),
+      meter(high > low ? 0.05 + (0.95 * (a.score - low)) / (high - low) : 1, a.score.toFixed(3)), a.chosen && el("b.chosen", "✓ chosen"),
+    ])),
+    el("p.muted", `Scores are the ${name === "network" ? "network" : "packer"}'s. Higher is better, within this decision only.` +
+      (name === "network" && !moves.some((a) => a.chosen && a.score === high) ? " Look-ahead can overrule the highest." : "")),
+  ];
+}
+
+/** @param {Cluster} cluster @param {Decision} decision @param {number} at */
+function explain(cluster, decision, at) {
+  return [facts({
+    Reason: decision.reason, "Decided by": source(decision), "Decided at": clock(at, true),
+    GPUs: decision.on && place(decision.on, Infinity), "Shares with": decision.partners?.join(", "),
+    "Slack then": decision.slack !== undefined && slack(decision.slack), "Room expected": decision.room_at && clock(decision.room_at),
+  }), ...alternatives(cluster, decision)];
+}
+
+/** @param {Cluster} cluster @param {Decision} decision @param {number} at */
+export function openDecision(cluster, decision, at) {
+  open(`${decision.job} ${move(decision)}`, ...explain(cluster, decision, at));
+}
+
+/** @param {Cluster} cluster @param {Job} job */
+function jobFacts(cluster, job) {
+  const spare = cluster.slack(job);
+  return facts({
+    Model: job.model, GPUs: job.on ? place(job.on, Infinity) : String(job.gpus), Submitted: clock(job.submit),
+    Started: job.start !== undefined && clock(job.start), "Expected end": job.end && clock(job.end),
+    Deadline: job.deadline ? clock(job.deadline) : "none", Slack: spare !== undefined && slack(spare),
+  });
+}
+
+/** Shows a job, and then its latest decision, of which the server has the freshest. @param {Cluster} cluster @param {Job} job */
+export async function openJob(cluster, job) {
+  const latest = el("p.muted", "Asking for its latest decision…");
+  open(job.job, jobFacts(cluster, job), latest);
+  const { status, body } = await askJob(job.job);
+  if (body?.decision) latest.replaceWith(el("h3", `Latest decision: ${move(body.decision)}`), .../** @type {Node[]} */ (explain(cluster, body.decision, body.decided_at)));
+  else say(latest, status === 200 ? "Roost has made no decision about it." : "The server did not give its latest decision.");
+}
+
+/** @param {Cluster} cluster @param {string} name @param {string} condition such as "v100, free" */
+export function openGPU(cluster, name, condition) {
+  open(name, el("p.muted", condition), ...(cluster.tenants().get(name) ?? []).flatMap((job) => {
+    const why = el("button", "Why here?");
+    why.addEventListener("click", () => {
+      openJob(cluster, job);
+      byId("close").focus();
+    });
+    return [el("header", el("h3", job.job), why), jobFacts(cluster, job)];
+  }));
+}

@@ -1,0 +1,103 @@
+// The dashboard: events change the cluster, and the panels draw it a few times a second.
+
+import { byId, pageData, say } from "charts/dom.js";
+import { startTheme } from "charts/theme.js";
+import { Cluster } from "./cluster.js";
+import { decisionsPanel } from "./decisions.js";
+import { gpusPanel } from "./gpus.js";
+import { queuePanel } from "./queue.js";
+import { schedulePanel } from "./schedule.js";
+import { hasToken } from "./server.js";
+import { shadowPanel } from "./shadow.js";
+import { askToken, isLive, showHeader, showLive, showLost } from "./status.js";
+import { Stream, eventsUpTo } from "./stream.js";
+import { trendPanels } from "./trends.js";
+
+/**
+ * @typedef {object} View what the reader has asked to see
+ * @property {string} query part of a name, in lower case
+ * @property {number} from the earliest time
+ * @property {import("./cluster.js").Totals} totals the latest
+ *
+ * @typedef {(view: View) => void} Panel
+ */
+
+/** Between two drawings the page rests this long, or several times as long as the last one took. */
+const REST_MS = 200;
+const REST_FACTOR = 8;
+/** How often the page ages when no event comes. */
+const TICK_MS = 2000;
+
+/** @type {{needs_token: boolean, demo: boolean}} */
+const settings = pageData();
+const cluster = new Cluster();
+startTheme();
+const panels = [...trendPanels(cluster), shadowPanel(cluster), gpusPanel(cluster), schedulePanel(cluster), queuePanel(cluster), decisionsPanel(cluster)];
+
+/** @param {string} id */
+const valueOf = (id) => /** @type {HTMLInputElement} */ (byId(id)).value;
+
+function draw() {
+  if (!cluster.policy || !byId("login").hidden) return;
+  const totals = cluster.totals.at(-1);
+  showHeader(cluster, settings.demo);
+  byId("welcome").hidden = cluster.nodes.length > 0;
+  byId("board").hidden = cluster.nodes.length === 0;
+  if (!totals) return;
+  const view = { query: valueOf("find").trim().toLowerCase(), from: cluster.now - Number(valueOf("window")), totals };
+  for (const panel of panels) panel(view);
+}
+
+let drawPending = false;
+let restUntil = 0;
+
+function drawSoon() {
+  if (drawPending) return;
+  drawPending = true;
+  setTimeout(requestAnimationFrame.bind(window), restUntil - performance.now(), () => {
+    const began = performance.now();
+    drawPending = false;
+    draw();
+    restUntil = performance.now() + Math.max(REST_MS, REST_FACTOR * (performance.now() - began));
+  });
+}
+
+/** @type {import("./cluster.js").StreamEvent | undefined} */
+let latestState;
+
+/** Fills in the recent past, so that a page opened late is not blank. @param {import("./cluster.js").StreamEvent} state */
+async function recall(state) {
+  latestState = state;
+  const events = await eventsUpTo(state.seq);
+  if (latestState === state) cluster.recall(events);
+  drawSoon();
+}
+
+const stream = new Stream({
+  event(event) {
+    cluster.apply(event);
+    if (event.type === "state") {
+      byId("gap").hidden = !event.gap;
+      recall(event);
+    }
+    drawSoon();
+  },
+  live() {
+    showLive();
+    drawSoon();
+  },
+  lost: showLost,
+  refused: () => askToken(() => stream.connect()),
+});
+
+say(byId("replay"), `roost replay --server ${new URL(".", location.href).href.replace(/\/$/, "")} --speed 600`);
+byId("dismiss").addEventListener("click", () => (byId("gap").hidden = true));
+document.addEventListener("input", drawSoon);
+for (const type of ["pointerenter", "pointerleave", "focusin", "focusout"]) byId("decisions").addEventListener(type, drawSoon);
+setInterval(() => {
+  if (isLive() && cluster.tick()) drawSoon();
+  else if (cluster.policy) showHeader(cluster, settings.demo);
+}, TICK_MS);
+
+if (settings.needs_token && !hasToken()) askToken(() => stream.connect());
+else stream.connect();

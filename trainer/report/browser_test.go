@@ -1,0 +1,119 @@
+//go:build browser
+
+package report
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/trace"
+	"github.com/roost/roost/internal/charts/browsertest"
+	"github.com/roost/roost/internal/human"
+	"github.com/roost/roost/trainer"
+)
+
+func TestMain(m *testing.M) { browsertest.Main(m) }
+
+// pixels counts those of the first canvas of a selector that have a colour of the theme.
+func pixels(selector, colour string) string {
+	return fmt.Sprintf(`(() => {
+		const canvas = document.querySelector(%q), copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+		copy.drawImage(canvas, 0, 0);
+		const hex = getComputedStyle(document.body).getPropertyValue("--%s").trim().slice(1) + "ff";
+		const all = new DataView(copy.getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+		let n = 0;
+		for (let i = 0; i < all.byteLength; i += 4) n += all.getUint32(i) === parseInt(hex, 16);
+		return n;
+	})()`, selector, colour)
+}
+
+func TestBrowserShowsAnEvaluation(t *testing.T) {
+	episodes, err := trainer.GeneratedEpisodes(clusterOf(t, trace.DefaultCluster), 3, env.DefaultOptions(), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	e := evaluate(t, episodes, "agent", "packer", "fifo")
+	tab := browsertest.Open(t, "file://"+saved(t, e, "The jobs are drawn."))
+	tab.WaitText("main", "600 jobs in 3 episodes")
+	tab.WaitText("main", "The jobs are drawn.")
+	for _, s := range e.Results {
+		tab.WaitText("#comparison tr", fmt.Sprintf("%s%.3f", s.Policy, s.Cost))
+		tab.WaitText("#comparison tr", s.Policy+human.Percent(s.Deadlines-s.Late, s.Deadlines)+human.Duration(s.MeanJCT))
+		tab.WaitText("#spread tr", human.Duration(s.P99JCT))
+	}
+	tab.WaitCount(".whisker", 2)
+	tab.WaitText("#sizes th", "1 GPU")
+	tab.WaitCount("#confidence .scrolls tbody tr", len(e.Results[0].Confidence))
+	tab.WaitCount(".timeline", 3)
+	for _, theme := range []string{"dark", "light"} {
+		tab.SetTheme(theme)
+		tab.Wait(pixels("#spread canvas", "line-0") + " > 100")
+		tab.Wait(pixels("figure:last-child canvas", "late-fill") + " > 100")
+	}
+	tab.Shoot("report")
+
+	// All timelines zoom together.
+	tab.Do(chromedp.Focus(chromedp.CSS(".timeline")), chromedp.KeyEvent("0"))
+	tab.WaitCount(".readout:empty", 3)
+	tab.Do(chromedp.KeyEvent("+"))
+	tab.WaitText("figure:last-child .readout", "Zoomed in")
+}
+
+func TestBrowserShowsNamesAsText(t *testing.T) {
+	const markup = "</script><img src=x onerror=alert(1)>"
+	e := fifo(t, env.Job{Name: markup, GPUs: 2, Duration: 600})
+	e.Episodes[0].Name = markup
+	tab := browsertest.Open(t, "file://"+saved(t, e, markup))
+	tab.WaitText("#schedules h2", markup)
+	tab.WaitText("#confidence", "Only the agent")
+	tab.Shoot("report-one-job")
+	tab.Do(chromedp.Focus(chromedp.CSS(".timeline")), chromedp.KeyEvent(kb.ArrowRight))
+	tab.WaitText(".readout", markup+": 2 GPUs of v100-0, from day 1, 00:00 for 10 min")
+	tab.WaitCount("img", 0)
+	tab.Wait(pixels(".timeline canvas", "late-fill") + " === 0")
+	if text := tab.Texts("main")[0]; strings.Contains(text, "NaN") || strings.Contains(text, "undefined") {
+		t.Errorf("a figure is missing from:\n%s", text)
+	}
+}
+
+func TestBrowserShowsAThousandGPUs(t *testing.T) {
+	cluster := clusterOf(t, "h100=25x8,a100=50x8,v100=50x8")
+	jobs, err := trace.Generate(trace.Workload{Jobs: 3000, Load: 1.5, Nodes: cluster.Nodes()}, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	e := evaluate(t, []trainer.Episode{{Name: "large", Cluster: cluster, Jobs: jobs, Options: env.DefaultOptions()}}, "packer", "fifo")
+	tab := browsertest.Open(t, "file://"+saved(t, e))
+	tab.WaitText("#schedules", "first 2,000 of its 3,000 jobs")
+	tab.Wait(pixels(".timeline canvas", "running-fill") + " > 100")
+	tab.Shoot("report-large")
+}
+
+func TestBrowserShowsALearningCurve(t *testing.T) {
+	training := &trainer.Training{PackerCost: 0.4}
+	costs := []float64{2, 0.45, 0.38, 0.41, 0.35}
+	for i, cost := range costs {
+		training.Curve = append(training.Curve, trainer.Point{Seconds: 60 * float64(i), Updates: 1000 * int64(i), ValidCost: cost, BestCost: slices.Min(costs[:i+1])})
+	}
+	path := filepath.Join(t.TempDir(), "curve.html")
+	if err := SaveTraining(path, training); err != nil {
+		t.Fatal(err)
+	}
+	tab := browsertest.Open(t, "file://"+path)
+	tab.WaitText(".verdict", "0.3500: better than the packer's 0.4000, after 4 min and 4,000 updates")
+	tab.Wait(pixels("#curve canvas", "line-0") + " > 100 && " + pixels("#curve canvas", "line-1") + " > 100")
+	tab.Shoot("report-training")
+
+	if err := SaveTraining(path, &trainer.Training{PackerCost: 0.4}); err != nil {
+		t.Fatal(err)
+	}
+	tab.Do(chromedp.Reload())
+	tab.WaitText("#curve", "too short for a curve")
+}

@@ -1,0 +1,99 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/human"
+	"github.com/roost/roost/trainer"
+)
+
+// SaveEvaluation writes the report of an evaluation, as [trainer.Evaluate]
+// returned it. The notes head the page, and should say where the jobs came from.
+func SaveEvaluation(path string, e *trainer.Evaluation, notes ...string) error {
+	if len(e.Episodes) == 0 || len(e.Results) == 0 || slices.ContainsFunc(e.Results, func(s trainer.Summary) bool { return len(s.Runs) != len(e.Episodes) }) {
+		return errors.New("report: the evaluation lacks its episodes or its runs")
+	}
+	shown := typicalEpisode(e.Results[0].Runs)
+	page := evaluationPage{
+		Notes:     slices.Concat(notes, setting(e.Episodes[shown])),
+		JCTWeight: e.Episodes[shown].Options.JCTWeight,
+		Episode:   newEpisode(e.Episodes[shown], e.Results[0].Runs[shown]),
+	}
+	for _, s := range e.Results {
+		page.Policies = append(page.Policies, policy{
+			Summary: s, Percentiles: percentiles(s.Runs),
+			ByGPUs: bySize(s.Runs, gangClass), ByTime: bySize(s.Runs, timeClass),
+			Schedule: newSchedule(s.Runs[shown], len(page.Episode.Jobs)),
+		})
+	}
+	return save(path, "Roost: policies compared", "evaluation.js", page)
+}
+
+// An evaluationPage holds summaries and one bounded episode, so its size does
+// not grow with the number of jobs. web/evaluation.js reads it.
+type evaluationPage struct {
+	Notes     []string `json:"notes"`
+	JCTWeight float64  `json:"jct_weight"`
+	Episode   episode  `json:"episode"`
+	Policies  []policy `json:"policies"`
+}
+
+type policy struct {
+	trainer.Summary
+	// Percentiles has the JCT at 0, 1, … 100 per cent of all jobs.
+	Percentiles []float32 `json:"percentiles"`
+	ByGPUs      []class   `json:"by_gpus"`
+	ByTime      []class   `json:"by_time"`
+	Schedule    schedule  `json:"schedule"`
+}
+
+// setting says what a reader must know before believing the figures.
+func setting(e trainer.Episode) []string {
+	types := make([]string, e.Cluster.Types())
+	for t := range types {
+		types[t] = fmt.Sprintf("%d %s", e.Cluster.TypeGPUs(t), e.Cluster.TypeName(t))
+	}
+	notes := []string{fmt.Sprintf("All runs are simulated, on these GPUs: %s.", strings.Join(types, ", "))}
+	if e.Cluster.Profile().Modelled() {
+		notes = append(notes, "The profile's speeds are modelled, not measured.")
+	}
+	if sigma := e.Options.EstimateError; sigma > 0 {
+		notes = append(notes, fmt.Sprintf("Policies saw wrong estimates of work (log-normal, sigma %g).", sigma))
+	}
+	if e.Options.MaxWait > 0 {
+		notes = append(notes, "The starvation guard stepped in after "+human.Duration(e.Options.MaxWait)+".")
+	}
+	return notes
+}
+
+func percentiles(runs []env.Result) []float32 {
+	var jcts []float64
+	for _, run := range runs {
+		for _, entry := range run.Schedule {
+			jcts = append(jcts, entry.End-entry.Job.Submit)
+		}
+	}
+	slices.Sort(jcts)
+	at := make([]float32, 101)
+	for p := range at {
+		at[p] = float32(stat.Quantile(float64(p)/100, stat.Empirical, jcts, nil))
+	}
+	return at
+}
+
+// typicalEpisode returns the one of median cost, so that no policy is flattered.
+func typicalEpisode(runs []env.Result) int {
+	order := make([]int, len(runs))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(runs[a].Cost, runs[b].Cost) })
+	return order[len(order)/2]
+}

@@ -1,0 +1,55 @@
+// The report of `roost eval`. Its types are those of evaluation.go.
+
+import { pageData } from "charts/dom.js";
+import { count, plural } from "charts/format.js";
+import { showComparison, verdict } from "./comparison.js";
+import { showConfidence } from "./confidence.js";
+import { showSchedules } from "./schedules.js";
+import { begin } from "./section.js";
+import { showSizes } from "./sizes.js";
+import { showSpread } from "./spread.js";
+
+/**
+ * @typedef {{name: string, jobs: number, deadlines: number, late: number, mean_jct: number}} Class
+ * @typedef {{from: number, to: number, decisions: number, predicted: number, observed: number}} Bin
+ *
+ * @typedef {object} Policy
+ * @property {string} policy
+ * @property {number} episodes
+ * @property {number} jobs
+ * @property {number} deadlines
+ * @property {number} late
+ * @property {number} cost
+ * @property {number} mean_jct
+ * @property {number} longest_wait
+ * @property {number} utilisation
+ * @property {number} fairness
+ * @property {number} decisions
+ * @property {number} fallbacks
+ * @property {number} [time_to_accuracy]
+ * @property {{mean: number, interval_95?: [number, number]}} vs_packer
+ * @property {Bin[]} [confidence]
+ * @property {number[]} percentiles
+ * @property {Class[]} by_gpus
+ * @property {Class[]} by_time
+ * @property {{cost: number, deadlines: number, late: number, bars: number[][]}} schedule
+ *
+ * @typedef {object} Episode
+ * @property {string} name
+ * @property {import("charts/paint.js").Machine[]} nodes
+ * @property {string[]} jobs
+ * @property {number} total
+ * @property {number} from
+ * @property {number} [cut]
+ */
+
+/** @type {{notes: string[], jct_weight: number, episode: Episode, policies: Policy[]}} */
+const { notes, jct_weight: jctWeight, episode, policies } = pageData();
+const [{ episodes, jobs, deadlines }] = policies;
+
+begin(verdict(policies), [`${plural(jobs, "job")} in ${plural(episodes, "episode")}; ${count(deadlines)} with a deadline.`, ...notes]);
+showComparison(policies, jctWeight);
+showSpread(policies);
+showSizes(policies);
+showConfidence(policies);
+showSchedules(policies, episode);
