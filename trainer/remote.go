@@ -35,8 +35,8 @@ type NATS struct {
 }
 
 // Work plays episodes for the learner at a NATS server, with so many workers, until
-// its run is complete or the context ends. It may start before the learner, and
-// follows one that restarts. Progress, if not nil, gets a line for each such event.
+// its run is complete; if the context ends first, that is its error. It may start before
+// the learner, and follows one that restarts. Progress, if not nil, gets a line for each event.
 func Work(ctx context.Context, server NATS, workers int, progress io.Writer) error {
 	switch {
 	case server.URL == "":

@@ -5,14 +5,18 @@ package fleet
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"maps"
 	"net/http"
 	"os"
 	"slices"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/roost/roost/trainer/internal/rl"
 )
@@ -48,48 +52,80 @@ func (s *natsServer) traffic(role string) (bytes float64) {
 	return bytes
 }
 
-// BenchmarkUpdate measures what one update costs each process of a real training,
-// after its warm start, on the generated workload. Times are CPU time.
+// BenchmarkUpdate measures the CPU time and the bytes of one update, on the generated
+// workload. A real worker process gives a worker's. The learner's and the server's
+// are taken at full load, from links that skip the play and repeat a real gradient.
 func BenchmarkUpdate(b *testing.B) {
-	const warmStart, updates = 200, 300
-	for _, hidden := range []int{32, 64} {
-		b.Run("hidden="+strconv.Itoa(hidden), func(b *testing.B) {
+	const warmStart = 200
+	for _, hidden := range []string{"32", "64"} {
+		b.Run("hidden="+hidden, func(b *testing.B) {
 			server := startServer(b, jetStream)
 			learner := start(b, roost(), "train", "--nats", server.url, "--workers", "0", "--time", "100h", "--episodes", "40",
-				"--hidden", strconv.Itoa(hidden), "--warm-start", strconv.Itoa(warmStart))
+				"--hidden", hidden, "--warm-start", strconv.Itoa(warmStart))
 			worker, run := server.worker(), server.observe()
 			run.advances(b, warmStart+10)
-			totals := func() map[string]float64 {
-				return map[string]float64{
-					"learner-µs": cpuTime(learner.cmd.Process.Pid), "server-µs": cpuTime(server.cmd.Process.Pid),
-					"worker-µs": cpuTime(worker.cmd.Process.Pid), "learner-B": server.traffic("learner"), "worker-B": server.traffic("worker"),
-				}
-			}
-			first, before := run.updates(), totals()
-			for b.Loop() {
-				for goal := run.updates() + updates; run.updates() < goal && worker.running(); {
-					time.Sleep(time.Second) // seldom, since the server pays for each look
-				}
-			}
-			each, count := totals(), float64(run.updates()-first)
-			for name := range each {
-				each[name] = (each[name] - before[name]) / count
-				b.ReportMetric(each[name], name+"/update")
-			}
+			each := perUpdate(b, run, 200, func() map[string]float64 {
+				return map[string]float64{"worker-µs": cpuTime(worker.cmd.Process.Pid), "worker-B": server.traffic("worker")}
+			})
 			worker.kill()
+
+			link := &shift{connection: run, run: parseAnnouncement(must(run.readRun(b.Context())))}
+			link.values = must(run.js.KeyValue(b.Context(), run.bucket()))
+			slowness, update := timeBatches(b, link)
+			defer flood(b.Context(), link, update)()
+			maps.Copy(each, perUpdate(b, run, 5000, func() map[string]float64 {
+				return map[string]float64{
+					"learner-µs": cpuTime(learner.cmd.Process.Pid), "server-µs": cpuTime(server.cmd.Process.Pid), "learner-B": server.traffic("learner"),
+				}
+			}))
+
+			for name, value := range each {
+				b.ReportMetric(value, name+"/update")
+			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(each["worker-µs"]/each["learner-µs"], "workers/learner-core")
 			b.ReportMetric(each["worker-µs"]/each["server-µs"], "workers/server-core")
-			b.ReportMetric(slowness(b, run), "p95/mean-batch")
+			b.ReportMetric(slowness, "p95/mean-batch")
 		})
 	}
 }
 
-// A stopwatch is a link that times a worker's batches.
+// perUpdate returns how much each total grows for one update, over at least so many.
+func perUpdate(b *testing.B, run *connection, updates int64, totals func() map[string]float64) map[string]float64 {
+	first, before := run.updates(), totals()
+	eventually(b, "updates", func() bool {
+		time.Sleep(time.Second) // seldom, since the server pays for each look
+		return run.updates() >= first+updates
+	})
+	each, count := totals(), float64(run.updates()-first)
+	for name := range each {
+		each[name] = (each[name] - before[name]) / count
+	}
+	return each
+}
+
+// flood does all that many workers do on the network, as fast as it can.
+func flood(ctx context.Context, link rl.Link, update rl.Update) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var group sync.WaitGroup
+	for range queueLength / 2 {
+		group.Go(func() {
+			u, w := update, rl.Weights{Params: make([]float32, len(update.Gradient))}
+			for link.Pull(ctx, &w) == nil {
+				u.Version = w.Version
+				_ = link.Push(ctx, &u) // fails only once the context has ended
+			}
+		})
+	}
+	return func() { cancel(); group.Wait() }
+}
+
+// A stopwatch is a link that times a worker's batches, and stops it when it has enough.
 type stopwatch struct {
 	rl.Link
 	began float64
 	times []float64
+	last  rl.Update
 }
 
 func (s *stopwatch) Pull(ctx context.Context, w *rl.Weights) error {
@@ -97,26 +133,22 @@ func (s *stopwatch) Pull(ctx context.Context, w *rl.Weights) error {
 	return s.Link.Pull(ctx, w)
 }
 
-func (s *stopwatch) Push(context.Context, *rl.Update) error {
-	if s.times = append(s.times, cpuTime(os.Getpid())-s.began); len(s.times) == cap(s.times) {
-		return context.Canceled
+func (s *stopwatch) Push(_ context.Context, u *rl.Update) error {
+	if s.times = append(s.times, cpuTime(os.Getpid())-s.began); len(s.times) < cap(s.times) {
+		return nil
 	}
-	return nil
+	s.last = *u
+	return context.Canceled
 }
 
-// slowness returns the 95th percentile of a batch's time over the mean. Among N
-// equal workers, such a batch comes back N times that many updates old.
-func slowness(b *testing.B, run *connection) float64 {
-	link := &shift{connection: run, run: parseAnnouncement(must(run.readRun(b.Context()))), values: must(run.js.KeyValue(b.Context(), run.bucket()))}
+// timeBatches returns the 95th percentile of a batch's time over the mean, and the last
+// update. Among N equal workers, such a batch comes back N times that many updates old.
+func timeBatches(b *testing.B, link *shift) (slowness float64, last rl.Update) {
 	episodes := must(decodeEpisodes(must(link.fetchEpisodes(b.Context()))))
 	watch := &stopwatch{Link: link, times: make([]float64, 0, 200)}
-	if err := must(rl.NewWorker(link.run.Settings, episodes, 1)).Run(b.Context(), watch); len(watch.times) < cap(watch.times) {
+	if err := must(rl.NewWorker(link.run.Settings, episodes, 1)).Run(b.Context(), watch); !errors.Is(err, context.Canceled) {
 		b.Fatal(err)
 	}
 	slices.Sort(watch.times)
-	mean := 0.0
-	for _, t := range watch.times {
-		mean += t / float64(len(watch.times))
-	}
-	return watch.times[len(watch.times)*95/100] / mean
+	return stat.Quantile(0.95, stat.Empirical, watch.times, nil) / stat.Mean(watch.times, nil), watch.last
 }

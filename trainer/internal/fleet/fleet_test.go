@@ -70,7 +70,7 @@ func TestItSurvivesKilledAndFrozenWorkers(t *testing.T) {
 	last := server.worker()
 	run.advances(t, beyondTheQueue)
 	last.signal(syscall.SIGTERM)
-	last.exits(0, "sent")
+	last.exits(1, "interrupted")
 	frozen.signal(syscall.SIGCONT)
 	run.advances(t, beyondTheQueue)
 

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -17,7 +18,8 @@ type follower struct {
 }
 
 // Work runs so many workers for the server's learner, and for any that takes
-// its place, until the run is complete or the context ends.
+// its place, until the run is complete. Being stopped sooner is an error, so that
+// a batch system replaces a worker that it has evicted.
 func Work(ctx context.Context, s Server, workers int, logger *log.Logger) error {
 	c, err := dial(ctx, s, "worker", logger)
 	if err != nil {
@@ -26,10 +28,8 @@ func Work(ctx context.Context, s Server, workers int, logger *log.Logger) error 
 	defer c.nats.Close()
 	f := &follower{connection: c, workers: workers}
 	defer f.endShift()
-	if err := f.follow(ctx); ctx.Err() == nil {
-		return err
-	}
-	return nil
+	err = f.follow(ctx)
+	return cmp.Or(ctx.Err(), err)
 }
 
 // follow acts only when the announcement changes. The one that it finds at
