@@ -148,10 +148,10 @@ func TestSpoiltEpisodesAreRefused(t *testing.T) {
 
 func TestNoPartOfAPasswordIsShown(t *testing.T) {
 	for urls, want := range map[string]string{
-		"nats://ann:secret@a:4222":                  "a:4222",
-		"secret@a":                                  "a",
+		"nats://ann:secret@a:4222": "a:4222",
+		"secret@a":                 "a",
 		"tls://ann:se@cret@a, tls://ann:secret@b:1": "a,b:1",
-		"a:1,b:2":                                   "a:1,b:2",
+		"a:1,b:2": "a:1,b:2",
 		// The rest are refused.
 		"nats://ann:secret%zz@a": "",
 		"nats://ann:12/secret@a": "",
