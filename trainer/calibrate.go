@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/roost/roost/agent"
+	"github.com/roost/roost/env"
 )
 
 // calibrationTime is the part of a timed run that is kept for calibration.
@@ -44,6 +45,33 @@ func (r *run) calibrate(ctx context.Context) error {
 		}
 		return err
 	})
-	r.Checkpoint.Calibration = agent.Calibrate(slices.Concat(verdicts...), r.last.low, r.last.high)
+	if err != nil {
+		return err
+	}
+	low, high := r.last.low, r.last.high
+	if r.learner.updates == 0 {
+		err = r.survey(low, high)
+	}
+	r.Checkpoint.Calibration = agent.Calibrate(slices.Concat(verdicts...), low, high)
 	return err
+}
+
+// survey widens the features' ranges to what the network meets on the
+// validation episodes, for a run in which no worker has reported any.
+func (r *run) survey(low, high []float32) error {
+	network := agent.NewNetwork(r.Checkpoint.Net)
+	policy := env.PolicyFunc(func(s *env.State) env.Decision {
+		rating := network.Rate(s)
+		for i, x := range rating.Rows {
+			f := i % len(low)
+			low[f], high[f] = min(low[f], x), max(high[f], x)
+		}
+		return env.Decision{Action: s.Action(&s.Candidates()[rating.Best])}
+	})
+	for i, gym := range r.valid {
+		if _, err := gym.Play(policy, EpisodeSeed(r.config.Seed, i)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

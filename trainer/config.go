@@ -80,7 +80,7 @@ func (c *Config) validate() error {
 		return fmt.Errorf("learning-rate: %v is not above 0 and at most 1", c.LearningRate)
 	case c.Steps < 0:
 		return fmt.Errorf("steps: %d is below 0", c.Steps)
-	case c.Time < 0 || c.Time == 0 && c.Steps == 0 && c.Init == nil:
+	case c.Time < 0 || c.onlyCalibrates() && c.Init == nil:
 		return fmt.Errorf("time: %v leaves none to train in", c.Time)
 	case c.Workers < 0 || c.Workers > maxWorkers || c.Workers == 0 && c.NATS.URL == "":
 		return fmt.Errorf("workers: %d is not between 1 and %d (0 needs --nats)", c.Workers, maxWorkers)
@@ -95,6 +95,8 @@ func (c *Config) validate() error {
 	}
 	return nil
 }
+
+func (c *Config) onlyCalibrates() bool { return c.Time == 0 && c.Steps == 0 }
 
 // settings are what a checkpoint records of its training.
 func (c *Config) settings() map[string]string {

@@ -96,6 +96,9 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 		Objective: checkpoints.Objective{JCTWeight: c.Train[0].Options.JCTWeight},
 		Progress:  checkpoints.Progress{ValidCost: math.Inf(1)},
 	}
+	if c.onlyCalibrates() { // the network keeps the record of how it was trained
+		r.Checkpoint.Training, b.before = c.Init.Training, c.Init.Progress
+	}
 	r.learner = newLearner(&r.config, net, b)
 	r.monitor, err = newMonitor(&r.config)
 	return r, err
@@ -106,7 +109,7 @@ func (r *run) learn(ctx context.Context) error {
 	if init := r.config.Init; init != nil {
 		start := r.learner.report()
 		start.net = init.Net // so that the run never ends worse than it began
-		if err := r.review(start); err != nil {
+		if err := r.review(start); err != nil || r.config.onlyCalibrates() {
 			return err
 		}
 	}

@@ -5,7 +5,7 @@ import "github.com/roost/roost/env"
 // Arrivals returns how many of the jobs to come a judge includes. More adds
 // noise, and fewer forgets to leave room for them. A larger cluster needs more
 // to see as far ahead.
-func Arrivals(c *env.Cluster) int { return min(max(c.GPUs()*20/48, 20), 60) }
+func Arrivals(c *env.Cluster) int { return min(max(c.GPUs()*15/48, 15), 45) }
 
 // branchSteps bounds one branch, which matters only where a long queue waits.
 const branchSteps = 1000

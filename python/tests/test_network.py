@@ -73,6 +73,14 @@ def test_without_calibration_the_agent_leaves_disputes_to_the_packer(mine: Path,
     assert agent["cost"] == evaluate(policy="packer")["cost"]
 
 
+def test_roost_train_calibrates_a_checkpoint_and_keeps_its_weights(mine: Path, evaluate: Callable[..., Any]) -> None:
+    calibrated = mine.with_name("calibrated.safetensors")
+    subprocess.run(["roost", "train", "--init", mine, "--time=0", "--episodes=20", "--out", calibrated], check=True)
+    torch.testing.assert_close(Network.load(calibrated).state_dict(), Network.load(mine).state_dict(), rtol=0, atol=0)
+    agent = evaluate(policy="agent", checkpoint=calibrated, look_ahead=0, min_confidence=0.01)
+    assert agent["cost"] != evaluate(policy="packer")["cost"]
+
+
 def test_a_diverged_network_does_not_replace_a_checkpoint(mine: Path) -> None:
     before, network = mine.read_bytes(), Network.load(mine)
     network.layers[2].bias.data[0] = torch.nan

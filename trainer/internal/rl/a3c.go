@@ -17,7 +17,10 @@ type a3c struct {
 }
 
 const (
-	entropyBonus = 0.003
+	// The bonuses for entropy. With less than branchedEntropy, which is in jobs,
+	// the softmax saturates, and a confident mistake is never put right.
+	branchedEntropy, textbookEntropy = 0.05, 0.003
+
 	valueWeight  = 0.5
 	discount     = 0.99
 	gaeLambda    = 0.9
@@ -32,7 +35,10 @@ func newA3C(a *actor, textbook bool) *a3c {
 }
 
 func (l *a3c) loss() models.Loss {
-	return models.Loss{Kind: models.Policy, Entropy: entropyBonus, Value: valueWeight}
+	if l.brancher == nil {
+		return models.Loss{Kind: models.Policy, Entropy: textbookEntropy, Value: valueWeight}
+	}
+	return models.Loss{Kind: models.Policy, Entropy: branchedEntropy}
 }
 
 // imitate is cross-entropy with a softened packer, which leaves near-ties open.

@@ -11,16 +11,16 @@ const (
 	branches = 3
 	// The chance that a decision is branched lies between these.
 	leastBranched, mostBranched = 0.01, 0.15
-	// usualJobs is about how many jobs a branch places. Where it would place many
-	// more, as from a long queue, decisions are branched less often in proportion.
-	usualJobs = 35
+	// Where a branch would place more than usualJobs, as from a night's batch,
+	// decisions are branched less often in proportion.
+	usualJobs = 70
 	// clip bounds a difference in cost, in jobs, so that one freak cannot swamp a batch.
 	clip = 3
 
 	// A comparison costs as much as hundreds of steps of learning from it, so each
 	// batch has a few fresh ones and many from the recent past.
 	freshComparisons, batchComparisons = 8, 256
-	keptComparisons                    = 50_000
+	keptComparisons                    = 100_000
 )
 
 // A comparison is a few candidates of one decision, and how each fared.
