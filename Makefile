@@ -6,6 +6,7 @@ BENCH ?= $(ROOST_SHARED)/bench
 SPEEDS ?= $(ROOST_SHARED)/data/gavel/simulation_throughputs.json.gz
 CLUSTER = v100=2x8,p100=2x8,k80=2x8
 POLICIES = agent,network,packer,fifo,edf,sjf,muri,cuckoo,hydra,plan,primal-dual,sampling,disc
+PYTHON = .tools/python/bin/python
 TAGS = kube,workers,browser
 export PATH := $(CURDIR)/bin:$(CURDIR)/.tools/bin:$(PATH)
 export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
@@ -32,6 +33,10 @@ test-workers: roost ## training over a real NATS server, with real worker proces
 	.ci/install-nats
 	go test -v -count 1 -tags workers ./trainer/internal/fleet
 
+test-python: roost ## the gym through Gymnasium, Stable-Baselines3 and PyTorch
+	.ci/install-python
+	$(PYTHON) -m pytest -v python
+
 audit: roost ## an independent checker must accept every policy's schedules, and agree on their cost
 	.ci/audit $(BENCH)/test $(CLUSTER) $(SPEEDS) $(POLICIES)
 
@@ -40,10 +45,18 @@ lint: ## golangci-lint and go vet, on tests too
 	golangci-lint run --build-tags $(TAGS) ./...
 	go vet -tags $(TAGS) ./...
 
+lint-python: ## ruff on all of python/, mypy on its source
+	.ci/install-python
+	$(PYTHON) -m ruff check python
+	$(PYTHON) -m ruff format --check python
+	$(PYTHON) -m mypy --config-file python/pyproject.toml
+
 bench: roost ## speeds, as ratios within one run
-	go test -run '^$$' -bench . -p 1 ./...
+	go test -run '^$$' -bench . -p 1 -timeout 30m ./...
+	.ci/install-python
+	$(PYTHON) python/benchmarks/a3c_against_ppo.py --trace $(BENCH)/train --valid $(BENCH)/valid --cluster $(CLUSTER) --profile $(SPEEDS)
 
 policy: roost ## train the shipped policy anew
 	bin/roost train --trace $(BENCH)/train --valid $(BENCH)/valid --cluster $(CLUSTER) --profile $(SPEEDS) \
-		--vary --hidden 64 --steps 250000000 --seed 1 --out bin/shipped.safetensors
+		--vary --hidden 64 --steps 150000000 --seed 1 --out bin/shipped.safetensors
 	cp bin/shipped.safetensors checkpoints/shipped.safetensors

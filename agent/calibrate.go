@@ -6,7 +6,6 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/roost/roost/agent/packer"
 	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/rollout"
@@ -17,7 +16,7 @@ type Verdict struct {
 	// Confidence is what the agent claimed.
 	Confidence float64
 	// Gain is the cost, in jobs, that the network's choice saved against the
-	// packer's when both were followed by the packer through the same arrivals.
+	// packer's when both were followed by the network through the same arrivals.
 	Gain float64
 
 	evidence [signs]float64
@@ -30,7 +29,7 @@ func (v Verdict) NoWorse() bool { return v.Gain >= -tie }
 // on each decision in which the network and the packer differ. The verdicts use
 // the gym's future; the decisions are exactly those of [Agent.Decide].
 func (a *Agent) Watch(gym *env.Gym, report func(Verdict)) env.Policy {
-	judge := rollout.Judge{Policy: packer.New()}
+	judge := rollout.Judge{Policy: NewNetwork(a.network.net)}
 	return env.PolicyFunc(func(s *env.State) env.Decision {
 		p := a.propose(s)
 		v := Verdict{}

@@ -7,23 +7,24 @@ import (
 	"github.com/roost/roost/internal/rollout"
 )
 
-var (
+const (
 	// lookAheadWidth is how many of the network's best candidates are tried.
 	lookAheadWidth = 3
-	// trust is what one unit of the network's score is worth, in jobs. A
-	// simulation of the known jobs saves no room for jobs to come, and the
-	// network has learnt to, so the simulation must win by a margin.
-	trust = 0.05
+	// A simulation of the known jobs saves no room for jobs to come, and the
+	// network has learnt to. So another candidate must beat the network's first
+	// choice by a margin, in jobs, and by trust for each unit of score that it lacks.
+	margin, trust = 0.1, 0.05
+	// hopeless is the lack of score beyond which a candidate is not tried.
+	hopeless = 12
 )
 
 // lookAhead tries a few candidates by simulating the jobs that are already known.
 type lookAhead struct {
-	policy   env.Policy // makes the decisions that follow
-	budget   int        // steps for one decision
-	gym      env.Gym
-	race     rollout.Race
-	tried    []int
-	outcomes []float64
+	policy env.Policy // makes the decisions that follow
+	budget int        // steps for one decision
+	gym    env.Gym
+	race   rollout.Race
+	tried  []int
 }
 
 // choose returns the best of the network's favourites and the packer's choice,
@@ -39,21 +40,25 @@ func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, g
 	if len(l.tried) < 2 || l.race.Steps < 2*len(l.tried)*len(s.Pending()) {
 		return r.Best, 0
 	}
-	l.outcomes = l.outcomes[:0]
-	best := 0
-	value := func(i int) float64 { return trust*float64(r.Scores[l.tried[i]]) - l.outcomes[i] }
+	var first, chosen, packers, best float64
+	choice = r.Best
 	for i, candidate := range l.tried {
 		l.gym.Imagine(s)
 		cost, complete := l.race.Run(&l.gym, s.Action(&s.Candidates()[candidate]), l.policy)
 		if !complete {
 			return r.Best, 0
 		}
-		l.outcomes = append(l.outcomes, cost)
-		if value(i) > value(best)+tie {
-			best = i
+		if i == 0 {
+			first, chosen = cost, cost
+		}
+		if candidate == fallback {
+			packers = cost
+		}
+		if lead := first - cost - margin - trust*float64(r.Scores[r.Best]-r.Scores[candidate]); lead > best+tie {
+			choice, chosen, best = candidate, cost, lead
 		}
 	}
-	return l.tried[best], l.outcomes[slices.Index(l.tried, fallback)] - l.outcomes[best]
+	return choice, packers - chosen
 }
 
 // tie is the difference in cost, in jobs, that rounding alone can make.
@@ -68,6 +73,9 @@ func (l *lookAhead) shortlist(r *Rating, fallback int) {
 			if (next < 0 || score > r.Scores[next]) && !slices.Contains(l.tried, i) {
 				next = i
 			}
+		}
+		if r.Scores[next] < r.Scores[r.Best]-hopeless {
+			break
 		}
 		l.tried = append(l.tried, next)
 	}

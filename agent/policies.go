@@ -38,7 +38,7 @@ type Options struct {
 }
 
 // DefaultOptions returns the settings with which Roost's figures were measured.
-func DefaultOptions() Options { return Options{MinConfidence: 0.5, LookAhead: 600, Seed: 1} }
+func DefaultOptions() Options { return Options{MinConfidence: 0.4, LookAhead: 600, Seed: 1} }
 
 type entry struct {
 	name  string
