@@ -46,6 +46,8 @@ func rootCommand() *cobra.Command {
 		replayCommand(),
 		profileCommand(),
 		traceCommand(),
+		watchdogCommand(),
+		ungateCommand(),
 	)
 	config.Attach(root)
 	return root

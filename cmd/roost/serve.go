@@ -16,10 +16,12 @@ import (
 
 	"github.com/roost/roost/agent"
 	"github.com/roost/roost/serve"
+	"github.com/roost/roost/serve/kube"
 )
 
 func serveCommand() *cobra.Command {
 	var flags serverFlags
+	var cluster kubeFlags
 	cmd := &cobra.Command{
 		Use:     "serve",
 		Short:   "Answer scheduling requests over HTTP",
@@ -28,12 +30,17 @@ func serveCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	flags.register(cmd)
+	cluster.register(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		hangups := make(chan os.Signal, 1)
 		signal.Notify(hangups, syscall.SIGHUP)
 		defer signal.Stop(hangups)
 		config, err := flags.load(cmd)
+		if err != nil {
+			return err
+		}
+		kubernetes, err := cluster.load()
 		if err != nil {
 			return err
 		}
@@ -46,6 +53,9 @@ func serveCommand() *cobra.Command {
 		group, ctx := errgroup.WithContext(cmd.Context())
 		group.Go(func() error { return server.Serve(ctx) })
 		group.Go(func() error { return reloadOn(ctx, hangups, server, flags.learned.load) })
+		if cluster.enabled {
+			group.Go(func() error { return kube.Run(ctx, server, kubernetes) })
+		}
 		return group.Wait()
 	}
 	return cmd

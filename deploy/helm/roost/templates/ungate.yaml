@@ -1,0 +1,34 @@
+{{- /*
+A gate never expires, so this job removes them all once the webhook is gone:
+after an uninstall, and after an upgrade to shadow mode. Its account exists only
+while it runs.
+*/}}
+{{- $name := printf "%s-ungate" .Release.Name }}
+{{- $when := "post-delete" }}
+{{- if eq .Values.mode "shadow" }}
+{{- $wasActive := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" .Release.Name }}
+{{- $when = ternary "" "post-upgrade" (empty $wasActive) }}
+{{- end }}
+{{- if $when }}
+{{- $hook := dict "helm.sh/hook" $when "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{ include "roost.account" (dict "root" . "name" $name "rules" (include "roost.freeing" .) "annotations" $hook) }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  annotations: {{ toJson (merge (dict "helm.sh/hook-weight" "1") $hook) }}
+spec:
+  template:
+    metadata:
+      labels: {{- include "roost.labels" (list . "ungate") | nindent 8 }}
+    spec:
+      restartPolicy: OnFailure
+      serviceAccountName: {{ $name }}
+      {{- include "roost.pod" . | nindent 6 }}
+      containers:
+        - name: ungate
+          {{- include "roost.container" . | nindent 10 }}
+          args: [ungate]
+{{- end }}

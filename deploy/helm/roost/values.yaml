@@ -1,0 +1,45 @@
+# shadow only reads the cluster. active gates and releases the GPU pods of
+# namespaces that have the label roost/enabled=true.
+mode: shadow
+
+# No image is published: build deploy/Dockerfile, and push it to your registry.
+image:
+  repository: roost
+  tag: ""  # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# In active mode one replica leads and the others stand by. Each keeps its own log.
+replicas: 1
+
+policy: agent
+maxWait: 24h
+# The run time expected of a pod that gives neither steps nor a duration.
+defaultDuration: 1h
+# More flags for `roost serve`, such as --profile=/etc/roost/files/profile.yaml.
+extraArgs: []
+# A ConfigMap to mount at /etc/roost/files, for a profile or a checkpoint.
+filesConfigMap: ""
+
+# A Secret whose key `token` guards the API. Left empty, one is generated.
+tokenSecret: ""
+
+# The volume of the decision log. Without it the log lasts as long as the pod.
+persistence:
+  enabled: true
+  size: 2Gi
+  storageClass: ""
+
+webhook:
+  port: 8443
+
+watchdog:
+  replicas: 2
+  # How long the leader's Lease may go unrenewed before every gated pod is freed.
+  grace: 30s
+
+resources:
+  requests: {cpu: 500m, memory: 512Mi}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []

@@ -1,0 +1,179 @@
+//go:build kube
+
+package kube_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/roost/roost/serve/kube/internal/controlplane"
+	"github.com/roost/roost/serve/kube/internal/fixture"
+)
+
+func TestPodsAreFreedAfterRoostIsKilled(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(fixture.Node("n", v100, 2))
+	c.addDRANode("d", 2, false)
+	c.addTemplate("whole", "")
+	r := c.startActive(eager)
+	c.startWatchdog()
+	c.submit("plain gpus=2", "claimed-0 claim=whole", "claimed-1 claim=whole")
+	running := []string{"plain", "claimed-0", "claimed-1"}
+	c.awaitBound(running...)
+	c.submit("waiting", "waiting-claim claim=whole")
+	c.expectWaiting("", "waiting", "waiting-claim")
+
+	r.Stop(syscall.SIGKILL)
+	killed := time.Now()
+	c.finish(running...)
+	c.submit("new", "new-claim claim=whole")
+	c.awaitBound("new", "new-claim")
+	c.await("the watchdog", func() bool { return len(c.where(gated)) == 0 })
+	took := time.Since(killed)
+	if t.Logf("every gate was gone %.0f s after the kill", took.Seconds()); took > time.Minute {
+		t.Error("that is more than the minute promised")
+	}
+	c.awaitBound("waiting", "waiting-claim")
+	c.awaitEvent("waiting", "Freed", "no leader")
+
+	// A new Roost counts the pods that were bound without it.
+	c.expireLease()
+	c.serve(activeRelease, r.data).awaitLead()
+	c.submit("later", "later-claim claim=whole")
+	c.expectWaiting("", "later", "later-claim")
+}
+
+func TestARestartCompletesAGangAndBooksNoGPUTwice(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(fixture.Node("m", v100, 3), fixture.Node("n", v100, 3))
+	r := c.startActive(eager)
+	resume := c.pauseScheduler()
+	c.submitMany(2, "lone")
+	r.expectReleased(2)
+	r.relay.Refuse(func(path, body string) bool {
+		return strings.Contains(body, "schedulingGates") && !strings.HasSuffix(path, "/gang-0")
+	})
+	gang := c.submitMany(4, "gang gang=g gang-size=4")
+	r.expectReleased(3)
+	c.submitMany(3, "rival duration=1m deadline=10m priority=high")
+	r.Stop(syscall.SIGKILL)
+
+	c.expireLease()
+	r = c.serve(activeRelease, r.data).awaitLead()
+	released := r.expectReleased(6)
+	if want := append(gang, "lone-0", "lone-1"); !slices.Equal(released, want) {
+		t.Fatalf("the released pods are %v, want %v", released, want)
+	}
+	logged := map[string]string{}
+	for _, d := range r.log("decision") {
+		for _, gpu := range d.On {
+			if logged[gpu] != "" {
+				t.Errorf("%s was given to %s and to %s", gpu, logged[gpu], d.Job)
+			}
+			logged[gpu] = d.Job
+		}
+	}
+	resume()
+	for _, name := range released {
+		node, job := c.awaitBound(name), "team/"+name
+		if slices.Contains(gang, name) {
+			job = "team/gang/g"
+		}
+		gpu := node + ":" + c.pod(name).Annotations["roost/gpus"]
+		if logged[gpu] != job {
+			t.Errorf("%s is on %s, which the log gives to %q", name, gpu, logged[gpu])
+		}
+		delete(logged, gpu)
+	}
+}
+
+func TestALeaderIsLeftAloneUntilItHandsOver(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(fixture.Node("n", v100, 1))
+	leader := c.startActive()
+	standby := c.serve(activeRelease, c.TempDir(), "--webhook-listen", fmt.Sprint("127.0.0.1:", must(controlplane.FreePorts(1))[0]))
+	const grace = 12 * time.Second // just above the time in which a leader must renew
+	watchdog := c.startWatchdog("--grace", grace.String())
+	c.submit("first")
+	c.awaitBound("first")
+	c.submit("second")
+	time.Sleep(grace + 3*time.Second)
+	c.expectWaiting("", "second")
+	if rounds := standby.metric("roost_rounds_total"); rounds != 0 {
+		t.Errorf("the standby has run %v rounds", rounds)
+	}
+	watchdog.Stop(syscall.SIGTERM)
+	if status := leader.Stop(syscall.SIGTERM); status != 0 {
+		t.Errorf("the leader ended with status %d", status)
+	}
+	c.finish("first")
+	c.awaitEvent("second", "Released", "node n")
+}
+
+func TestEachAccountHasOnlyTheRightsItNeeds(t *testing.T) {
+	c := newCluster(t)
+	for _, line := range []string{
+		"shadow patch pods", "shadow create events", "shadow create resource.k8s.io resourceclaims", "shadow create coordination.k8s.io leases",
+		"roost create pods", "roost delete pods", "roost update pods", "roost patch nodes", "roost get secrets",
+		"roost-watchdog delete pods", "roost-watchdog update coordination.k8s.io leases", "roost-watchdog list nodes",
+	} {
+		words := strings.Fields(line)
+		asked := &authorizationv1.ResourceAttributes{Namespace: home, Verb: words[1], Resource: words[len(words)-1]}
+		if len(words) == 4 {
+			asked.Group = words[2]
+		}
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: "system:serviceaccount:" + home + ":" + words[0], ResourceAttributes: asked}}
+		if must(admin.AuthorizationV1().SubjectAccessReviews().Create(c.ctx, review, metav1.CreateOptions{})).Status.Allowed {
+			t.Error("allowed:", line)
+		}
+	}
+}
+
+// This test plays the job controller, and the kubelet, for the chart's hook.
+func TestLeavingActiveModeRemovesEveryGate(t *testing.T) {
+	for name, steps := range map[string][]string{"uninstall": {"uninstall"}, "back to shadow": {"upgrade", chart, "--set", "mode=shadow"}} {
+		t.Run(name, func(t *testing.T) {
+			c, release := newCluster(t), "leaving-"+steps[0]
+			c.addNodes(fixture.Node("n", v100, 2))
+			c.submit("ours gate=roost/queue", "both gate=roost/queue gate=example.com/quota")
+			must(helm("install", release, chart, "--set", "mode=active"))
+			left := make(chan error, 1)
+			go func() {
+				_, err := helm(slices.Insert(slices.Clone(steps), 1, release)...)
+				left <- err
+			}()
+			var hook *batchv1.Job
+			c.await("the hook", func() (found bool) {
+				job, err := admin.BatchV1().Jobs(home).Get(c.ctx, release+"-ungate", metav1.GetOptions{})
+				hook = job
+				return err == nil
+			})
+			if _, err := admin.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(c.ctx, release, metav1.GetOptions{}); err == nil {
+				t.Error("the webhook is still there to gate more pods")
+			}
+			ungate, _ := c.launch(hook.Spec.Template.Spec, nil)
+			if c.await("roost ungate", ungate.Ended); ungate.Output() != "pods freed: 2\n" {
+				t.Errorf("it wrote %q", ungate.Output())
+			}
+			c.awaitBound("ours")
+			if gates := c.pod("both").Spec.SchedulingGates; len(gates) != 1 || gated(c.pod("both")) {
+				t.Errorf("the gates left are %v", gates)
+			}
+			now := metav1.Now()
+			hook.Status = batchv1.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batchv1.JobCondition{
+				{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue}, {Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
+			}}
+			must(admin.BatchV1().Jobs(home).UpdateStatus(c.ctx, hook, metav1.UpdateOptions{}))
+			c.check(<-left)
+		})
+	}
+}

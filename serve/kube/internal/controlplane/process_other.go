@@ -1,0 +1,7 @@
+//go:build kube && !linux
+
+package controlplane
+
+import "syscall"
+
+func diesWithParent() *syscall.SysProcAttr { return nil }

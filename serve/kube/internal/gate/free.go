@@ -1,0 +1,54 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/roost/roost/serve/kube/internal/workload"
+)
+
+// Free leaves a pod to kube-scheduler alone: no gate, no placement, no pin, and
+// a claim for any GPU if it is owed one. The claim comes first, because only
+// the gate tells the next caller that something is left to do.
+func (k Keeper) Free(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	if err := k.EnsureClaim(ctx, pod, nil); err != nil {
+		return nil, err
+	}
+	annotations, spec := object{}, object{}
+	if _, placed := workload.PlacementOf(pod); placed {
+		for _, key := range append(workload.PlacementKeys(), workload.HAMiPin) {
+			annotations[key] = nil
+		}
+	}
+	if workload.Gated(pod) {
+		spec = withoutGate()
+	}
+	return k.patch(ctx, pod, annotations, spec)
+}
+
+// FreeAll frees every pod that Roost holds back, and calls freed with each. One
+// that fails does not stop the others.
+func (k Keeper) FreeAll(ctx context.Context, freed func(*corev1.Pod)) error {
+	unbound, err := k.Pods.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="})
+	if err != nil {
+		return fmt.Errorf("listing pods: %w", err)
+	}
+	var failures []error
+	for i := range unbound.Items {
+		pod := &unbound.Items[i]
+		if _, placed := workload.PlacementOf(pod); !workload.Live(pod) || !placed && !workload.Gated(pod) {
+			continue
+		}
+		if _, err := k.Free(ctx, pod); err == nil {
+			freed(pod)
+		} else if !apierrors.IsNotFound(err) {
+			failures = append(failures, err)
+		}
+	}
+	return errors.Join(failures...)
+}

@@ -1,0 +1,247 @@
+package plan_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/roost/roost/agent"
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/profile"
+	"github.com/roost/roost/serve/internal/api"
+	"github.com/roost/roost/serve/internal/decide"
+	"github.com/roost/roost/serve/kube/internal/fixture"
+	"github.com/roost/roost/serve/kube/internal/inventory"
+	"github.com/roost/roost/serve/kube/internal/plan"
+	"github.com/roost/roost/serve/kube/internal/workload"
+)
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+const (
+	gated = " gate=" + workload.Gate
+	// onM places a pod on the first GPU of node m, at the epoch.
+	onM = " roost/node=m roost/gpus=0 decided-at=2030-01-01T00:00:00Z"
+)
+
+// A world is a cluster whose pods were all created at the epoch.
+type world struct {
+	plan.Planner
+	policy env.Policy // FIFO if nil
+	nodes  []*corev1.Node
+	slices []*resourcev1.ResourceSlice
+	claims workload.Claims
+	pods   []*corev1.Pod
+}
+
+func newWorld(nodes ...*corev1.Node) *world {
+	return &world{nodes: nodes, Planner: plan.Planner{Profile: profile.Builtin(), Rules: env.Rules{JCTWeight: 0.25, MaxWait: 3600}, UsualDuration: time.Hour}}
+}
+
+func v100(name string, gpus int) *corev1.Node { return fixture.Node(name, "v100", gpus) }
+
+func (w *world) add(lines ...string) *world {
+	for _, line := range lines {
+		pod := fixture.Pod(line)
+		pod.UID, pod.CreationTimestamp = types.UID(pod.Name), metav1.NewTime(epoch)
+		if pod.Spec.PriorityClassName != "" {
+			pod.Spec.Priority = new(int32(1000))
+		}
+		w.pods = append(w.pods, pod)
+	}
+	return w
+}
+
+func (w *world) plan(t *testing.T, after time.Duration) *plan.Round {
+	t.Helper()
+	cluster := plan.Cluster{Now: epoch.Add(after), Claims: w.claims, Queued: func(p *workload.Pod) bool { return p.GPUs > 0 && workload.Gated(p.Pod) }}
+	cluster.Nodes, _ = inventory.Read(w.nodes, w.slices)
+	for _, pod := range w.pods {
+		cluster.Pods = append(cluster.Pods, workload.Read(pod, w.claims))
+	}
+	decider := decide.Decider{Name: "test", Failed: func(err error) { t.Error(err) }, Build: func() (env.Policy, error) {
+		if w.policy != nil {
+			return w.policy, nil
+		}
+		return agent.New("fifo", agent.Options{})
+	}}
+	round, err := w.Plan(cluster, func(snapshot env.Snapshot) (*api.Answer, error) {
+		state, err := env.Restore(snapshot, w.Profile, w.Rules)
+		if err != nil {
+			return nil, err
+		}
+		return decider.Decide(context.Background(), state, 0)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return round
+}
+
+// expect checks the starts, written as JOB@NODE,NODE with a node for each pod.
+func (w *world) expect(t *testing.T, after time.Duration, want string) *plan.Round {
+	t.Helper()
+	round := w.plan(t, after)
+	var starts []string
+	for _, v := range round.Verdicts {
+		var nodes []string
+		for _, seat := range v.Seats {
+			nodes = append(nodes, seat.Node)
+		}
+		if v.Action == api.Start {
+			starts = append(starts, strings.TrimPrefix(v.Job.Name, "team/")+"@"+strings.Join(nodes, ","))
+		}
+	}
+	if slices.Sort(starts); strings.Join(starts, " ") != want {
+		t.Errorf("after %v the starts are %q, want %q", after, starts, want)
+	}
+	return round
+}
+
+func TestStarts(t *testing.T) {
+	const gang = " gang=g gang-size=2"
+	for _, test := range []struct {
+		name  string
+		gpus  []int // of the nodes m and n
+		pods  []string
+		after time.Duration
+		want  string
+	}{
+		{"CPU taken in this round counts", []int{2, 4}, []string{"a cpu=10" + gated, "b cpu=10" + gated, "c cpu=10" + gated}, 0, "a@m b@n"},
+		{"a pod that is moved takes no other's GPU", []int{2, 2}, []string{"a cpu=10" + gated, "b cpu=10" + gated, "c gpus=2" + gated}, 0, "a@m b@n"},
+		{"a gang is spread for CPU", []int{2, 2}, []string{"a cpu=10" + gang + gated, "b cpu=10" + gang + gated}, 0, "gang/g@m,n"},
+		{"a gang that CPU forbids holds nothing", []int{2}, []string{"a cpu=10" + gang + gated, "b cpu=10" + gang + gated, "z" + gated}, 0, "z@m"},
+		{"a gang's pods may differ in size", []int{4}, []string{"a gpus=2" + gang + gated, "b" + gang + gated}, 0, "gang/g@m,m"},
+		{"a replacement does not wait for a whole gang", []int{2}, []string{"a node=m" + onM + gang, "b" + gang + gated}, 0, "gang/g/b@m"},
+		{"a lone pod stays on one node", []int{1, 1}, []string{"a gpus=2" + gated}, 0, ""},
+		{"a pod on its way keeps its GPU", []int{1}, []string{"a" + onM, "b" + gated}, time.Hour, ""},
+		{"a pending pod of others gets room", []int{1}, []string{"a", "b" + gated}, 0, ""},
+		{"a lower priority fills in beside one that does not fit", []int{2}, []string{"r node=m duration=9h", "a gpus=2 priority=high" + gated, "b" + gated}, 0, "b@m"},
+		{"but not on a node that the guard holds", []int{2}, []string{"r node=m duration=9h", "a gpus=2 priority=high" + gated, "b" + gated}, 2 * time.Hour, ""},
+		{"small jobs pass one that lacks CPU", []int{4}, []string{"r node=m cpu=8 duration=9h", "a cpu=12" + gated, "b" + gated}, 0, "b@m"},
+		{"until it is overdue", []int{4}, []string{"r node=m cpu=8 duration=9h", "a cpu=12" + gated, "b" + gated}, 2 * time.Hour, ""},
+		{"a half-written decision is made again", []int{2}, []string{"a" + onM + gang + gated, "b" + gang + gated}, 0, "gang/g@m,m"},
+		{"so is a stale one", []int{1}, []string{"a" + onM + gated}, time.Minute, "a@m"},
+		{"a cluster may have no GPUs", nil, []string{"a" + gated}, 0, ""},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			w := newWorld().add(test.pods...)
+			for i, gpus := range test.gpus {
+				w.nodes = append(w.nodes, v100(string(rune('m'+i)), gpus))
+			}
+			w.expect(t, test.after, test.want)
+		})
+	}
+}
+
+func TestALowerPriorityDoesNotTakeWhatAHigherOneDeclines(t *testing.T) {
+	w := newWorld(v100("m", 2), fixture.Node("slow", "t4", 1)).add("r node=m duration=9h", "a priority=high"+gated, "b"+gated, "c"+gated)
+	fifo, _ := agent.New("fifo", agent.Options{})
+	w.policy = env.PolicyFunc(func(s *env.State) env.Decision {
+		if s.Pending()[0].Name == "team/a" {
+			return env.Decision{}
+		}
+		return fifo.Decide(s)
+	})
+	w.expect(t, 0, "b@slow")
+}
+
+func TestRoomIsNotKeptForEver(t *testing.T) {
+	w := newWorld(v100("m", 1)).add("foreign", "b"+gated)
+	w.expect(t, 0, "")
+	w.expect(t, time.Minute, "b@m")
+
+	w = newWorld(v100("m", 1)).add("released"+onM, "b"+gated)
+	w.pods[0].Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	w.expect(t, 30*time.Second, "")
+	if round := w.expect(t, 2*time.Minute, "b@m"); len(round.Abandoned) != 1 {
+		t.Errorf("%d pods are abandoned, want 1", len(round.Abandoned))
+	}
+}
+
+func TestAGangThatHasBegunIsCompletedHoweverLate(t *testing.T) {
+	const gang = " gang=g gang-size=2" + onM
+	w := newWorld(v100("m", 2)).add("a node=m"+gang, "b"+gang+" roost/gpus=1"+gated, "c"+gated)
+	if round := w.expect(t, time.Hour, ""); len(round.Unfinished) != 1 || round.Unfinished[0][0].Name != "b" {
+		t.Errorf("the unfinished pods are %v", round.Unfinished)
+	}
+}
+
+func TestRunningWorkIsWhatRemains(t *testing.T) {
+	w := newWorld(v100("m", 1)).add("r node=m duration=1000")
+	for elapsed, want := range map[time.Duration]float64{400: 600, 1000: 350, 1400: 422.5} {
+		if got := w.plan(t, elapsed*time.Second).Snapshot.Running[0].Duration; got < want-0.01 || got > want+0.01 {
+			t.Errorf("after %d s, %v s remain, want %v", elapsed, got, want)
+		}
+	}
+}
+
+func TestACardStaysTakenUntilItsClaimIsFreed(t *testing.T) {
+	claim := new(resourcev1.ResourceClaim)
+	claim.Status.Allocation = &resourcev1.AllocationResult{Devices: resourcev1.DeviceAllocationResult{
+		Results: []resourcev1.DeviceRequestAllocationResult{{Driver: inventory.Driver, Pool: "m", Device: "gpu-1"}},
+	}}
+	w := newWorld(v100("m", 0))
+	w.slices, w.claims = append(w.slices, fixture.Slice("m", 2, true)), workload.Claims{"team/left": claim}
+	if got := w.plan(t, 0).Snapshot.Nodes[0].Unavailable; !slices.Equal(got, []int{1}) {
+		t.Errorf("the unavailable GPUs are %v", got)
+	}
+}
+
+// Whatever pods there are, a round succeeds, gives each job one verdict, and overbooks nothing.
+func TestNoRoundOverbooks(t *testing.T) {
+	starts := 0
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		pick := func(options ...string) string { return " " + options[random.IntN(len(options))] }
+		w := newWorld(v100("m", 4), fixture.Node("n", "unheard-of", 2), fixture.HAMiNode("h", 2, 20000))
+		w.policy, _ = agent.New("packer", agent.Options{})
+		for i := range 5 + random.IntN(10) {
+			w.add(fmt.Sprint("p", i) + pick("", "", "gpus=2", "gpus=3", "gpumem=4000", "gpumem=12000") + pick("", "", "cpu=3", "cpu=7", "cpu=20") +
+				pick("", "model=A2C", "model=ResNet-18 steps=1e5", "model=GPT-2 duration=2h", "steps=1e18 model=A2C", "duration=1e-300") +
+				pick("", "deadline=1h", "priority=high") + pick("", "", "", "", "gang=a gang-size=2", "gang=b gang-size=3") +
+				pick(append(slices.Repeat([]string{gated}, 16), "node=m", "node=h", "node=gone", onM)...))
+		}
+		round := w.plan(t, time.Duration(random.IntN(4800))*time.Second)
+		if len(round.Verdicts) != len(round.Snapshot.Pending) {
+			t.Fatalf("seed %d: %d verdicts for %d jobs", seed, len(round.Verdicts), len(round.Snapshot.Pending))
+		}
+		gpus, cpu, memory := map[string]int{}, map[string]int64{}, map[string]float64{}
+		for _, object := range w.pods {
+			pod := workload.Read(object, nil)
+			node := pod.Spec.NodeName + pod.Annotations["roost/node"]
+			gpus[node], cpu[node] = gpus[node]+pod.GPUs, cpu[node]+pod.Requests[corev1.ResourceCPU]
+		}
+		for _, v := range round.Verdicts {
+			for i, seat := range v.Seats {
+				pod, node := v.Job.Pods[i], seat.Node
+				starts++
+				gpus[node], cpu[node] = gpus[node]+len(seat.Cards), cpu[node]+pod.Requests[corev1.ResourceCPU]
+				if gpus[node] > map[string]int{"m": 4, "n": 2, "h": 4}[node] || pod.Requests[corev1.ResourceCPU] > 0 && cpu[node] > 16000 {
+					t.Fatalf("seed %d: %s overbooks %s", seed, pod.Name, node)
+				}
+				for _, card := range seat.Cards {
+					part := pod.Part
+					if part == 0 {
+						part = 20000
+					}
+					if memory[node+card] += part; memory[node+card] > 20000 {
+						t.Fatalf("seed %d: %s overfills card %s of %s", seed, pod.Name, card, node)
+					}
+				}
+			}
+		}
+	}
+	if starts < 300 {
+		t.Errorf("only %d pods were started", starts)
+	}
+}

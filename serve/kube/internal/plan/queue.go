@@ -1,0 +1,122 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/roost/roost/serve/kube/internal/workload"
+)
+
+const (
+	// decisionLife is how long a decision that has released no pod yet stays good.
+	// It is longer than a change of leader takes.
+	decisionLife = 30 * time.Second
+	// bindPatience is how long GPUs are kept for a released pod for which
+	// kube-scheduler finds no node.
+	bindPatience = time.Minute
+)
+
+// A roll sorts the live pods by what a round does with them.
+type roll struct {
+	seated []*workload.Pod // on a node, or sent to one
+	strays []*workload.Pod // pending, and not Roost's to hold
+	queued [][]*workload.Pod
+	// others are the GPU pods that are past the queue, by job name. Ended ones count too.
+	others map[string][]*workload.Pod
+}
+
+// call sorts the pods, and notes in the round those that need only a change.
+func call(c Cluster, round *Round) roll {
+	r := roll{others: map[string][]*workload.Pod{}}
+	var queued []*workload.Pod
+	for _, pod := range c.Pods {
+		if workload.Live(pod.Pod) && c.Queued(pod) {
+			queued = append(queued, pod)
+			continue
+		}
+		if pod.GPUs > 0 && !workload.Gated(pod.Pod) {
+			r.others[pod.JobName()] = append(r.others[pod.JobName()], pod)
+		}
+		switch placement, placed := workload.PlacementOf(pod.Pod); {
+		case !workload.Live(pod.Pod):
+		case pod.Spec.NodeName != "":
+			r.seated = append(r.seated, pod)
+		case workload.Gated(pod.Pod), placed && workload.Unschedulable(pod.Pod) && c.Now.Sub(placement.Decided) > bindPatience:
+			round.Abandoned = append(round.Abandoned, pod)
+		case placed:
+			r.seated = append(r.seated, pod)
+		case pod.GPUs > 0 && len(pod.Spec.SchedulingGates) == 0:
+			r.strays = append(r.strays, pod)
+		}
+	}
+	for _, group := range workload.ByJob(queued) {
+		decided := r.decided(group, c.Now)
+		if len(decided) > 0 {
+			round.Unfinished, r.seated = append(round.Unfinished, decided), append(r.seated, decided...)
+		} else {
+			r.queued = append(r.queued, group)
+		}
+	}
+	return r
+}
+
+// decided returns the gated pods of a job that an earlier decision has placed,
+// if that decision stands: it has released a pod already, or it is recent and
+// has placed them all.
+func (r *roll) decided(group []*workload.Pod, now time.Time) []*workload.Pod {
+	first, placed := workload.PlacementOf(group[0].Pod)
+	if !placed || !workload.Gated(group[0].Pod) {
+		return nil
+	}
+	differs := func(pod *workload.Pod) bool {
+		placement, _ := workload.PlacementOf(pod.Pod)
+		return !placement.Decided.Equal(first.Decided)
+	}
+	same := slices.DeleteFunc(slices.Clone(group), differs)
+	begun := slices.ContainsFunc(r.others[group[0].JobName()], func(pod *workload.Pod) bool { return !differs(pod) })
+	missing, _ := r.unready(group)
+	if begun || len(same) == len(group) && now.Sub(first.Decided) < decisionLife && missing == "" {
+		return same
+	}
+	return nil
+}
+
+// unready says why queued pods cannot be offered to the policy yet, or returns "".
+func (r *roll) unready(group []*workload.Pod) (reason string, stuck bool) {
+	size := 1
+	for _, pod := range group {
+		asked, err := pod.GangSize()
+		if err != nil {
+			return "its gang cannot be counted: " + err.Error(), true
+		}
+		size = max(size, asked)
+		if i := slices.IndexFunc(pod.Spec.SchedulingGates, func(g corev1.PodSchedulingGate) bool { return g.Name != workload.Gate }); i >= 0 {
+			return fmt.Sprintf("another controller holds pod %s with the gate %s", pod.Name, pod.Spec.SchedulingGates[i].Name), false
+		}
+	}
+	if present := len(group) + r.started(group[0].JobName()); present < size {
+		return fmt.Sprintf("its gang has %d of %d pods", present, size), false
+	}
+	return "", false
+}
+
+// started counts a gang's pods that are past the queue, so that one which
+// replaces a failed pod need not wait for a whole gang. If none is live, the
+// ones that succeeded were of an earlier run.
+func (r *roll) started(name string) int {
+	live, succeeded := 0, 0
+	for _, pod := range r.others[name] {
+		if workload.Live(pod.Pod) && pod.DeletionTimestamp == nil {
+			live++
+		} else if pod.Status.Phase == corev1.PodSucceeded {
+			succeeded++
+		}
+	}
+	if live == 0 {
+		return 0
+	}
+	return live + succeeded
+}
