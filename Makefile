@@ -27,7 +27,7 @@ test: ## the tests that need only Go
 
 test-kube: ## against a real etcd, kube-apiserver and kube-scheduler
 	.ci/install-kube
-	PATH="$(CURDIR)/.tools/kube/bin:$$PATH" go test -v -tags kube ./serve/kube/...
+	PATH="$(CURDIR)/.tools/kube/bin:$$PATH" go test -v -count=1 -tags kube ./serve/kube/...
 
 test-workers: roost ## training over a real NATS server, with real worker processes
 	.ci/install-nats

@@ -47,12 +47,16 @@ func first(name string, key func(*env.Request) float64) env.Policy {
 	})
 }
 
+// spreadTolerance is how much slower than on one node a gang may run spread over
+// several. Beyond that it waits for a node, which costs less on validation episodes.
+const spreadTolerance = 1.1
+
 // fastest returns the start on free GPUs of one type with which the job ends first.
 func fastest(s *env.State, r *env.Request) (a env.Action, fits bool) {
 	best, shortest := 0, math.Inf(1)
 	for t := range s.Cluster().Types() {
 		if gpus := s.Place(r, t, r.GPUs); gpus != nil {
-			if runTime := r.RunTimeOn(gpus); runTime < shortest {
+			if runTime := r.RunTimeOn(gpus); runTime < shortest && runTime <= spreadTolerance*r.RunTime(t) {
 				best, shortest = t, runTime
 			}
 		}
@@ -64,7 +68,7 @@ func fastest(s *env.State, r *env.Request) (a env.Action, fits bool) {
 }
 
 // waitOrAny waits. In an empty cluster, where that is illegal, the job must be
-// one that fits only at another size or on mixed types; it starts in the first such way.
+// one that fits only at another size, on mixed types or widely spread; it starts in the first such way.
 func waitOrAny(s *env.State, name string) env.Decision {
 	d := env.Decision{Source: name, Confidence: 1}
 	if !s.CanWait() {
