@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/profile"
 )
 
 func gymOn(spec string, options env.Options, jobs ...env.Job) (*env.Gym, error) {
@@ -232,5 +233,25 @@ func TestABranchReusesItsMemoryAcrossClusters(t *testing.T) {
 		branch.Branch(many, 1)
 	}); allocations > 0 {
 		t.Errorf("%v allocations", allocations)
+	}
+}
+
+func TestFitsBesideAgreesWithCheck(t *testing.T) {
+	model := profile.Builtin().Models()[0]
+	for peak, want := range map[float64]bool{0: true, 8000: false} {
+		a := env.Job{Name: "a", Model: model, GPUs: 1, Duration: 10, Memory: 1000, PeakMemory: peak}
+		b := a
+		b.Name = "b"
+		nodes := []env.Node{{Name: "n", Type: "v100", GPUs: 1, Memory: 16000}}
+		snapshot := env.Snapshot{Nodes: nodes, Running: []env.RunningJob{{Job: a, On: []string{"n:0"}}}, Pending: []env.Job{b}}
+		s, err := env.Restore(snapshot, nil, env.Rules{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		waiting, running := s.Pending()[0], slices.Collect(s.Running())[0].Job
+		err = s.Check(env.Action{Kind: env.Start, Job: waiting, On: []env.GPU{0}})
+		if fits := waiting.FitsBeside(running, 0); fits != want || (err == nil) != want {
+			t.Errorf("with peaks of %v MiB, FitsBeside says %v and Check %v", peak, fits, err)
+		}
 	}
 }

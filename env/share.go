@@ -131,5 +131,5 @@ func (s *State) checkGPU(r *Request, g GPU) error {
 // FitsBeside reports whether the memory of two jobs fits together on a node's
 // GPUs, with headroom.
 func (r *Request) FitsBeside(partner *Request, node int) bool {
-	return r.Memory+partner.Memory <= headroom*r.cluster.memory(node)
+	return r.resident()+partner.resident() <= headroom*r.cluster.memory(node)
 }
