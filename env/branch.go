@@ -18,7 +18,7 @@ func (g *Gym) Clone() *Gym {
 // [Gym.Cost] in jobs: a lost deadline of mean weight costs 1.
 func (g *Gym) Branch(from *Gym, arrivals int) {
 	g.copyFrom(from)
-	g.limit = g.next + min(arrivals, g.limit-g.next)
+	g.limit = g.next + min(max(arrivals, 0), g.limit-g.next)
 	if e := g.episode; e != nil {
 		jobs := float64(len(e.jobs))
 		g.costScale = books{e.costScale.late / jobs, e.costScale.delay / jobs}

@@ -48,6 +48,7 @@ func TestBadJobsAreRefused(t *testing.T) {
 		"submit: NaN":                      func(j *env.Job) { j.Submit = math.NaN() },
 		"gpus: -1":                         func(j *env.Job) { j.GPUs = -1 },
 		"duration: +Inf":                   func(j *env.Job) { j.Duration = math.Inf(1) },
+		"weight: 1e-300":                   func(j *env.Job) { j.Weight = 1e-300 },
 		"has no work":                      func(j *env.Job) { j.Duration = 0 },
 		"an earlier job has the same name": func(j *env.Job) { j.Name = "a" },
 		"can hold the job's 9 GPUs":        func(j *env.Job) { j.GPUs = 9 },
@@ -253,5 +254,38 @@ func TestFitsBesideAgreesWithCheck(t *testing.T) {
 		if fits := waiting.FitsBeside(running, 0); fits != want || (err == nil) != want {
 			t.Errorf("with peaks of %v MiB, FitsBeside says %v and Check %v", peak, fits, err)
 		}
+	}
+}
+
+func TestEstimatesAreRenewedWhereTheClockIsCoarse(t *testing.T) {
+	var jobs []env.Job
+	for i := range 600 { // the queue pushes the clock far past MaxTime
+		jobs = append(jobs, timed(fmt.Sprint("long", i), 2, env.MaxTime))
+	}
+	for i := range 20 { // one ends at once, and the other outlives an estimate of no time
+		jobs = append(jobs, timed(fmt.Sprint("brief", i), 1, 0.001), timed(fmt.Sprint("short", i), 1, 0.1))
+	}
+	gym := plainGym(t, "v100=1x2", env.Options{EstimateError: 2}, jobs...)
+	oldest := env.PolicyFunc(func(s *env.State) env.Decision {
+		r := s.Pending()[0]
+		if on := s.Place(r, 0, r.GPUs); on != nil {
+			return env.Decision{Action: env.Action{Kind: env.Start, Job: r, On: on}}
+		}
+		return env.Decision{}
+	})
+	if result, err := gym.Play(oldest, 1); err != nil || len(result.Schedule) != len(jobs) {
+		t.Errorf("%d jobs ran: %v", len(result.Schedule), err)
+	}
+}
+
+func TestANegativeBranchHasNoArrivals(t *testing.T) {
+	late := timed("late", 1, 10)
+	late.Submit = 100
+	gym := plainGym(t, "v100=1x1", env.DefaultOptions(), timed("a", 1, 10), timed("b", 1, 10), late)
+	gym.Reset(1)
+	var branch env.Gym
+	branch.Branch(gym, -1)
+	if s := branch.State(); !perform(t, &branch, s.Action(&s.Candidates()[0])).Terminated {
+		t.Error("the branch goes on after its two jobs")
 	}
 }

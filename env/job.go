@@ -1,6 +1,7 @@
 package env
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -33,7 +34,7 @@ type Job struct {
 
 	// Deadline is a point in time, not a length of time.
 	Deadline float64 `json:"deadline,omitempty"`
-	// Weight scales the job's part of the cost. Zero counts as 1.
+	// Weight scales the job's part of the cost: between 1e-9 and 1e9. Zero counts as 1.
 	Weight float64 `json:"weight,omitempty"`
 	// Memory is what the job keeps on each GPU, in MiB. Zero takes the
 	// profile's figure.
@@ -115,7 +116,7 @@ func checkRanges(j *Job) error {
 		{"pod_gpus", float64(j.PodGPUs), 0, MaxGPUs},
 		{"steps", j.Steps, 0, 1e18},
 		{"duration", j.Duration, 0, MaxTime},
-		{"weight", j.Weight, 0, 1e9},
+		{"weight", cmp.Or(j.Weight, 1), 1e-9, 1e9},
 		{"memory", j.Memory, 0, 1e9},
 		{"peak_memory", j.PeakMemory, 0, 1e9},
 		{"gradient_mb", j.Gradients, 0, 1e9},

@@ -118,11 +118,12 @@ const renewal = 0.35
 
 // renewEstimates gives a new estimate to each job that should have ended by now.
 func (s *State) renewEstimates() {
+	least := Tolerance * max(s.now/MaxTime, 1) // seconds: enough not to vanish when added to now
 	for t := range s.pools {
 		for p := &s.pools[t]; len(p.ends) > 0 && p.ends[0].value <= s.now; {
 			run := &s.runs[p.ends[0].ref]
 			s.unbook(run.first)
-			run.total = run.done + max(renewal*run.done, Tolerance/run.alone)
+			run.total = run.done + max(renewal*run.done, least/run.alone)
 			s.book(run.first)
 		}
 	}
