@@ -24,7 +24,7 @@ type Config struct {
 	// there for comparison, and learns a weaker policy.
 	Textbook bool
 	// WarmStart is how many updates imitate the packer first; 0 for none. It does
-	// not apply to a network from Init.
+	// not apply to a network from Init, though Resume finishes that run's own.
 	WarmStart int
 	// Hidden is the width of the hidden layers, a multiple of 32. A network from
 	// Init keeps its own.

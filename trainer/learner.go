@@ -80,9 +80,8 @@ func newLearner(c *Config, net *models.Net, b budget) *learner {
 		net: net, average: net.Clone(), adam: models.NewAdam(net), progress: b.before,
 	}
 	l.low, l.high = rl.EmptyRanges()
-	if c.Init == nil {
-		l.imitateUntil = c.WarmStart
-	} else if c.Init.Calibration != nil {
+	l.imitateUntil = c.WarmStart - int(b.before.Updates)
+	if c.Init != nil && c.Init.Calibration != nil {
 		l.widen(c.Init.Calibration.Low, c.Init.Calibration.High)
 	}
 	return l

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -73,8 +74,9 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 	switch {
 	case c.Resume:
 		net, b.before = cmp.Or(c.Init.Latest, c.Init.Net).Clone(), c.Init.Progress
+		c.WarmStart, _ = strconv.Atoi(c.Init.Training["warm_start"]) // none, if it records none
 	case c.Init != nil:
-		net = c.Init.Net.Clone()
+		net, c.WarmStart = c.Init.Net.Clone(), 0
 	default:
 		if net, err = models.New(len(agent.Features()), c.Hidden, c.Seed); err != nil {
 			return nil, err

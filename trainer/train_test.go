@@ -130,3 +130,15 @@ func TestEpisodesWithoutAChoiceAreRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestOnlyAResumedRunFinishesTheWarmStart(t *testing.T) {
+	c := smallConfig()
+	c.Steps, c.WarmStart = 500, 400
+	c.Init = must(Train(t.Context(), c)).Checkpoint
+	for resume, want := range map[bool]int{true: 400 - int(c.Init.Progress.Updates), false: 0} {
+		c.Resume = resume
+		if left := must(newRun(t.Context(), c)).learner.imitateUntil; left != want {
+			t.Errorf("with Resume %v, %d updates imitate, not %d", resume, left, want)
+		}
+	}
+}
