@@ -41,7 +41,8 @@ type run struct {
 }
 
 // Train learns a policy. If the context ends early, it still calibrates and
-// saves the best network so far, and returns no error.
+// saves the best network so far, and returns no error; unless nothing has been
+// learnt yet, in which case Out stays as it was.
 func Train(ctx context.Context, c Config) (_ *Training, err error) {
 	var hub *fleet.Hub
 	if c.NATS.URL != "" { // first, so that a learner that is turned away touches no file
@@ -124,10 +125,13 @@ func (r *run) learn(ctx context.Context) error {
 	if failure := workers.Wait(); !errors.Is(failure, context.Canceled) {
 		err = cmp.Or(failure, err)
 	}
-	if err == nil && ctx.Err() != nil {
-		err = r.review(r.learner.report())
+	if err != nil || ctx.Err() == nil {
+		return err
 	}
-	return err
+	if r.Checkpoint.Net == nil && r.learner.updates == 0 {
+		return ctx.Err()
+	}
+	return r.review(r.learner.report())
 }
 
 func (r *run) startWorkers(ctx context.Context, group *errgroup.Group) {

@@ -2,6 +2,7 @@ package trainer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -140,5 +141,19 @@ func TestOnlyAResumedRunFinishesTheWarmStart(t *testing.T) {
 		if left := must(newRun(t.Context(), c)).learner.imitateUntil; left != want {
 			t.Errorf("with Resume %v, %d updates imitate, not %d", resume, left, want)
 		}
+	}
+}
+
+func TestARunInterruptedBeforeItLearnsSavesNothing(t *testing.T) {
+	c := smallConfig()
+	c.Out = filepath.Join(t.TempDir(), "policy")
+	r := must(newRun(t.Context(), c))
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := r.learn(ctx); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	if _, err := os.Stat(c.Out); err == nil {
+		t.Error("an untrained network was saved")
 	}
 }
