@@ -167,19 +167,19 @@ func (f *workloadFlags) origin() string {
 
 // load returns the episodes, and prints what was assumed to standard error.
 func (f *workloadFlags) load(cmd *cobra.Command) ([]trainer.Episode, error) {
-	return f.loadFrom(cmd, f.trace, f.seed, f.episodes)
+	return f.loadFrom(cmd, f.trace, f.seed)
 }
 
-// loadFrom reads the episodes at path, or if that is empty generates so many from the seed.
-func (f *workloadFlags) loadFrom(cmd *cobra.Command, path string, seed uint64, count int) ([]trainer.Episode, error) {
+// loadFrom reads the episodes at path, or if that is empty generates them from the seed.
+func (f *workloadFlags) loadFrom(cmd *cobra.Command, path string, seed uint64) ([]trainer.Episode, error) {
 	if f.scenario != "" {
-		for _, other := range []string{"trace", "cluster", "profile"} {
+		for _, other := range []string{"trace", "valid", "cluster", "profile"} {
 			if cmd.Flags().Changed(other) {
-				return nil, fmt.Errorf("--scenario brings its own %s: leave out --%s", other, other)
+				return nil, fmt.Errorf("--scenario brings its own jobs, cluster and profile: leave out --%s", other)
 			}
 		}
 		note(cmd, "the scenario's jobs and deadlines are drawn, and its speeds are modelled")
-		return trainer.ScenarioEpisodes(f.scenario, count, f.options(), seed)
+		return trainer.ScenarioEpisodes(f.scenario, f.episodes, f.options(), seed)
 	}
 	cluster, err := f.cluster.load()
 	if err != nil {
@@ -187,7 +187,7 @@ func (f *workloadFlags) loadFrom(cmd *cobra.Command, path string, seed uint64, c
 	}
 	if path == "" {
 		note(cmd, "no --trace was given, so jobs and deadlines are drawn by the generator")
-		return trainer.GeneratedEpisodes(cluster, count, f.options(), seed)
+		return trainer.GeneratedEpisodes(cluster, f.episodes, f.options(), seed)
 	}
 	traces, err := f.reader.load(path, cluster.Profile())
 	if err != nil {

@@ -102,11 +102,12 @@ func (f *trainFlags) loadInit(cmd *cobra.Command) (err error) {
 
 func (f *trainFlags) loadEpisodes(cmd *cobra.Command) (err error) {
 	c := &f.config
-	if c.Train, err = f.workload.load(cmd); err != nil {
+	// With its top bit flipped, the seed generates other episodes than it does for eval.
+	if c.Train, err = f.workload.loadFrom(cmd, f.workload.trace, c.Seed^(1<<63)); err != nil {
 		return err
 	}
 	if f.valid != "" {
-		if c.Valid, err = f.workload.loadFrom(cmd, f.valid, c.Seed, 0); err != nil {
+		if c.Valid, err = f.workload.loadFrom(cmd, f.valid, c.Seed); err != nil {
 			return err
 		}
 	}
