@@ -1,8 +1,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -56,8 +56,8 @@ func trainCommand() *cobra.Command {
 func (f *trainFlags) run(cmd *cobra.Command) error {
 	c := &f.config
 	c.Seed, c.Progress = f.workload.seed, cmd.ErrOrStderr()
-	if c.Out == "" {
-		return errors.New("--out names no file")
+	if info, err := os.Stat(c.Out); c.Out == "" || err == nil && info.IsDir() {
+		return fmt.Errorf("--out: %q names no file", c.Out)
 	}
 	if c.Metrics == "" {
 		c.Metrics = strings.TrimSuffix(c.Out, filepath.Ext(c.Out)) + ".metrics.csv"

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+)
+
+// checkOutputs refuses a flag that would write over the file of another.
+// --init is left out, so that a checkpoint can be fine-tuned in place.
+func checkOutputs(cmd *cobra.Command) error {
+	path := func(name string) string {
+		if flag := cmd.Flags().Lookup(name); flag != nil {
+			return flag.Value.String()
+		}
+		return ""
+	}
+	taken := []string{"trace", "valid", "cluster", "profile", "checkpoint", "config"}
+	for _, output := range []string{"out", "metrics", "report", "schedule"} {
+		for _, other := range taken {
+			if path(output) != "" && sameFile(path(output), path(other)) {
+				return fmt.Errorf("--%s would overwrite %s, the file of --%s", output, path(output), other)
+			}
+		}
+		taken = append(taken, output)
+	}
+	return nil
+}
+
+// sameFile reports whether two paths name one ordinary file, which need not exist yet.
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	if errA != nil || errB != nil {
+		return filepath.Clean(a) == filepath.Clean(b)
+	}
+	return infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
+}
