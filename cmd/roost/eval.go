@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -42,6 +43,9 @@ func evalCommand() *cobra.Command {
 		episodes, err := workload.load(cmd)
 		if err != nil {
 			return err
+		}
+		if trained := options.Checkpoint.Objective.JCTWeight; learned.checkpoint != "" && trained != workload.rules.jctWeight {
+			note(cmd, fmt.Sprintf("%s was trained with --jct-weight %v, and is judged with %v", learned.checkpoint, trained, workload.rules.jctWeight))
 		}
 		evaluation, err := trainer.Evaluate(cmd.Context(), episodes, policies, options)
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/trainer"
 	"github.com/roost/roost/trainer/report"
 )
@@ -55,7 +56,6 @@ func trainCommand() *cobra.Command {
 
 func (f *trainFlags) run(cmd *cobra.Command) error {
 	c := &f.config
-	c.Seed, c.Progress = f.workload.seed, cmd.ErrOrStderr()
 	if info, err := os.Stat(c.Out); c.Out == "" || err == nil && info.IsDir() {
 		return fmt.Errorf("--out: %q names no file", c.Out)
 	}
@@ -65,9 +65,11 @@ func (f *trainFlags) run(cmd *cobra.Command) error {
 	if err := f.loadInit(cmd); err != nil {
 		return err
 	}
+	c.Seed, c.Progress = f.workload.seed, cmd.ErrOrStderr()
 	if err := f.loadEpisodes(cmd); err != nil {
 		return err
 	}
+	f.noteMismatches(cmd)
 	training, err := trainer.Train(cmd.Context(), *c)
 	if err != nil {
 		return err
@@ -87,17 +89,45 @@ func (f *trainFlags) loadInit(cmd *cobra.Command) (err error) {
 		if c.Init, err = loadCheckpoint(c.Out); err != nil {
 			return fmt.Errorf("--resume: %w", err)
 		}
-		for _, name := range []string{"algo", "textbook", "learning-rate"} {
-			if value := c.Init.Training[strings.ReplaceAll(name, "-", "_")]; value != "" && !cmd.Flags().Changed(name) && err == nil {
-				err = cmd.Flags().Set(name, value)
-			}
-		}
+		return recall(cmd, c.Init)
 	case f.init == "shipped":
 		c.Init, err = loadCheckpoint("")
 	case f.init != "":
 		c.Init, err = loadCheckpoint(f.init)
 	}
 	return err
+}
+
+// recall gives the flags that were left out the values of the run that resumes.
+func recall(cmd *cobra.Command, from *checkpoints.Checkpoint) error {
+	for name, value := range map[string]string{
+		"algo":          from.Training["algo"],
+		"textbook":      from.Training["textbook"],
+		"learning-rate": from.Training["learning_rate"],
+		"seed":          from.Training["seed"],
+		"jct-weight":    fmt.Sprint(from.Objective.JCTWeight),
+	} {
+		if value != "" && !cmd.Flags().Changed(name) {
+			if err := cmd.Flags().Set(name, value); err != nil {
+				return fmt.Errorf("--resume: the checkpoint's settings: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+// noteMismatches says where the flags and the starting checkpoint disagree.
+func (f *trainFlags) noteMismatches(cmd *cobra.Command) {
+	c := &f.config
+	if c.Init == nil {
+		return
+	}
+	if width := c.Init.Net.Hidden(); cmd.Flags().Changed("hidden") && c.Hidden != width {
+		note(cmd, fmt.Sprintf("--hidden is ignored: the checkpoint's network keeps its width of %d", width))
+	}
+	if had := c.Init.Training["train_episodes"]; c.Resume && had != fmt.Sprint(len(c.Train)) {
+		note(cmd, fmt.Sprintf("the run had %s training episodes and now has %d; --resume does not recall --trace, --cluster or --profile", had, len(c.Train)))
+	}
 }
 
 func (f *trainFlags) loadEpisodes(cmd *cobra.Command) (err error) {
