@@ -30,8 +30,11 @@ func EpisodeSeed(seed uint64, i int) uint64 { return seed + uint64(i)<<32 }
 // and compares each with the packer. o.Seed also draws the errors of estimates,
 // alike for all policies. The outcome does not depend on the number of cores.
 func Evaluate(ctx context.Context, episodes []Episode, policies []string, o agent.Options) (*Evaluation, error) {
-	if len(episodes) == 0 || len(policies) == 0 {
-		return nil, errors.New("an evaluation needs an episode and a policy")
+	if len(policies) == 0 {
+		return nil, errors.New("policy: name at least one")
+	}
+	if len(episodes) == 0 {
+		return nil, errors.New("an evaluation needs an episode")
 	}
 	played := slices.Clone(policies)
 	if !slices.Contains(played, packer.Name) {

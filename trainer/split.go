@@ -23,7 +23,7 @@ func Split(train, valid []Episode, seed uint64) (trainSet, validSet []Episode, n
 		valid, notes = train, []string{"the trace is too short to hold any of it out, so validation is on the training jobs and will flatter the policy"}
 	default:
 		train, valid = train[:len(train)-held], train[len(train)-held:]
-		notes = []string{fmt.Sprintf("the last %d episodes are held out for validation", held)}
+		notes = []string{fmt.Sprintf("episodes held out for validation: the last %d of %d", held, len(train)+held)}
 	}
 	return train, valid, notes, nil
 }
