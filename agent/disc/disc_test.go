@@ -7,26 +7,18 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/roost/roost/agent/internal/exercise"
+	"github.com/roost/roost/agent/internal/policytest"
 	"github.com/roost/roost/env"
-	"github.com/roost/roost/env/trace"
 )
 
 var tune = flag.Bool("tune", false, "search the grids of parameters")
 
-func TestValidOnVariedWorkloads(t *testing.T) {
-	for name, build := range map[string]func() env.Policy{Name: New, EqualSharesName: EqualShares, HalvingName: Halving} {
-		t.Run(name, func(t *testing.T) { exercise.Valid(t, name, build) })
-	}
-}
-
 func TestReachesAccuracySoonerThanEqualShares(t *testing.T) {
 	const count, searches = 10, 60
 	for _, level := range []float64{0.5, 0.75, 0.9, 1} {
-		episodes := exercise.Draw(t, altered(func(job *env.Job) { job.Target *= level }), Name, 1, count)
 		var minutes []float64
 		for _, p := range []env.Policy{New(), EqualShares(), Halving()} {
-			mean := episodes.Mean(t, p)
+			mean := policytest.Mean(t, p, Name, 1, count, func(job *env.Job) { job.Target *= level })
 			if mean.Searches != searches {
 				t.Fatalf("%d searches reach their target", mean.Searches)
 			}
@@ -39,24 +31,16 @@ func TestReachesAccuracySoonerThanEqualShares(t *testing.T) {
 	}
 }
 
-// altered returns the scenarios, with a change to every job.
-func altered(change func(*env.Job)) func(string, uint64) (*env.Cluster, []env.Job, error) {
-	return func(name string, seed uint64) (*env.Cluster, []env.Job, error) {
-		cluster, jobs, err := trace.Scenario(name, seed)
-		for i := range jobs {
-			change(&jobs[i])
-		}
-		return cluster, jobs, err
-	}
-}
-
 // The tenants of a GPU change only when one starts or ends, so the schedule
 // shows the most memory that they ever need.
 func TestMemoryNeverOverflows(t *testing.T) {
-	crowded := exercise.Draw(t, altered(func(job *env.Job) { job.Memory *= 3 }), Name, 1, 3)
-	for _, gym := range crowded {
-		schedule := exercise.Play(t, gym, New()).Schedule
-		capacity, most := gym.State().Cluster().Nodes()[0].Memory, 0.0
+	for seed := range uint64(3) {
+		cluster, jobs := policytest.Scenario(t, Name, 1+seed)
+		for i := range jobs {
+			jobs[i].Memory *= 3
+		}
+		schedule := policytest.Play(t, New(), cluster, jobs).Schedule
+		capacity, most := cluster.Nodes()[0].Memory, 0.0
 		for _, e := range schedule {
 			var resident, peak float64
 			for _, other := range schedule {
@@ -125,7 +109,7 @@ func TestFractionsFillOneGPUBeforeTheNext(t *testing.T) {
 		jobs = append(jobs, env.Job{Name: strconv.Itoa(i), GPUs: 1, Duration: 100, Fraction: fraction})
 	}
 	var on []env.GPU
-	for _, e := range exercise.Play(t, exercise.Gym(t, "a100=1x4", jobs...), New()).Schedule {
+	for _, e := range policytest.Play(t, New(), policytest.Cluster(t, "a100=1x4", nil), jobs).Schedule {
 		on = append(on, e.On...)
 	}
 	if !slices.Equal(on, []env.GPU{0, 0, 1, 0}) {
@@ -138,9 +122,8 @@ func TestTune(t *testing.T) {
 	if !*tune {
 		t.Skip("run with -tune")
 	}
-	episodes := exercise.Draw(t, trace.Scenario, Name, 1000, 20)
 	report := func(parameters any, r rule) {
-		t.Logf("%T%+v: %.0f s to accuracy", parameters, parameters, episodes.Mean(t, policy{Name, r}).TimeToAccuracy)
+		t.Logf("%T%+v: %.0f s to accuracy", parameters, parameters, policytest.Mean(t, policy{Name, r}, Name, 1000, 20, nil).TimeToAccuracy)
 	}
 	for _, recent := range []int{2, 6, 12} {
 		for _, bonus := range []float64{0.0003, 0.003, 0.03} {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/roost/roost/agent/classic"
-	"github.com/roost/roost/agent/internal/exercise"
+	"github.com/roost/roost/agent/internal/policytest"
 	"github.com/roost/roost/env"
 )
 
@@ -20,15 +20,15 @@ func TestRatioToTheOptimum(t *testing.T) {
 	const cases = 100
 	var mean, worst, meanFIFO float64
 	for seed := range uint64(cases) {
-		gym := exercise.Gym(t, smallCluster, smallCase(rand.New(rand.NewPCG(seed, 0)))...)
-		result := exercise.Play(t, gym, New())
+		cluster, jobs := policytest.Cluster(t, smallCluster, nil), smallCase(rand.New(rand.NewPCG(seed, 0)))
+		result := policytest.Play(t, New(), cluster, jobs)
 		best := optimum(result.Schedule)
 		ratio := result.WeightedJCT / best
 		if ratio < 1-1e-9 {
 			t.Fatalf("case %d: the policy beats the optimum, %v to %v", seed, result.WeightedJCT, best)
 		}
 		mean, worst = mean+ratio/cases, max(worst, ratio)
-		meanFIFO += exercise.Play(t, gym, classic.FIFO()).WeightedJCT / best / cases
+		meanFIFO += policytest.Play(t, classic.FIFO(), cluster, jobs).WeightedJCT / best / cases
 	}
 	t.Logf("weighted JCT / optimum: mean %.3f, worst %.3f; fifo's mean %.3f", mean, worst, meanFIFO)
 	if mean > 1.3 {

@@ -3,33 +3,27 @@ package primaldual
 import (
 	"flag"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/roost/roost/agent/classic"
-	"github.com/roost/roost/agent/internal/exercise"
+	"github.com/roost/roost/agent/internal/policytest"
 	"github.com/roost/roost/env"
-	"github.com/roost/roost/env/trace"
 )
 
 var tune = flag.Bool("tune", false, "search the grid of parameters")
 
-func TestValidOnVariedWorkloads(t *testing.T) { exercise.Valid(t, Name, New) }
-
 func TestLowerWeightedJCTThanFIFO(t *testing.T) {
-	episodes := exercise.Draw(t, trace.Scenario, Name, 1, 5)
-	ours, fifo := episodes.Mean(t, New()).WeightedJCT, episodes.Mean(t, classic.FIFO()).WeightedJCT
+	ours := policytest.Mean(t, New(), Name, 1, 5, nil).WeightedJCT
+	fifo := policytest.Mean(t, classic.FIFO(), Name, 1, 5, nil).WeightedJCT
 	if ours > 0.75*fifo {
 		t.Errorf("weighted JCT is %.0f s, and fifo's %.0f s", ours, fifo)
 	}
 }
 
 func TestWeightDecidesWhoGoesFirst(t *testing.T) {
-	gym := exercise.Gym(t, "v100=1x1",
-		env.Job{Name: "light", GPUs: 1, Duration: 100},
-		env.Job{Name: "heavy", GPUs: 1, Duration: 100, Weight: 10})
-	if s := exercise.Play(t, gym, New()).Schedule; s[1].Start != 0 {
-		t.Errorf("the heavy job starts at %v", s[1].Start)
-	}
+	jobs := []env.Job{{Name: "light", GPUs: 1, Duration: 100}, {Name: "heavy", GPUs: 1, Duration: 100, Weight: 10}}
+	policytest.Expect(t, New(), policytest.Cluster(t, "v100=1x1", nil), jobs, "light 100 v100, heavy 0 v100")
 }
 
 func TestSizeAndPlacementFollowTheNetwork(t *testing.T) {
@@ -44,15 +38,16 @@ func TestSizeAndPlacementFollowTheNetwork(t *testing.T) {
 		{"more nodes bring more servers", "v100=4x2", 50, env.ParameterServer, "v100-0:0 v100-1:0 v100-2:0 v100-3:0"},
 	} {
 		job := env.Job{Name: "j", Model: "BERT", GPUs: 2, MaxGPUs: 4, Steps: 1000, Gradients: c.gradients, Sync: c.sync}
-		gym := exercise.Gym(t, c.cluster, job)
-		if got := exercise.Placement(gym, exercise.Play(t, gym, New()).Schedule[0]); got != c.want {
+		cluster := policytest.Cluster(t, c.cluster, nil)
+		on := policytest.Play(t, New(), cluster, []env.Job{job}).Schedule[0].On
+		if got := strings.Join(cluster.GPUNames(on), " "); got != c.want {
 			t.Errorf("%s: the job runs on %s", c.name, got)
 		}
 	}
 }
 
 func TestPricesRiseWithUse(t *testing.T) {
-	s := exercise.Gym(t, "v100=2x2", env.Job{Name: "a", GPUs: 1, Duration: 1}, env.Job{Name: "b", GPUs: 1, Duration: 1}).Reset(1).State
+	s := policytest.Start(t, policytest.Cluster(t, "v100=2x2", nil), []env.Job{{Name: "a", GPUs: 1, Duration: 1}, {Name: "b", GPUs: 1, Duration: 1}})
 	var c calendar
 	c.reset(s)
 	c.open(100, 16)
@@ -76,11 +71,10 @@ func TestTune(t *testing.T) {
 	if !*tune {
 		t.Skip("run with -tune")
 	}
-	episodes := exercise.Draw(t, trace.Scenario, Name, 1000, 20)
 	for _, lambda := range []float64{1.1, 2, 4, 16, 256} {
 		for _, window := range []float64{1.0 / 16, 1.0 / 4, 1, 4} {
 			p := &policy{parameters: parameters{lambda, window}}
-			t.Logf("%+v: weighted JCT %.0f s", p.parameters, episodes.Mean(t, p).WeightedJCT)
+			t.Logf("%+v: weighted JCT %.0f s", p.parameters, policytest.Mean(t, p, Name, 1000, 20, nil).WeightedJCT)
 		}
 	}
 }

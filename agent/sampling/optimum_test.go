@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/roost/roost/agent/internal/exercise"
+	"github.com/roost/roost/agent/internal/policytest"
 	"github.com/roost/roost/env"
 )
 
@@ -43,9 +43,9 @@ func TestCloseToBruteForce(t *testing.T) {
 	} {
 		var mean, worst float64
 		for seed := range uint64(cases) {
-			gym := exercise.Gym(t, c.cluster, mixedJobs(c.jobs, seed)...)
-			result := exercise.Play(t, gym, New(1))
-			gap := result.MeanJCT/bestDivision(result.Schedule, gym.State().Cluster().GPUs()) - 1
+			cluster := policytest.Cluster(t, c.cluster, nil)
+			result := policytest.Play(t, New(1), cluster, mixedJobs(c.jobs, seed))
+			gap := result.MeanJCT/bestDivision(result.Schedule, cluster.GPUs()) - 1
 			if gap < -1e-9 {
 				t.Fatalf("%+v, seed %d: the policy beats brute force by %v", c, seed, -gap)
 			}

@@ -9,23 +9,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/roost/roost/agent/internal/exercise"
+	"github.com/roost/roost/agent/internal/policytest"
 	"github.com/roost/roost/env"
-	"github.com/roost/roost/env/trace"
 )
 
 var tune = flag.Bool("tune", false, "search the grid of parameters")
-
-func TestValidOnVariedWorkloads(t *testing.T) {
-	exercise.Valid(t, Name, func() env.Policy { return New(1) })
-}
 
 func TestHeavyJobsGetMoreWorkers(t *testing.T) {
 	job := func(name string, duration float64) env.Job {
 		return env.Job{Name: name, GPUs: 1, MaxGPUs: 12, RunTimes: map[string]float64{"v100": duration}}
 	}
 	// 100/n + 900/(12 − n) is least at n = 3.
-	s := exercise.Play(t, exercise.Gym(t, "v100=1x12", job("light", 100), job("heavy", 900)), New(1)).Schedule
+	s := policytest.Play(t, New(1), policytest.Cluster(t, "v100=1x12", nil), []env.Job{job("light", 100), job("heavy", 900)}).Schedule
 	if len(s[0].On) != 3 || len(s[1].On) != 9 {
 		t.Errorf("the jobs get %d and %d workers", len(s[0].On), len(s[1].On))
 	}
@@ -34,7 +29,7 @@ func TestHeavyJobsGetMoreWorkers(t *testing.T) {
 func TestBetaTradesJCTForFairness(t *testing.T) {
 	var unfairness, jct [2]float64
 	for seed := range uint64(20) {
-		b := newBatch(exercise.Gym(t, "t4=4x1,v100=4x1,a100=4x1", mixedJobs(3, seed)...).Reset(1).State, 3)
+		b := newBatch(policytest.Start(t, policytest.Cluster(t, "t4=4x1,v100=4x1,a100=4x1", nil), mixedJobs(3, seed)), 3)
 		categories := (&policy{parameters: tuned}).sample(b)
 		for i, beta := range []float64{0, 1} {
 			var gangs []gang
@@ -116,7 +111,7 @@ func BenchmarkAgainstEveryCategory(b *testing.B) {
 			var sampled, every time.Duration
 			gap := 0.0
 			for seed := range uint64(b.N) {
-				batch := newBatch(exercise.Gym(b, cluster, mixedJobs(jobs, seed)...).Reset(1).State, jobs)
+				batch := newBatch(policytest.Start(b, policytest.Cluster(b, cluster, nil), mixedJobs(jobs, seed)), jobs)
 				start := time.Now()
 				quick := batch.best(p.sample(batch), p.beta)
 				middle := time.Now()
@@ -146,13 +141,12 @@ func TestTune(t *testing.T) {
 	if !*tune {
 		t.Skip("run with -tune")
 	}
-	episodes := exercise.Draw(t, trace.Scenario, Name, 1000, 20)
 	for _, batch := range []int{2, 3, 5, 8} {
 		for _, skew := range []float64{0.5, 1} {
 			for _, beta := range []float64{0, 0.05, 0.3} {
 				p := &policy{parameters: tuned, seed: 1}
 				p.batch, p.skew, p.beta = batch, skew, beta
-				mean := episodes.Mean(t, p)
+				mean := policytest.Mean(t, p, Name, 1000, 20, nil)
 				t.Logf("%+v: mean JCT %.0f s, fairness %.3f", p.parameters, mean.MeanJCT, mean.Fairness)
 			}
 		}

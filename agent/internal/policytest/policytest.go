@@ -1,4 +1,5 @@
-// Package policytest helps to test the policies that plan.
+// Package policytest helps to test policies. Its own tests check what every
+// policy must do.
 package policytest
 
 import (
@@ -35,18 +36,50 @@ func Scenario(t testing.TB, name string, seed uint64) (*env.Cluster, []env.Job) 
 	return cluster, jobs
 }
 
-// Play runs an episode under the benchmark's rules.
-func Play(t testing.TB, p env.Policy, c *env.Cluster, jobs []env.Job) env.Result {
+func newGym(t testing.TB, c *env.Cluster, jobs []env.Job) *env.Gym {
 	t.Helper()
 	gym, err := env.NewGym(c, jobs, env.DefaultOptions())
 	if err != nil {
 		t.Fatal(err)
 	}
-	result, err := gym.Play(p, 1)
+	return gym
+}
+
+// Start returns the state in which a policy is first asked.
+func Start(t testing.TB, c *env.Cluster, jobs []env.Job) *env.State {
+	t.Helper()
+	return newGym(t, c, jobs).Reset(1).State
+}
+
+// Play runs an episode under the benchmark's rules.
+func Play(t testing.TB, p env.Policy, c *env.Cluster, jobs []env.Job) env.Result {
+	t.Helper()
+	result, err := newGym(t, c, jobs).Play(p, 1)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return result
+}
+
+// Mean plays a scenario's episodes, of seeds from first on. It returns the means
+// of the metrics that methods are judged by, and the total of searches. Change, if
+// not nil, alters each job first.
+func Mean(t testing.TB, p env.Policy, scenario string, first, count uint64, change func(*env.Job)) (mean env.Result) {
+	t.Helper()
+	n := float64(count)
+	for i := range count {
+		cluster, jobs := Scenario(t, scenario, first+i)
+		for j := 0; change != nil && j < len(jobs); j++ {
+			change(&jobs[j])
+		}
+		r := Play(t, p, cluster, jobs)
+		mean.MeanJCT += r.MeanJCT / n
+		mean.WeightedJCT += r.WeightedJCT / n
+		mean.Fairness += r.Fairness / n
+		mean.TimeToAccuracy += r.TimeToAccuracy / n
+		mean.Searches += r.Searches
+	}
+	return mean
 }
 
 // Expect plays an episode and compares each job's start and GPU type with a

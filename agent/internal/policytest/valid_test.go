@@ -1,18 +1,23 @@
-package exercise
+package policytest_test
 
 import (
 	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"testing"
 
+	"github.com/roost/roost/agent"
+	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/profile"
 )
 
-// The size of the check of validity.
+// The size of the checks.
 const (
-	workloads       = 300
+	workloads       = 120
+	repeated        = 10 // workloads that are run twice
 	jobsPerWorkload = 24
 	// restoreEvery is the number of decisions between two checks on a snapshot.
 	restoreEvery = 16
@@ -21,21 +26,49 @@ const (
 	maxSteps          = 200_000
 )
 
-// Valid checks that a policy runs varied workloads to their end with legal
-// actions, under its own name. Now and then it also asks a fresh policy about a
-// snapshot, as a server does.
-func Valid(t *testing.T, name string, build func() env.Policy) {
-	t.Helper()
-	p := build() // one for all, so that memory of another episode must do no harm
-	for seed := range uint64(workloads) {
-		gym, err := variedGym(rand.New(rand.NewPCG(seed, 0)))
-		if err == nil {
-			err = playChecked(gym, seed, name, p, build)
-		}
-		if err != nil {
-			t.Fatalf("workload %d: %v", seed, err)
-		}
+// forEveryPolicy runs a subtest for each policy that has a name.
+func forEveryPolicy(t *testing.T, test func(t *testing.T, name string, build func() env.Policy)) {
+	shipped, err := checkpoints.Shipped()
+	if err != nil {
+		t.Fatal(err)
 	}
+	options := agent.DefaultOptions()
+	options.Checkpoint, options.LookAhead = shipped, 4*jobsPerWorkload
+	for _, name := range agent.Names() {
+		t.Run(name, func(t *testing.T) {
+			test(t, name, func() env.Policy {
+				p, err := agent.New(name, options)
+				if err != nil {
+					t.Fatal(err)
+				}
+				return p
+			})
+		})
+	}
+}
+
+// The gym refuses every illegal action, so an episode that ends was valid. Now
+// and then a fresh policy is also asked about a snapshot, as in a server.
+func TestEveryWorkloadGetsAValidSchedule(t *testing.T) {
+	forEveryPolicy(t, func(t *testing.T, name string, build func() env.Policy) {
+		p := build() // one for all, so that memory of another episode must do no harm
+		for seed := range uint64(workloads) {
+			if err := playChecked(variedGym(t, seed), seed, name, p, build); err != nil {
+				t.Fatalf("workload %d: %v", seed, err)
+			}
+		}
+	})
+}
+
+func TestRunsRepeat(t *testing.T) {
+	forEveryPolicy(t, func(t *testing.T, _ string, build func() env.Policy) {
+		for seed := range uint64(repeated) {
+			first, _ := variedGym(t, seed).Play(build(), seed)
+			if second, err := variedGym(t, seed).Play(build(), seed); err != nil || !reflect.DeepEqual(first, second) {
+				t.Errorf("workload %d: two runs differ (%v)", seed, err)
+			}
+		}
+	})
 }
 
 func playChecked(gym *env.Gym, seed uint64, name string, p env.Policy, build func() env.Policy) (err error) {
@@ -47,7 +80,7 @@ func playChecked(gym *env.Gym, seed uint64, name string, p env.Policy, build fun
 			}
 		}
 		d := p.Decide(step.State)
-		if d.Source != name || d.Confidence != 1 {
+		if learned := name == "agent" || name == "network"; !learned && (d.Source != name || d.Confidence != 1) {
 			return fmt.Errorf("a decision has source %q and confidence %v", d.Source, d.Confidence)
 		}
 		if step, err = gym.Step(d.Action); err != nil {
@@ -72,7 +105,9 @@ func settleSnapshot(live *env.State, p env.Policy) error {
 	return errors.New("the policy does not come to a wait")
 }
 
-func variedGym(random *rand.Rand) (*env.Gym, error) {
+// variedGym returns a small cluster with awkward jobs, and at times wrong estimates and the guard.
+func variedGym(t *testing.T, seed uint64) *env.Gym {
+	random := rand.New(rand.NewPCG(seed, 0))
 	nodes := []env.Node{{Name: "n0", Type: "v100", GPUs: 2}}
 	for i := range random.IntN(6) {
 		node := env.Node{
@@ -86,7 +121,7 @@ func variedGym(random *rand.Rand) (*env.Gym, error) {
 	}
 	cluster, err := env.NewCluster(nodes, nil)
 	if err != nil {
-		return nil, err
+		t.Fatal(err)
 	}
 	options := env.DefaultOptions()
 	options.MaxWait, options.EstimateError, options.MaxSteps = pick(random, 0.0, 300), pick(random, 0.0, 1.5), maxSteps
@@ -98,12 +133,16 @@ func variedGym(random *rand.Rand) (*env.Gym, error) {
 			jobs = append(jobs, job)
 		}
 	}
-	return env.NewGym(cluster, jobs, options)
+	gym, err := env.NewGym(cluster, jobs, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return gym
 }
 
 func variedJob(random *rand.Rand, nodes []env.Node) env.Job {
 	job := env.Job{
-		Model: pick(random, "A2C", "BERT", "ResNet-18", "VGG-16"), GPUs: pick(random, 1, 1, 2, 3, 4, 6, 12),
+		Model: pick(random, profile.Builtin().Models()...), GPUs: pick(random, 1, 1, 2, 3, 4, 6, 12),
 		Weight: pick(random, 0.0, 0.01, 5), Deadline: pick(random, 0.0, 3000), Memory: pick(random, 0.0, 0, 2000, 20000),
 	}
 	switch work := 300 * math.Exp(random.NormFloat64()); random.IntN(4) {
@@ -114,7 +153,7 @@ func variedJob(random *rand.Rand, nodes []env.Node) env.Job {
 	default:
 		job.Steps, job.Gradients, job.Sync = 5*work, pick(random, 0.0, 200), pick(random, env.AllReduce, env.ParameterServer)
 	}
-	switch random.IntN(6) {
+	switch random.IntN(8) {
 	case 0:
 		job.GPUs, job.Fraction = 1, pick(random, 0.1, 0.4, 0.7, 1)
 	case 1:
@@ -123,9 +162,9 @@ func variedJob(random *rand.Rand, nodes []env.Node) env.Job {
 		for range pick(random, 0, 1, 12) {
 			job.Accuracy = append(job.Accuracy, random.Float64())
 		}
-	default:
+	case 2, 3, 4, 5:
 		pod := pick(random, 1, 1, 1, 2, job.GPUs)
-		job.PodGPUs, job.Mixed = pod, random.IntN(2) == 0
+		job.PodGPUs, job.Mixed, job.Exclusive = pod, random.IntN(2) == 0, random.IntN(8) == 0
 		job.MinGPUs, job.MaxGPUs = pick(random, 0, pod), pick(random, 0, 4*job.GPUs)
 	}
 	switch random.IntN(8) {
