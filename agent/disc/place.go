@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/roost/roost/agent/internal/dispatch"
 	"github.com/roost/roost/env"
 )
 
@@ -17,10 +18,7 @@ func nextStart(s *env.State) env.Action {
 			return a
 		}
 	}
-	if !s.CanWait() && len(s.Candidates()) > 0 {
-		return s.Action(&s.Candidates()[0]) // a job that fits only at another size, or on mixed types
-	}
-	return env.Action{}
+	return dispatch.WaitOrAny(s)
 }
 
 // place returns the start with which the job would run fastest, or a wait. Of

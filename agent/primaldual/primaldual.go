@@ -12,6 +12,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/roost/roost/agent/internal/dispatch"
 	"github.com/roost/roost/env"
 )
 
@@ -54,8 +55,8 @@ func New() env.Policy { return &policy{parameters: tuned} }
 // Decide plans the batches anew, as far as the first job that can start now.
 func (p *policy) Decide(s *env.State) env.Decision {
 	d := env.Decision{Action: p.firstStart(s), Source: Name, Confidence: 1}
-	if d.Kind == env.Wait && !s.CanWait() && len(s.Candidates()) > 0 {
-		d.Action = s.Action(&s.Candidates()[0]) // a job that only mixed types can hold
+	if d.Kind == env.Wait {
+		d.Action = dispatch.WaitOrAny(s)
 	}
 	return d
 }
@@ -101,7 +102,7 @@ func (p *policy) gather(s *env.State) (bids []bid, meanWeight float64) {
 		p.bids = append(p.bids, bid{job: r})
 		meanWeight += r.Weight / float64(len(waiting))
 	}
-	burden := func(r *env.Request) float64 { return r.Ideal * float64(r.GPUs) / r.Weight }
+	burden := func(r *env.Request) float64 { return dispatch.GPUTime(r) / r.Weight }
 	slices.SortFunc(p.bids, func(a, b bid) int {
 		return cmp.Or(cmp.Compare(burden(a.job), burden(b.job)), a.job.ID-b.job.ID)
 	})

@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/roost/roost/agent/internal/dispatch"
 	"github.com/roost/roost/env"
 )
 
@@ -52,8 +53,8 @@ func (p *policy) Decide(s *env.State) env.Decision {
 	d := env.Decision{Source: Name, Confidence: 1}
 	if len(p.plan) > 0 {
 		d.Action, p.plan = p.plan[0], p.plan[1:]
-	} else if !s.CanWait() && len(s.Candidates()) > 0 {
-		d.Action = s.Action(&s.Candidates()[0]) // a job that needs mixed types, and is bound to pods or nodes
+	} else {
+		d.Action = dispatch.WaitOrAny(s)
 	}
 	return d
 }

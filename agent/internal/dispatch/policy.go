@@ -79,6 +79,16 @@ func (p *policy) next(s *env.State) env.Action {
 	return s.Action(quickest)
 }
 
+// WaitOrAny is for a method that has nothing to start. In an empty cluster, where
+// waiting is illegal, the job must be one that fits only at another size or on
+// mixed types; it starts in the first such way.
+func WaitOrAny(s *env.State) env.Action {
+	if !s.CanWait() && len(s.Candidates()) > 0 {
+		return s.Action(&s.Candidates()[0])
+	}
+	return env.Action{}
+}
+
 // FreeGPUs returns the number of GPUs on which a job can start alone.
 func FreeGPUs(s *env.State) (free int) {
 	for t := range s.Cluster().Types() {
