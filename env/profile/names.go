@@ -55,10 +55,11 @@ func appendTypeKey(key []byte, ends []int, name string) ([]byte, []int) {
 		r, size := utf8.DecodeRuneInString(name[i:])
 		letter, digit := unicode.IsLetter(r), unicode.IsDigit(r)
 		if len(key) > start && !digit && (afterDigit || !letter) {
-			switch string(key[start:]) {
-			case "nvidia", "tesla", "geforce", "quadro":
+			switch word := string(key[start:]); {
+			case word == "nvidia", word == "tesla", word == "geforce", word == "quadro":
 				key = key[:start]
-			case "mig": // a slice of a GPU is not as fast as any shorter name says
+			case word == "mig", word == "g" && r == '.': // Slurm writes a100_3g.20gb
+				// A slice of a GPU is not as fast as any shorter name says.
 				ends, start = ends[:0], len(key)
 			default:
 				ends, start = append(ends, len(key)), len(key)

@@ -103,7 +103,7 @@ func TestPairsAreForbiddenUnlessKnownOrAskedFor(t *testing.T) {
 
 func TestGPUTypesAsDriversNameThem(t *testing.T) {
 	var table Table
-	for i, name := range []string{"a10", "a100", "v100", "t4", "RTX 4090", "rtx3090", "NVIDIA L40S", "h100-pcie", "h100-nvl", "mig"} {
+	for i, name := range []string{"a10", "a100", "v100", "t4", "RTX 4090", "rtx3090", "NVIDIA L40S", "h100-pcie", "h100-nvl", "mig", "a100_1g.10gb"} {
 		table.Speeds = append(table.Speeds, Speed{Model: "m", Type: name, GPUs: 1, Steps: float64(i + 1)})
 	}
 	p, err := New(table)
@@ -114,6 +114,7 @@ func TestGPUTypesAsDriversNameThem(t *testing.T) {
 		"NVIDIA A10G": 1, "A100": 2, "NVIDIA A100-SXM4-80GB": 2, "nvidia_a100_80gb_pcie": 2,
 		"Tesla-V100-SXM2-16GB": 3, "V100M32": 3, "Tesla T4": 4, "NVIDIA GeForce RTX 4090": 5, "rtx4090": 5,
 		"NVIDIA-GeForce-RTX-3090": 6, "l40s": 7, "NVIDIA H100 PCIe": 8, "MIG": 10,
+		"nvidia_a100_1g.10gb": 11, "a100_3g.20gb": 0, "a100_1g.5gb": 0,
 		"h100": 0, "NVIDIA T400": 0, "RTX A1000": 0, "rtx": 0, "NVIDIA": 0, "": 0, "A100-SXM4-40GB-MIG-1g.5gb": 0,
 	} {
 		if got := p.Speed("m", name, 1, false); got != want || p.KnowsType(name) != (want > 0) {
