@@ -173,6 +173,7 @@ func (r *row) read(present []field) (skip string) {
 	if r.format.finish != nil {
 		r.format.finish(r)
 	}
+	r.remarkOnSurprises()
 	switch {
 	case r.strict:
 	case r.job.GPUs == 0:
@@ -186,6 +187,20 @@ func (r *row) read(present []field) (skip string) {
 		return "no run time"
 	}
 	return ""
+}
+
+// remarkOnSurprises notes what is valid, but may not mean what the author expects.
+func (r *row) remarkOnSurprises() {
+	job, speeds := r.job, r.options.Profile
+	if job.Deadline != 0 && job.Deadline < job.Submit {
+		r.remark("the deadline lies before the submission for %s; a deadline is a point in time, not a length")
+	}
+	if weight := r.column("weight"); job.Weight == 0 && !r.Missing(weight) && r.Number(weight) == 0 {
+		r.remark("a weight of 0 counts as 1 for %s; give a small one instead")
+	}
+	if job.MeasuredOn != "" && speeds != nil && !speeds.KnowsType(job.MeasuredOn) {
+		r.remark("the profile does not know the GPU type that ran %s, so it counts as an average type")
+	}
 }
 
 func hasWork(job *env.Job) bool { return job.Steps != 0 || job.Duration != 0 || len(job.RunTimes) > 0 }

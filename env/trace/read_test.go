@@ -55,6 +55,13 @@ a,0,1,3600,0
 b,0.2,1,5,53999.9`},
 	{name: "a misspelt column is named", note: `ignored the columns "dealine"`,
 		in: "submit,gpus,duration,dealine\n0,1,5,9", want: "job,submit,gpus,duration,deadline\n0,0,1,5,"},
+	{name: "a length in place of a deadline", note: "deadline lies before the submission for 1 job",
+		in: "submit,gpus,duration,deadline\n100,1,5,9\n100,1,5,109", want: "job,submit,gpus,duration,deadline\n0,100,1,5,9\n1,100,1,5,109"},
+	{name: "a weight of 0", note: "weight of 0 counts as 1 for 1 job",
+		in: "submit,gpus,duration,weight\n0,1,5,0\n0,1,5,", want: "job,submit,gpus,duration,deadline\n0,0,1,5,\n1,0,1,5,"},
+	{name: "a run time from an unknown type", options: Options{Profile: tenStepsASecond}, note: "know the GPU type that ran 1 job",
+		in:   "submit,gpus,duration,measured_on\n0,1,5,b200\n0,1,5,V100",
+		want: "job,submit,gpus,duration,measured_on,deadline\n0,0,1,5,b200,\n1,0,1,5,V100,"},
 	{name: "a mapped log", options: Options{Columns: "job=Run,submit=Queued,gpus=Cards,start=From,end=To"}, note: "skipped 1 row, the first on line 3: never started", in: `
 Run,Queued,Cards,From,To
 a,0,2,5,65

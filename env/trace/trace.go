@@ -56,7 +56,8 @@ type Options struct {
 	// not record. Zero counts as 4.
 	ShardsPerGPU int
 	// Profile turns Gavel's SLOs, which are multiples of a run time, into
-	// deadlines. Nil counts as the built-in catalogue.
+	// deadlines; for that, nil counts as the built-in catalogue. A note counts the
+	// jobs that were measured on a GPU type which it lacks.
 	Profile *profile.Profile
 }
 
