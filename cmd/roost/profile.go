@@ -23,13 +23,16 @@ func profileCommand() *cobra.Command {
 		asJSON bool
 	)
 	cmd := &cobra.Command{
-		Use:   "profile",
+		Use:   "profile [FILE]",
 		Short: "Show a table of speeds, and how well the predictors fit it",
 		Example: `  roost profile
-  roost profile --profile gavel.json --gpus 4 --spread
-  roost profile --profile gavel.json --pairs v100`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+  roost profile gavel.json --gpus 4 --spread
+  roost profile gavel.json --pairs v100`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				source.path = args[0]
+			}
 			p, err := source.load()
 			if err != nil {
 				return err

@@ -22,7 +22,7 @@ func TestProfileMarksWhatWasNotMeasured(t *testing.T) {
 	for want, args := range map[string][]string{
 		"modelled, not measured":       {},
 		"1 Large - 0.50 2 Small 1.00":  {"--profile", sampleProfile, "--pairs", "V100"},
-		"MiB Large ~":                  {"--profile", sampleProfile, "--gpus", "2"},
+		"MiB Large ~":                  {sampleProfile, "--gpus", "2"},
 		"Small 12.5 - Mean absolute e": {"--profile", sampleProfile, "--gpus", "2", "--spread"},
 	} {
 		if out, err := showProfile(args...); err != nil || !strings.Contains(out, want) {
