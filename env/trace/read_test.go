@@ -139,7 +139,7 @@ func TestFaultsNameThePlaceAndTheCause(t *testing.T) {
 		{header + "b,0,-1,5,,,", "", "f:3: gpus: -1 is not between"},
 		{header + "b,0,0,5,,,", "", "f:3: gpus: 0 is not between"},
 		{header + "b,0,1.5,5,,,", "", `f:3: gpus: "1.5" is not a whole number`},
-		{header + "b,0,1,,,,", "", "f:3: steps: the job has no work"},
+		{header + "b,0,1,,,,", "", "f:3: steps or duration: the job has no work"},
 		{header + "b,,1,5,,,", "", "f:3: submit: the job has no time"},
 		{header + "b,0,1,5,soon,,", "", `f:3: deadline: "soon" is neither a number nor a date`},
 		{header + "b,2024-01-01,1,5,,,", "", "f:3: submit: at \"2024-01-01\" the file mixes dates"},
