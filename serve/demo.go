@@ -16,6 +16,7 @@ const (
 	demoPast  = 20 * 3600 // seconds that are played at once, so that the charts do not start blank
 	demoJobs  = 3000      // in one episode, which lasts about half an hour
 	demoLoad  = 0.9       // enough for queues, which still drain
+	demoSeed  = 3         // its first day is a busy one
 )
 
 // demo plays generated episodes on the default cluster until ctx ends.
@@ -38,7 +39,7 @@ func (s *Server) demo(ctx context.Context) error {
 }
 
 func (s *Server) playDemo(ctx context.Context, cluster *env.Cluster, episode uint64) error {
-	jobs, err := trace.Generate(trace.Workload{Jobs: demoJobs, Load: demoLoad, Nodes: cluster.Nodes(), Profile: cluster.Profile()}, episode)
+	jobs, err := trace.Generate(trace.Workload{Jobs: demoJobs, Load: demoLoad, Nodes: cluster.Nodes(), Profile: cluster.Profile()}, demoSeed+episode)
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ function draw(card, points) {
   })(points.map((p) => p.seconds), points.map((p) => p.best), points.map(() => packer), points.map((p) => p.cost));
 }
 
-begin(verdict(), [...notes, "These episodes also chose the network, so its cost here is flattering: check it on others with roost eval."]);
+begin(verdict(), [...notes, "The validation episodes also chose the network, so its cost here is flattering: check it on others with roost eval."]);
 const card = section("curve", "Learning curve", "The network's cost on the validation episodes, with no look-ahead and no fallback. Lower is better. Drag to zoom; double-click to see all.");
 if (curve.length > 1) {
   draw(card, curve);

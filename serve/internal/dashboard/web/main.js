@@ -51,15 +51,15 @@ function draw() {
 let drawPending = false;
 let restUntil = 0;
 
-function drawSoon() {
+async function drawSoon() {
   if (drawPending) return;
   drawPending = true;
-  setTimeout(requestAnimationFrame.bind(window), restUntil - performance.now(), () => {
-    const began = performance.now();
-    drawPending = false;
-    draw();
-    restUntil = performance.now() + Math.max(REST_MS, REST_FACTOR * (performance.now() - began));
-  });
+  await new Promise((rested) => setTimeout(rested, restUntil - performance.now()));
+  await new Promise((framed) => requestAnimationFrame(framed)); // so a hidden tab draws nothing
+  const began = performance.now();
+  drawPending = false;
+  draw();
+  restUntil = performance.now() + Math.max(REST_MS, REST_FACTOR * (performance.now() - began));
 }
 
 /** @type {import("./cluster.js").StreamEvent | undefined} */

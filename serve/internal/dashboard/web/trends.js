@@ -52,7 +52,7 @@ const TRENDS = [
   },
   {
     title: "Queue", caption: "line: jobs waiting", counts: true,
-    present: (t) => [plural(t.waiting, "job"), `${t.at_risk ? count(t.at_risk) : "none"} at risk, of ${count(t.waiting + t.running)} in all`],
+    present: (t) => [`${count(t.waiting)} waiting`, `${count(t.at_risk)} of all ${count(t.waiting + t.running)} at risk`],
     course: (totals) => totals.map((t) => t.waiting),
   },
   {
