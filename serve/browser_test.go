@@ -294,7 +294,11 @@ func TestBrowserKeepsUpWithAThousandGPUs(t *testing.T) {
 			busy[gpu] = true
 		}
 	}
-	tab.WaitText("#trends", fmt.Sprintf("of 1,000 GPUs, %d jobs", len(request.Running)))
+	caughtUp := func() {
+		tab.Wait(fmt.Sprintf(`/of 1000 GPUs %d jobs.*\D%d waiting/.test(document.getElementById("trends").textContent.replaceAll(",", ""))`,
+			len(request.Running), len(request.Pending)))
+	}
+	caughtUp()
 	tab.WaitCount(".gpu", 1000)
 	tab.WaitCount(".gpu.running, .gpu.shared", len(busy))
 	tab.WaitCount("#decisions li", 100)
@@ -308,8 +312,8 @@ func TestBrowserKeepsUpWithAThousandGPUs(t *testing.T) {
 	if err := s.core.Record(core.Round{Snapshot: request.Snapshot}); err != nil {
 		t.Fatal(err)
 	}
-	tab.WaitText("#trends", fmt.Sprintf("of 1,000 GPUs, %d jobs", len(request.Running)))
-	if got := browsertest.Eval[[]string](tab, `[...touched].filter(Boolean).map(cell => cell.dataset.gpu)`); !slices.Equal(got, ended.On) {
+	caughtUp()
+	if got := browsertest.Eval[[]string](tab, `[...touched].filter(Boolean).map(cell => cell.dataset.gpu).sort()`); !slices.Equal(got, slices.Sorted(slices.Values(ended.On))) {
 		t.Errorf("the end of a job on %v redrew %v", ended.On, got)
 	}
 }
