@@ -44,6 +44,9 @@ func serveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if config.Demo && cluster.enabled {
+			return errors.New("--demo brings its own cluster: leave out --kubernetes")
+		}
 		server, err := serve.New(config)
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ package browsertest
 import (
 	"context"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,8 +37,13 @@ var browser context.Context
 // Main runs a package's tests, from TestMain. Their browser is the Chromium on
 // PATH, or that named by ROOST_BROWSER.
 func Main(m *testing.M) {
+	profile, err := newProfile()
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(profile)
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
-		chromedp.DisableGPU, chromedp.StartTimeout(patience),
+		chromedp.DisableGPU, chromedp.StartTimeout(patience), chromedp.UserDataDir(profile),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium has no sandbox for root
 	})
@@ -50,6 +56,18 @@ func Main(m *testing.M) {
 	browser, quit = chromedp.NewContext(allocator)
 	defer quit()
 	m.Run()
+}
+
+// newProfile makes a browser open no connection in advance, since a server that
+// stops waits five seconds for an unused one.
+func newProfile() (folder string, err error) {
+	if folder, err = os.MkdirTemp("", "roost-browser-"); err != nil {
+		return "", err
+	}
+	if err := os.Mkdir(filepath.Join(folder, "Default"), 0o700); err != nil {
+		return "", err
+	}
+	return folder, os.WriteFile(filepath.Join(folder, "Default", "Preferences"), []byte(`{"net": {"network_prediction_options": 2}}`), 0o600)
 }
 
 // Open shows a URL in a new tab. The test fails if the page writes anything to the console.
