@@ -29,9 +29,6 @@ func Split(train, valid []Episode, seed uint64) (trainSet, validSet []Episode, n
 }
 
 func cutLong(long Episode, valid []Episode, seed uint64) (trainSet, validSet []Episode, notes []string, err error) {
-	if _, err := long.Gym(); err != nil { // its errors name the line
-		return nil, nil, nil, err
-	}
 	recipe := trace.Recipe{Jobs: min(max(200, 4*long.Cluster.GPUs()), len(long.Jobs)/7), Train: 400}
 	if len(valid) == 0 {
 		recipe.Valid = 40

@@ -196,9 +196,34 @@ func (f *workloadFlags) loadFrom(cmd *cobra.Command, path string, seed uint64) (
 	if err != nil {
 		return nil, err
 	}
+	if spec := defaultClusterFor(traces); spec != trace.DefaultCluster && !cmd.Flags().Changed("cluster") {
+		note(cmd, "no --cluster was given, and the default cannot hold the largest job, so the cluster is "+spec)
+		nodes, err := env.ParseCluster(spec)
+		if err == nil {
+			cluster, err = env.NewCluster(nodes, cluster.Profile())
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	episodes, notes := trainer.TraceEpisodes(cluster, traces, f.options())
 	note(cmd, notes...)
 	return episodes, nil
+}
+
+// defaultClusterFor multiplies the default cluster's nodes until its V100s hold
+// the largest job. A job above mostGPUs is likelier a mistake, and gets its error.
+func defaultClusterFor(traces []trace.Trace) string {
+	const v100s, mostGPUs = 16, 512
+	n := 1
+	for _, t := range traces {
+		for i := range t.Jobs {
+			if gpus := t.Jobs[i].GPUs; gpus <= mostGPUs {
+				n = max(n, (gpus+v100s-1)/v100s)
+			}
+		}
+	}
+	return fmt.Sprintf("t4=%[2]dx4,v100=%[2]dx8,a10=%[2]dx4,a100=%[1]dx8,h100=%[1]dx8", n, 2*n)
 }
 
 func note(cmd *cobra.Command, notes ...string) {
