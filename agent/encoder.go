@@ -132,7 +132,7 @@ func (e *Encoder) encodeQueue(f *row, s *env.State) {
 			blocked++
 		}
 		if meetsNow && !meetsNext {
-			lost += r.Weight
+			lost += s.Weight(r)
 		}
 	}
 	least, candidates := 100.0, s.Candidates()
@@ -182,7 +182,7 @@ func (e *Encoder) encodeJob(f *row, s *env.State, r *env.Request, later outlook.
 	f[fSize] = squash(float64(r.GPUs-1)) / 2
 	f[fGang] = outlook.Flag(r.GPUs > 1)
 	f[fWaited] = e.time(s.Now()-r.Submit) / 2
-	f[fWeight] = ratio(r.Weight)
+	f[fWeight] = ratio(s.Weight(r))
 	f[fJobSavable] = outlook.Flag(savable)
 	f[fSlack] = e.brief(slack)
 	f[fSlackRatio] = squash(slack/r.Ideal) / 2

@@ -79,3 +79,19 @@ func TestEveryPolicyFinishesEveryScenario(t *testing.T) {
 		}
 	}
 }
+
+func TestTheScaleOfWeightsDoesNotMatter(t *testing.T) {
+	cluster := must(env.NewCluster(must(env.ParseCluster(trace.DefaultCluster)), nil))
+	for _, name := range []string{"packer", "agent"} {
+		cost := func(scale float64) float64 {
+			jobs := must(trace.Generate(trace.Workload{Jobs: 80, Load: 2}, 1))
+			for i := range jobs {
+				jobs[i].Weight = scale * float64(1+i%3)
+			}
+			return must(must(env.NewGym(cluster, jobs, env.DefaultOptions())).Play(must(agent.New(name, agent.DefaultOptions())), 1)).Cost
+		}
+		if small, large := cost(1), cost(1024); small != large {
+			t.Errorf("%s costs %v, and %v with larger weights", name, small, large)
+		}
+	}
+}

@@ -46,6 +46,6 @@ func (g *Gym) Imagine(s *State) {
 			g.scheduleEnd(e.ref)
 		}
 	}
-	g.costScale = books{1, s.MeanIdeal()}
+	g.costScale = books{s.history.meanWeight(), s.history.meanWeight() * s.MeanIdeal()}
 	g.charged, g.stepsLeft = g.Cost(), math.MaxInt
 }

@@ -153,9 +153,9 @@ func (s *State) offer(c *Candidate, delay float64) {
 	r := c.Job
 	late := r.Late(s.now + c.RunTime)
 	c.Meets = !late && finite(r.Due)
-	c.AddedCost = c.PartnerLost + s.rules.JCTWeight*(delay+r.Weight*(c.RunTime-r.Ideal))/s.MeanIdeal()
+	c.AddedCost = c.PartnerLost + s.rules.JCTWeight*(delay+s.Weight(r)*(c.RunTime-r.Ideal))/s.MeanIdeal()
 	if late && r.latestStart() >= s.now {
-		c.AddedCost += r.Weight
+		c.AddedCost += s.Weight(r)
 	}
 	s.scratch.candidates = append(s.scratch.candidates, *c)
 }

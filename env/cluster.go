@@ -30,11 +30,18 @@ type Cluster struct {
 
 type gpuType struct {
 	name      string
+	family    string // the profile's name for it, if any
 	nodes     []int
 	gpus      int
 	nodeSize  int     // GPUs of the largest node
 	memory    float64 // MiB of the largest GPU; +Inf if unknown
 	bandwidth float64 // Gbit/s of the slowest link
+}
+
+// is reports whether a job that names a type means this one: "a100" covers
+// "NVIDIA A100-SXM4-80GB", but not the other way round.
+func (t *gpuType) is(name string) bool {
+	return strings.EqualFold(name, t.name) || name != "" && strings.EqualFold(name, t.family)
 }
 
 // NewCluster checks the nodes and indexes them. A nil profile stands for the
@@ -61,7 +68,7 @@ func NewCluster(nodes []Node, speeds *profile.Profile) (*Cluster, error) {
 		name := strings.ToLower(node.Type)
 		if _, seen := typeByName[name]; !seen {
 			typeByName[name] = len(c.types)
-			c.types = append(c.types, gpuType{name: name, bandwidth: math.Inf(1)})
+			c.types = append(c.types, gpuType{name: name, family: speeds.TypeName(name), bandwidth: math.Inf(1)})
 		}
 		c.add(node, typeByName[name])
 	}

@@ -289,3 +289,12 @@ func TestANegativeBranchHasNoArrivals(t *testing.T) {
 		t.Error("the branch goes on after its two jobs")
 	}
 }
+
+func TestAShortTypeNameCoversADriversName(t *testing.T) {
+	job := timed("a", 1, 10)
+	job.Types = []string{"A100"}
+	plainGym(t, "NVIDIA A100-SXM4-80GB=1x1", env.DefaultOptions(), job)
+	job.Types = []string{"V100M32"}
+	_, err := gymOn("V100M16=1x1", env.DefaultOptions(), job)
+	wantError(t, err, "not among its gpu_types")
+}

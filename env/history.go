@@ -11,6 +11,8 @@ type History struct {
 	// Typical averages the last few hundred submissions, Recent the last few.
 	Typical Arrivals `json:"typical"`
 	Recent  Arrivals `json:"recent"`
+	// MeanWeight averages the weights of the last few hundred. Zero counts as 1.
+	MeanWeight float64 `json:"mean_weight,omitempty"`
 	// EstimateError is the mean of |ln(true work / estimate)| over the jobs that
 	// ended lately. It stays 0 unless the source of the state measures it.
 	EstimateError float64 `json:"estimate_error,omitempty"`
@@ -58,12 +60,24 @@ func (s *State) remember(r *Request) {
 	h.Jobs++
 	h.LastSubmit = r.Submit
 	h.Typical.add(r, gap, min(h.Jobs, typicalJobs))
+	h.MeanWeight = h.meanWeight() + (r.Weight-h.meanWeight())/float64(min(h.Jobs, typicalJobs))
 	h.Recent.add(r, gap, min(h.Jobs, recentJobs))
 	for t := range s.pools {
 		worth := &s.pools[t].worth
 		*worth += (r.Ideal/r.RunTime(t) - *worth) / float64(min(h.Jobs, typicalJobs))
 	}
 }
+
+func (h *History) meanWeight() float64 {
+	if h.MeanWeight == 0 {
+		return 1
+	}
+	return h.MeanWeight
+}
+
+// Weight returns a job's weight relative to the running mean. Policies go by
+// this, since the cost does not depend on the scale of weights.
+func (s *State) Weight(r *Request) float64 { return r.Weight / s.history.meanWeight() }
 
 // Ended records that a job's work turned out to be ratio times its estimate.
 func (h *History) Ended(ratio float64) {
@@ -77,6 +91,7 @@ func (h *History) validate() error {
 	for _, err := range [...]error{
 		inRange("history.jobs", float64(h.Jobs), 0, 1e15),
 		inRange("history.last_submit", h.LastSubmit, -MaxTime, MaxTime),
+		inRange("history.mean_weight", h.MeanWeight, 0, most),
 		inRange("history.estimate_error", h.EstimateError, 0, 1000),
 		inRange("history.typical", min(h.Typical.Ideal, h.Typical.GPUs, h.Typical.GPUTime, h.Typical.Gap), 0, most),
 		inRange("history.typical", max(h.Typical.Ideal, h.Typical.GPUs, h.Typical.GPUTime, h.Typical.Gap), 0, most),

@@ -53,15 +53,15 @@ func (s *State) offerPair(r *Request, t int) {
 	c := s.joining(r, host)
 	busy, hostTime := host.End-s.now, 0.0
 	c.RunTime, hostTime = r.pairing(host.Job, t).times(c.RunTime, busy)
-	s.offerJoin(&c, c.delayPartner(host, hostTime-busy), max(c.RunTime, hostTime)-busy)
+	s.offerJoin(&c, s.delayPartner(&c, host, hostTime-busy), max(c.RunTime, hostTime)-busy)
 }
 
 // bestPartner is the gym's hottest loop, so it works out only those terms of
 // [State.promise] that differ from partner to partner.
 func (s *State) bestPartner(r *Request, t int, hosts index, check bool) (best *Run) {
-	perT := 1 / s.MeanIdeal()
+	perT := 1 / s.MeanIdeal() // and promise here is times the mean weight
 	perSecond := s.rules.JCTWeight * perT
-	perBusySecond := gpuTimePromise * perT * float64(r.GPUs) * s.pools[t].worth
+	perBusySecond := gpuTimePromise * s.history.meanWeight() * perT * float64(r.GPUs) * s.pools[t].worth
 	alone, room, ifLate := r.RunTime(t), r.Due+Tolerance-s.now, 0.0
 	if room >= r.Ideal {
 		ifLate = (1 + meetsPromise) * r.Weight
@@ -86,7 +86,7 @@ func (s *State) bestPartner(r *Request, t int, hosts index, check bool) (best *R
 		if host.Job.Late(s.now+partner) && !host.Job.Late(host.End) {
 			promise += host.Job.Weight
 		}
-		if promise < least-1e-9 && (!check || s.canPair(r, host)) {
+		if promise < least-1e-9*r.Weight && (!check || s.canPair(r, host)) {
 			best, least = host, promise
 		}
 	}
@@ -122,7 +122,7 @@ func (s *State) offerSlice(r *Request, t int) {
 		// With equal shares, any two jobs delay each other by the shorter's time.
 		shorter := min(alone, s.Remaining(run))
 		c.RunTime += shorter
-		delay += c.delayPartner(run, shorter)
+		delay += s.delayPartner(&c, run, shorter)
 	}
 	s.offerJoin(&c, delay, alone)
 }
@@ -155,10 +155,10 @@ func (s *State) offerJoin(c *Candidate, delay, longer float64) {
 }
 
 // delayPartner notes that a partner would end later, and returns the weighted delay.
-func (c *Candidate) delayPartner(partner *Run, delay float64) float64 {
+func (s *State) delayPartner(c *Candidate, partner *Run, delay float64) float64 {
 	c.PartnerDelay += delay
 	if partner.Job.Late(partner.End+delay) && !partner.Job.Late(partner.End) {
-		c.PartnerLost += partner.Job.Weight
+		c.PartnerLost += s.Weight(partner.Job)
 	}
-	return partner.Job.Weight * delay
+	return s.Weight(partner.Job) * delay
 }

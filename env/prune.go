@@ -16,7 +16,7 @@ const (
 func (s *State) promise(c *Candidate) float64 {
 	promise := c.AddedCost + gpuTimePromise*c.GPUTime/s.MeanIdeal()
 	if c.Meets {
-		promise -= meetsPromise * c.Job.Weight
+		promise -= meetsPromise * s.Weight(c.Job)
 	}
 	if c.PartnerDelay > 0 {
 		promise += slowsPromise

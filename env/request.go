@@ -123,7 +123,7 @@ func (r *Request) unit() int { return max(r.PodGPUs, 1) }
 
 func (r *Request) acceptsType(t int) bool {
 	kind := &r.cluster.types[t]
-	listed := slices.ContainsFunc(r.Types, func(name string) bool { return strings.EqualFold(name, kind.name) })
+	listed := slices.ContainsFunc(r.Types, kind.is)
 	return (listed || len(r.Types) == 0) && r.Memory+r.PeakMemory <= kind.memory && r.unit() <= kind.nodeSize
 }
 

@@ -1,9 +1,6 @@
 package env
 
-import (
-	"math"
-	"strings"
-)
+import "math"
 
 // RunTime returns the job's estimated run time alone on as few nodes of a type
 // as hold it, or +Inf if it cannot run there.
@@ -71,7 +68,7 @@ func (r *Request) workerRate(t, gang int, spread bool) float64 {
 	}
 	shortest := math.Inf(1)
 	for gpuType, seconds := range r.RunTimes {
-		if strings.EqualFold(gpuType, name) {
+		if r.cluster.types[t].is(gpuType) {
 			shortest = min(shortest, seconds)
 		}
 	}

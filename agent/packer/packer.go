@@ -103,7 +103,7 @@ func (p *Packer) price(s *env.State, c *env.Candidate, later outlook.Later) floa
 		w[scarceTime]*math.Sqrt(c.GPUTime*perT)*(1-outlook.FreeAfter(s, c)) +
 		w[partnerLost]*c.PartnerLost +
 		w[slowdown]*ln(c.RunTime/r.Ideal) +
-		w[size]*ln(r.Ideal*float64(r.GPUs)*perT/r.Weight) +
+		w[size]*ln(r.Ideal*float64(r.GPUs)*perT/s.Weight(r)) +
 		w[regret]*ln(1+max(c.AddedCost-later.AddedCost, 0)) +
 		w[misfit]*ln(1e-3+s.Worth(c.Type)*r.RunTime(c.Type)/r.Ideal) +
 		w[overstay]*ln(1+outlook.Overstay(s, c)*perT)
@@ -112,7 +112,7 @@ func (p *Packer) price(s *env.State, c *env.Candidate, later outlook.Later) floa
 		if !later.Meets {
 			gain += w[lastChance]
 		}
-		price += r.Weight * gain
+		price += s.Weight(r) * gain
 	}
 	if c.PartnerDelay > 0 {
 		price += w[slows]

@@ -178,6 +178,15 @@ func (p *Profile) KnowsType(gpuType string) bool {
 	return ok
 }
 
+// TypeName returns the table's own name for a GPU type, such as "a100" for
+// "NVIDIA A100-SXM4-80GB", or "" if it does not hold the type.
+func (p *Profile) TypeName(gpuType string) string {
+	if t, ok := p.findType(gpuType); ok {
+		return p.types[t].name
+	}
+	return ""
+}
+
 // Predicted reports whether the model's speed at this size is a prediction,
 // because the table has neither that size nor stage times for it.
 func (p *Profile) Predicted(model string, gpus int) bool {

@@ -22,7 +22,7 @@ type Later struct {
 // Waiting returns what the job can hope for by waiting.
 func Waiting(s *env.State, r *env.Request) Later {
 	best := Later{AddedCost: never}
-	now, perSecond := s.Now(), r.Weight*s.Rules().JCTWeight/s.MeanIdeal()
+	now, perSecond := s.Now(), s.Weight(r)*s.Rules().JCTWeight/s.MeanIdeal()
 	savable := Savable(s, r)
 	for t := range s.Cluster().Types() {
 		start := s.FreeAt(t, r.GPUs)
@@ -32,7 +32,7 @@ func Waiting(s *env.State, r *env.Request) Later {
 		end := start + r.RunTime(t)
 		later := Later{AddedCost: perSecond * (end - now - r.Ideal), Wait: start - now, Meets: savable && !r.Late(end)}
 		if savable && !later.Meets {
-			later.AddedCost += r.Weight
+			later.AddedCost += s.Weight(r)
 		}
 		if later.AddedCost < best.AddedCost {
 			best = later
