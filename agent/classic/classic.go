@@ -6,6 +6,7 @@ package classic
 import (
 	"math"
 
+	"github.com/roost/roost/agent/internal/dispatch"
 	"github.com/roost/roost/env"
 )
 
@@ -17,7 +18,7 @@ func FIFO() env.Policy {
 				return env.Decision{Action: a, Source: "fifo", Confidence: 1}
 			}
 		}
-		return waitOrAny(s, "fifo")
+		return env.Decision{Action: dispatch.WaitOrAny(s), Source: "fifo", Confidence: 1}
 	})
 }
 
@@ -40,23 +41,19 @@ func first(name string, key func(*env.Request) float64) env.Policy {
 			}
 		}
 		if best == nil {
-			return waitOrAny(s, name)
+			return env.Decision{Action: dispatch.WaitOrAny(s), Source: name, Confidence: 1}
 		}
 		a, _ := fastest(s, best)
 		return env.Decision{Action: a, Source: name, Confidence: 1}
 	})
 }
 
-// spreadTolerance is how much slower than on one node a gang may run spread over
-// several. Beyond that it waits for a node, which costs less on validation episodes.
-const spreadTolerance = 1.1
-
 // fastest returns the start on free GPUs of one type with which the job ends first.
 func fastest(s *env.State, r *env.Request) (a env.Action, fits bool) {
 	best, shortest := 0, math.Inf(1)
 	for t := range s.Cluster().Types() {
-		if gpus := s.Place(r, t, r.GPUs); gpus != nil {
-			if runTime := r.RunTimeOn(gpus); runTime < shortest && runTime <= spreadTolerance*r.RunTime(t) {
+		if gpus := s.Place(r, t, r.GPUs); gpus != nil && !dispatch.SpreadsSlowly(r, t, gpus) {
+			if runTime := r.RunTimeOn(gpus); runTime < shortest {
 				best, shortest = t, runTime
 			}
 		}
@@ -65,14 +62,4 @@ func fastest(s *env.State, r *env.Request) (a env.Action, fits bool) {
 		return env.Action{}, false
 	}
 	return env.Action{Kind: env.Start, Job: r, On: s.Place(r, best, r.GPUs)}, true
-}
-
-// waitOrAny waits. In an empty cluster, where that is illegal, the job must be
-// one that fits only at another size, on mixed types or widely spread; it starts in the first such way.
-func waitOrAny(s *env.State, name string) env.Decision {
-	d := env.Decision{Source: name, Confidence: 1}
-	if !s.CanWait() {
-		d.Action = s.Action(&s.Candidates()[0])
-	}
-	return d
 }

@@ -76,7 +76,7 @@ func (m *muri) anywhere(s *env.State, g group) (chosen []env.GPU) {
 	seen := 0
 	for t := range s.Cluster().Types() {
 		gpus := s.Place(g.first, t, g.first.GPUs)
-		if gpus == nil || math.IsInf(g.runTime(s.Cluster(), dispatch.Berth{GPUs: gpus, Type: t}), 1) {
+		if gpus == nil || dispatch.SpreadsSlowly(g.first, t, gpus) || math.IsInf(g.runTime(s.Cluster(), dispatch.Berth{GPUs: gpus, Type: t}), 1) {
 			continue
 		}
 		if seen += s.Free(t); m.random.IntN(seen) < s.Free(t) {

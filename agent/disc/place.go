@@ -40,7 +40,7 @@ func place(s *env.State, r *env.Request) (best env.Action) {
 		}
 	}
 	for t := range s.Cluster().Types() {
-		if gpus := s.Place(r, t, r.GPUs); gpus != nil {
+		if gpus := s.Place(r, t, r.GPUs); gpus != nil && !dispatch.SpreadsSlowly(r, t, gpus) {
 			try(gpus, 1)
 		}
 	}

@@ -11,6 +11,13 @@ import (
 // GPUTime returns the GPU-seconds that a job needs at best.
 func GPUTime(r *env.Request) float64 { return r.Ideal * float64(r.GPUs) }
 
+// SpreadsSlowly reports whether a gang would run clearly slower on these GPUs
+// than on one node of their type. It then does better to wait for a node.
+func SpreadsSlowly(r *env.Request, t int, gpus []env.GPU) bool {
+	const tolerance = 1.1 // from validation episodes
+	return r.RunTimeOn(gpus) > tolerance*r.RunTime(t)
+}
+
 // Pressing returns at most limit of the jobs: up to half for deadlines that are
 // nearest to being lost, and the rest for needing the least GPU time.
 func Pressing(jobs []*env.Request, now float64, limit int) []*env.Request {
