@@ -31,7 +31,11 @@ test-kube: ## against a real etcd, kube-apiserver and kube-scheduler
 
 test-workers: roost ## training over a real NATS server, with real worker processes
 	.ci/install-nats
-	go test -v -count 1 -tags workers ./trainer/internal/fleet
+	go test -v -count=1 -tags workers ./trainer/internal/fleet
+
+test-browser: ## the dashboard and the reports, in headless Chromium
+	.ci/install-browser
+	go test -v -count=1 -p 1 -tags browser -run Browser ./serve/... ./trainer/...
 
 test-python: roost ## the gym through Gymnasium, Stable-Baselines3 and PyTorch
 	.ci/install-python
@@ -42,7 +46,7 @@ audit: roost ## an independent checker must accept every policy's schedules, and
 
 lint: ## golangci-lint and go vet, on tests too
 	.ci/install-lint
-	golangci-lint run --build-tags $(TAGS) ./...
+	PATH="$(CURDIR)/.tools/lint/bin:$$PATH" golangci-lint run --build-tags $(TAGS) ./...
 	go vet -tags $(TAGS) ./...
 
 lint-python: ## ruff on all of python/, mypy on its source
@@ -60,3 +64,6 @@ policy: roost ## train the shipped policy anew
 	bin/roost train --trace $(BENCH)/train --valid $(BENCH)/valid --cluster $(CLUSTER) --profile $(SPEEDS) \
 		--vary --hidden 64 --steps 150000000 --seed 1 --out bin/shipped.safetensors
 	cp bin/shipped.safetensors checkpoints/shipped.safetensors
+
+table: roost ## every policy's cost on the benchmark and on every scenario, as in docs/results.md
+	docs/results.sh $(BENCH) $(SPEEDS)
