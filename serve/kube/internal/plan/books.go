@@ -186,7 +186,10 @@ func (b *books) run(job *workload.Job) bool {
 			started = pod.Started()
 		}
 	}
-	running.GPUs, running.PodGPUs = len(running.On), 0
+	// The size of its pods decides for which type a duration is stated, so it stays if it can.
+	if len(running.On) != job.GPUs {
+		running.GPUs, running.PodGPUs = len(running.On), 0
+	}
 	total := b.cluster.RunTime(running.Job, nodes[0].Type)
 	running.Steps, running.MeasuredOn = 0, nodes[0].Type
 	running.Duration = remaining(total, b.now.Sub(started).Seconds())

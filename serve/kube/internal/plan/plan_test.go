@@ -3,6 +3,7 @@ package plan_test
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -182,6 +183,13 @@ func TestRunningWorkIsWhatRemains(t *testing.T) {
 		if got := w.plan(t, elapsed*time.Second).Snapshot.Running[0].Duration; got < want-0.01 || got > want+0.01 {
 			t.Errorf("after %d s, %v s remain, want %v", elapsed, got, want)
 		}
+	}
+}
+
+func TestADurationIsNotStatedForNodesTooSmallForThePod(t *testing.T) {
+	w := newWorld(v100("m", 4), fixture.Node("x", "h100", 2), fixture.Node("y", "h100", 2)).add("r node=m gpus=4 model=BERT duration=1000")
+	if got := w.plan(t, 400*time.Second).Snapshot.Running[0].Duration; math.Abs(got-600) > 0.01 {
+		t.Errorf("%v s remain, want 600", got)
 	}
 }
 
