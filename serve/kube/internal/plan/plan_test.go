@@ -177,6 +177,26 @@ func TestAGangThatHasBegunIsCompletedHoweverLate(t *testing.T) {
 	}
 }
 
+func TestAReplacementStartsAfterTheRestOfItsGangHasEnded(t *testing.T) {
+	const gang = " gang=g gang-size=2"
+	for _, test := range []struct {
+		owners []types.UID // of the pods that have succeeded
+		want   string
+	}{
+		{[]types.UID{"job"}, "gang/g@m"},
+		{[]types.UID{"earlier job"}, ""},
+		{[]types.UID{"job", "job"}, ""}, // the queued pod is the first of the next wave
+	} {
+		w := newWorld(v100("m", 2)).add("queued" + gang + gated)
+		w.pods[0].OwnerReferences = []metav1.OwnerReference{{UID: "job", Controller: new(true)}}
+		for i, owner := range test.owners {
+			pod := w.add(fmt.Sprint("ended", i, " node=m", gang)).pods[i+1]
+			pod.Status.Phase, pod.OwnerReferences = corev1.PodSucceeded, []metav1.OwnerReference{{UID: owner, Controller: new(true)}}
+		}
+		w.expect(t, 0, test.want)
+	}
+}
+
 func TestRunningWorkIsWhatRemains(t *testing.T) {
 	w := newWorld(v100("m", 1)).add("r node=m duration=1000")
 	for elapsed, want := range map[time.Duration]float64{400: 600, 1000: 350, 1400: 422.5} {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/roost/roost/serve/kube/internal/workload"
 )
@@ -97,7 +98,7 @@ func (r *roll) unready(group []*workload.Pod) (reason string, stuck bool) {
 			return fmt.Sprintf("another controller holds pod %s with the gate %s", pod.Name, pod.Spec.SchedulingGates[i].Name), false
 		}
 	}
-	if present := len(group) + r.started(group[0].JobName()); present < size {
+	if present := len(group) + r.started(group[0], size); present < size {
 		return fmt.Sprintf("its gang has %d of %d pods", present, size), false
 	}
 	return "", false
@@ -105,18 +106,23 @@ func (r *roll) unready(group []*workload.Pod) (reason string, stuck bool) {
 
 // started counts a gang's pods that are past the queue, so that one which
 // replaces a failed pod need not wait for a whole gang. If none is live, the
-// ones that succeeded were of an earlier run.
-func (r *roll) started(name string) int {
-	live, succeeded := 0, 0
-	for _, pod := range r.others[name] {
+// ones that succeeded were of an earlier run, unless they share the queued pod's
+// controller and are short of a whole gang.
+func (r *roll) started(queued *workload.Pod, size int) int {
+	live, succeeded, siblings := 0, 0, 0
+	controller := metav1.GetControllerOf(queued)
+	for _, pod := range r.others[queued.JobName()] {
 		if workload.Live(pod.Pod) && pod.DeletionTimestamp == nil {
 			live++
 		} else if pod.Status.Phase == corev1.PodSucceeded {
 			succeeded++
+			if own := metav1.GetControllerOf(pod); own != nil && controller != nil && own.UID == controller.UID {
+				siblings++
+			}
 		}
 	}
 	if live == 0 {
-		return 0
+		return siblings % size
 	}
 	return live + succeeded
 }
