@@ -167,6 +167,11 @@ func TestRoomIsNotKeptForEver(t *testing.T) {
 	if round := w.expect(t, 2*time.Minute, "b@m"); len(round.Abandoned) != 1 {
 		t.Errorf("%d pods are abandoned, want 1", len(round.Abandoned))
 	}
+
+	w = newWorld(v100("m", 1)).add("released"+onM, "b"+gated)
+	w.pods[0].Spec.SchedulerName = "misspelt"
+	w.expect(t, 2*time.Minute, "")
+	w.expect(t, time.Hour, "b@m")
 }
 
 func TestAGangThatHasBegunIsCompletedHoweverLate(t *testing.T) {

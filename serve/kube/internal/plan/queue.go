@@ -18,6 +18,9 @@ const (
 	// bindPatience is how long GPUs are kept for a released pod for which
 	// kube-scheduler finds no node.
 	bindPatience = time.Minute
+	// absentPatience is how long they are kept for one that names another
+	// scheduler, which may not exist.
+	absentPatience = 10 * time.Minute
 )
 
 // A roll sorts the live pods by what a round does with them.
@@ -45,7 +48,7 @@ func call(c Cluster, round *Round) roll {
 		case !workload.Live(pod.Pod):
 		case pod.Spec.NodeName != "":
 			r.seated = append(r.seated, pod)
-		case workload.Gated(pod.Pod), placed && workload.Unschedulable(pod.Pod) && c.Now.Sub(placement.Decided) > bindPatience:
+		case workload.Gated(pod.Pod), placed && overdue(pod, c.Now.Sub(placement.Decided)):
 			round.Abandoned = append(round.Abandoned, pod)
 		case placed:
 			r.seated = append(r.seated, pod)
@@ -62,6 +65,14 @@ func call(c Cluster, round *Round) roll {
 		}
 	}
 	return r
+}
+
+// overdue reports whether a released pod has had its time to bind.
+func overdue(pod *workload.Pod, waited time.Duration) bool {
+	if workload.Unschedulable(pod.Pod) {
+		return waited > bindPatience
+	}
+	return waited > absentPatience && pod.Spec.SchedulerName != "" && pod.Spec.SchedulerName != corev1.DefaultSchedulerName
 }
 
 // decided returns the gated pods of a job that an earlier decision has placed,
