@@ -151,6 +151,8 @@ func (j *Job) settleWork(speeds *profile.Profile, usual time.Duration) {
 	case j.Steps > 0 && !speeds.Knows(j.Model):
 		fault(keySteps, fmt.Sprintf("it needs a %s that the profile knows, which %.40q is not", keyModel, j.Model))
 		j.Steps = 0
+	case j.Model != "" && !speeds.Knows(j.Model): // the name stays, for the trace
+		fault(keyModel, fmt.Sprintf("the profile does not know %.40q, so it gets the speeds of a typical model", j.Model))
 	}
 	if j.MeasuredOn != "" && (j.Duration == 0 || !speeds.KnowsType(j.MeasuredOn)) {
 		fault(keyMeasuredOn, fmt.Sprintf("%.40q must be a GPU type that the profile knows, beside a %s", j.MeasuredOn, keyDuration))

@@ -46,6 +46,7 @@ func TestABadValueIsNamedAndLeavesAValidJob(t *testing.T) {
 		"duration=soon", "duration=-1h", "duration=NaN", "duration=1e99", "duration=", "deadline=5000", "deadline=2030-01-31",
 		"weight=0", "weight=Inf", "steps=1,000 model=BERT", "steps=10", "steps=10 model=unknown", "steps=10 duration=1h model=BERT",
 		"gpu-memory=lots", "gpu-memory=1e999999999", "gpu-memory=12m", "measured-on=v100", "measured-on=abacus duration=1h", "dedline=1h",
+		"model=BRET duration=1h",
 	} {
 		key, _, _ := strings.Cut(settings, "=")
 		got := job(settings)
