@@ -97,7 +97,10 @@ func (r *releaser) start(ctx context.Context, verdict plan.Verdict) error {
 func (r *releaser) release(ctx context.Context, pods []*workload.Pod, reason string) error {
 	for _, pod := range pods {
 		placement, _ := workload.PlacementOf(pod.Pod)
-		if err := r.keeper.EnsureClaim(ctx, pod.Pod, placement.Cards); err != nil {
+		if err := r.keeper.EnsureClaim(ctx, pod.Pod, placement.Cards); refused(err) {
+			r.unplace(ctx, pods)
+			return err
+		} else if err != nil {
 			return err
 		}
 	}
@@ -118,6 +121,20 @@ func (r *releaser) release(ctx context.Context, pods []*workload.Pod, reason str
 	return errors.Join(failures...)
 }
 
+// unplace gives up a decision at once, since its GPUs are kept while it stands.
+func (r *releaser) unplace(ctx context.Context, pods []*workload.Pod) {
+	for _, pod := range pods {
+		if unplaced, err := r.keeper.Unplace(ctx, pod.Pod); err == nil { // otherwise it soon goes stale
+			r.mirror.written[pod.UID] = unplaced
+		}
+	}
+}
+
+// refused reports whether the API server would give the same error again.
+func refused(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
+
 // settle deals with the outcome of a change to a job's pods. A pod that was
 // deleted or edited meanwhile is no fault: the next round sees it.
 func (r *releaser) settle(ctx context.Context, pods []*workload.Pod, err error) {
@@ -125,7 +142,7 @@ func (r *releaser) settle(ctx context.Context, pods []*workload.Pod, err error) 
 		return
 	}
 	warn(ctx, r.core.Log(), "a release failed", err)
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+	if refused(err) {
 		r.stalled[pods[0].JobName()] = stall{"its release was refused: " + err.Error(), time.Now().Add(stallTime)}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/roost/roost/serve/kube/internal/controlplane"
@@ -117,6 +118,36 @@ func TestALeaderIsLeftAloneUntilItHandsOver(t *testing.T) {
 	}
 	c.finish("first")
 	c.awaitEvent("second", "Released", "node n")
+}
+
+// limitClaims allows the namespace one claim, and plays the quota controller.
+func (c *cluster) limitClaims() {
+	const claims = "count/resourceclaims.resource.k8s.io"
+	quotas, hard := admin.CoreV1().ResourceQuotas(managed), corev1.ResourceList{claims: resource.MustParse("1")}
+	quota := must(quotas.Create(c.ctx, &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "claims"}, Spec: corev1.ResourceQuotaSpec{Hard: hard}}, metav1.CreateOptions{}))
+	c.Cleanup(func() { c.check(quotas.Delete(c.ctx, quota.Name, metav1.DeleteOptions{})) })
+	quota.Status = corev1.ResourceQuotaStatus{Hard: hard, Used: corev1.ResourceList{claims: resource.MustParse("0")}}
+	must(quotas.UpdateStatus(c.ctx, quota, metav1.UpdateOptions{}))
+}
+
+func TestAFullQuotaOfClaimsHoldsOnlyThePodsBeyondIt(t *testing.T) {
+	c := newCluster(t)
+	c.addDRANode("d", 2, false)
+	c.addTemplate("whole", "")
+	c.limitClaims()
+	r := c.startActive(eager)
+	r.relay.Refuse(func(_, body string) bool { return strings.Contains(body, "schedulingGates") })
+	c.submit("within claim=whole")
+	c.await("its claim", func() bool { return len(c.claims()) == 1 })
+	r.awaitRounds()
+	r.relay.Refuse(func(string, string) bool { return false })
+	c.awaitBound("within")
+
+	c.submit("beyond claim=whole")
+	c.expectWaiting("exceeded quota", "beyond")
+	if node := c.pod("beyond").Annotations["roost/node"]; node != "" {
+		t.Errorf("the refused pod is still placed on %s", node)
+	}
 }
 
 func TestEachAccountHasOnlyTheRightsItNeeds(t *testing.T) {

@@ -100,5 +100,5 @@ subjects:
 {{/* The rights that it takes to remove a gate. */}}
 {{- define "roost.freeing" -}}
 - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
-- {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create]}
+- {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create, get]}
 {{- end }}

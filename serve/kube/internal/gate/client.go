@@ -65,6 +65,11 @@ func (k Keeper) EnsureClaim(ctx context.Context, pod *corev1.Pod, uuids []string
 		ObjectMeta: metav1.ObjectMeta{Name: claim.Name, OwnerReferences: []metav1.OwnerReference{owner}},
 		Spec:       claim.Spec(uuids),
 	}, metav1.CreateOptions{})
+	if apierrors.IsForbidden(err) { // a full quota refuses even the claim that filled it
+		if _, absent := k.Claims.ResourceClaims(pod.Namespace).Get(ctx, claim.Name, metav1.GetOptions{}); absent == nil {
+			return nil
+		}
+	}
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("creating the claim of pod %s/%s: %w", pod.Namespace, pod.Name, err)
 	}

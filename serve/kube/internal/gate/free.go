@@ -19,16 +19,22 @@ func (k Keeper) Free(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) 
 	if err := k.EnsureClaim(ctx, pod, nil); err != nil {
 		return nil, err
 	}
-	annotations, spec := object{}, object{}
+	spec := object{}
+	if workload.Gated(pod) {
+		spec = withoutGate()
+	}
+	return k.patch(ctx, pod, withoutPlacement(pod), spec)
+}
+
+// withoutPlacement is the patch of a pod's annotations that undoes [Keeper.Place].
+func withoutPlacement(pod *corev1.Pod) object {
+	annotations := object{}
 	if _, placed := workload.PlacementOf(pod); placed {
 		for _, key := range append(workload.PlacementKeys(), workload.HAMiPin) {
 			annotations[key] = nil
 		}
 	}
-	if workload.Gated(pod) {
-		spec = withoutGate()
-	}
-	return k.patch(ctx, pod, annotations, spec)
+	return annotations
 }
 
 // FreeAll frees every pod that Roost holds back, and calls freed with each. One

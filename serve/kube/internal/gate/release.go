@@ -25,6 +25,11 @@ func (k Keeper) Place(ctx context.Context, pod *corev1.Pod, placement workload.P
 	return k.patch(ctx, pod, annotations, object{})
 }
 
+// Unplace takes back a placement, and leaves the gate.
+func (k Keeper) Unplace(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	return k.patch(ctx, pod, withoutPlacement(pod), object{})
+}
+
 // Release removes the gate, and steers the pod toward a node. It prefers the
 // node and does not require it: a requirement cannot be taken back, and would
 // strand the pod if the node had just filled.
