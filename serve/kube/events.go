@@ -138,10 +138,13 @@ func (e *events) displaced(cluster *plan.Cluster) {
 }
 
 func (e *events) abandoned(pod *workload.Pod) {
-	if pod.GPUs == 0 {
+	switch _, placed := workload.PlacementOf(pod.Pod); {
+	case pod.GPUs == 0:
 		e.failedOpen(pod.Pod, "it asks for no GPU")
-	} else {
+	case placed:
 		e.failedOpen(pod.Pod, "it did not bind after its release, so its GPUs are no longer kept for it")
+	default:
+		e.failedOpen(pod.Pod, "someone else removed its gate, so it has a claim for any GPU")
 	}
 }
 

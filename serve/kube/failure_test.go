@@ -150,6 +150,18 @@ func TestAFullQuotaOfClaimsHoldsOnlyThePodsBeyondIt(t *testing.T) {
 	}
 }
 
+func TestAPodThatIsUngatedByHandGetsItsClaim(t *testing.T) {
+	c := newCluster(t)
+	c.addDRANode("d", 1, false)
+	c.addTemplate("whole", "")
+	c.startActive(eager)
+	c.submit("impatient claim=whole gang=g gang-size=2")
+	c.expectWaiting("1 of 2", "impatient")
+	c.patchPod("impatient", `{"spec": {"schedulingGates": null}}`)
+	c.awaitBound("impatient")
+	c.awaitEvent("impatient", "Freed", "removed its gate")
+}
+
 func TestEachAccountHasOnlyTheRightsItNeeds(t *testing.T) {
 	c := newCluster(t)
 	for _, line := range []string{

@@ -58,7 +58,7 @@ type Round struct {
 	// Unfinished are, job by job, the gated pods of earlier decisions that stand.
 	Unfinished [][]*workload.Pod
 	// Abandoned are the pods to leave to kube-scheduler: released ones that do
-	// not bind, and gated ones that ask for no GPU.
+	// not bind, gated ones that ask for no GPU, and ungated ones that are owed a claim.
 	Abandoned []*workload.Pod
 }
 

@@ -50,6 +50,8 @@ func call(c Cluster, round *Round) roll {
 			r.seated = append(r.seated, pod)
 		case workload.Gated(pod.Pod), placed && overdue(pod, c.Now.Sub(placement.Decided)):
 			round.Abandoned = append(round.Abandoned, pod)
+		case pod.LacksClaim && !placed: // someone else has removed its gate
+			round.Abandoned, r.strays = append(round.Abandoned, pod), append(r.strays, pod)
 		case placed:
 			r.seated = append(r.seated, pod)
 		case pod.GPUs > 0 && len(pod.Spec.SchedulingGates) == 0:

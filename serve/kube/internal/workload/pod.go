@@ -54,6 +54,8 @@ type Pod struct {
 	// Held names the cards that the pod has been given, where the stack says:
 	// by UUID under HAMi, and as POOL/DEVICE under DRA.
 	Held []string
+	// LacksClaim is set where the claim that Roost owes the pod does not exist.
+	LacksClaim bool
 
 	claimed  bool // it asks through DRA
 	affinity nodeaffinity.RequiredNodeAffinity
@@ -85,6 +87,7 @@ func (p *Pod) readClaims(claims Claims) {
 	own, deferred := ClaimOf(p.Pod)
 	if deferred {
 		p.ask(own)
+		p.LacksClaim = claims[p.Namespace+"/"+own.Name] == nil
 	}
 	for _, name := range claimNames(p.Pod) {
 		claim := claims[p.Namespace+"/"+name]
