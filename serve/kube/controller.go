@@ -61,7 +61,7 @@ func (c *controller) run(ctx context.Context, m mode) (err error) {
 	succeeded := time.Now()
 	for ctx.Err() == nil {
 		began := time.Now()
-		if err := c.round(ctx, m); err == nil {
+		if err := supervise(func() error { return c.round(ctx, m) }, func() { m.failing(ctx) }); err == nil {
 			succeeded = time.Now()
 			c.metrics.rounds.Inc()
 		} else if warn(ctx, c.core.Log(), "a round failed", err); time.Since(succeeded) > DefaultGrace {
@@ -77,6 +77,23 @@ func (c *controller) run(ctx context.Context, m mode) (err error) {
 		}
 	}
 	return nil
+}
+
+// supervise runs a round, and calls failing again and again once that has
+// outlasted its limit, as it does on a disk that hangs. The Lease is renewed
+// meanwhile, so the watchdog would never step in. By then the round's context
+// has ended, so it can change no pod.
+func supervise(round func() error, failing func()) error {
+	done := make(chan error, 1)
+	go func() { done <- round() }()
+	for wait := roundLimit + heartbeat; ; wait = heartbeat {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(wait):
+			failing()
+		}
+	}
 }
 
 func unlessEnded(ctx context.Context, err error) error {
