@@ -183,12 +183,15 @@ func TestEachAccountHasOnlyTheRightsItNeeds(t *testing.T) {
 
 // This test plays the job controller, and the kubelet, for the chart's hook.
 func TestLeavingActiveModeRemovesEveryGate(t *testing.T) {
-	for name, steps := range map[string][]string{"uninstall": {"uninstall"}, "back to shadow": {"upgrade", chart, "--set", "mode=shadow"}} {
+	for name, steps := range map[string][]string{
+		"uninstall": {"uninstall"}, "back to shadow": {"upgrade", chart, "--set", "mode=shadow"}, "rollback": {"rollback"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			c, release := newCluster(t), "leaving-"+steps[0]
 			c.addNodes(fixture.Node("n", v100, 2))
 			c.submit("ours gate=roost/queue", "both gate=roost/queue gate=example.com/quota")
-			must(helm("install", release, chart, "--set", "mode=active"))
+			must(helm("install", release, chart))
+			must(helm("upgrade", release, chart, "--reuse-values", "--set", "mode=active"))
 			left := make(chan error, 1)
 			go func() {
 				_, err := helm(slices.Insert(slices.Clone(steps), 1, release)...)
