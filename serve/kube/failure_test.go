@@ -140,7 +140,7 @@ func TestAFullQuotaOfClaimsHoldsOnlyThePodsBeyondIt(t *testing.T) {
 	c.submit("within claim=whole")
 	c.await("its claim", func() bool { return len(c.claims()) == 1 })
 	r.awaitRounds()
-	r.relay.Refuse(func(string, string) bool { return false })
+	r.relay.Refuse(nil)
 	c.awaitBound("within")
 
 	c.submit("beyond claim=whole")
