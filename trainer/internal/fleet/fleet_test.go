@@ -258,6 +258,8 @@ func TestNothingHangs(t *testing.T) {
 		startServer(t, "").learner().exits(1, "offers no JetStream")
 		startServer(t, jetStream).learner("--hidden", "512").exits(1, "raise its max_payload")
 		startServer(t, "jetstream { store_dir: store, max_memory_store: 100 }").learner().exits(1, "cannot hold the run")
+		const noWeights = `no_auth_user: ann, authorization { users: [{user: ann, password: a, permissions: {publish: {deny: "$KV.*.weights"}}}] }`
+		startServer(t, jetStream+noWeights).learner().exits(1, "cannot hold the run")
 	})
 	t.Run("nobody comes", func(t *testing.T) {
 		t.Parallel()

@@ -47,7 +47,20 @@ func (h *Hub) newSession(ctx context.Context) (s *session, err error) {
 	if err := s.createQueue(ctx); err != nil {
 		return nil, err
 	}
+	// Were a refusal of the weights to show only in serve, sessions would begin and end for ever.
+	var w rl.Weights
+	if err := h.run.Learner.Pull(ctx, &w); err != nil {
+		return nil, fatal{err}
+	}
+	if err := s.storeWeights(ctx, &w); err != nil {
+		return nil, err
+	}
 	return s, h.announce(ctx, s.values)
+}
+
+func (s *session) storeWeights(ctx context.Context, w *rl.Weights) error {
+	_, err := s.values.Put(ctx, weightsKey, s.codec.encodeWeights(w))
+	return err
 }
 
 func (s *session) storeEpisodes(ctx context.Context) (err error) {
@@ -102,7 +115,7 @@ func (s *session) publishWeights(ctx context.Context) error {
 		}
 		// Old weights go out again, or a spoilt copy would stop the workers and so stay for ever.
 		if w.Version != published || time.Since(at) > beat {
-			if _, err := s.values.Put(ctx, weightsKey, s.codec.encodeWeights(&w)); err != nil {
+			if err := s.storeWeights(ctx, &w); err != nil {
 				return err
 			}
 			published, at = w.Version, time.Now()
