@@ -13,9 +13,9 @@ const (
 	// A simulation of the known jobs saves no room for jobs to come, and the
 	// network has learnt to. So another candidate must beat the network's first
 	// choice by a margin, in jobs, and by trust for each unit of score that it lacks.
-	margin, trust = 0.1, 0.05
+	margin, trust = 0.01, 0.08
 	// hopeless is the lack of score beyond which a candidate is not tried.
-	hopeless = 12
+	hopeless = 4
 )
 
 // lookAhead tries a few candidates by simulating the jobs that are already known.

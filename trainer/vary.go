@@ -12,18 +12,20 @@ import (
 )
 
 // Vary adds episodes to both sets so that a policy learns to serve clusters that
-// it has never seen: the same jobs on other clusters and at other loads,
-// generated workloads on the built-in catalogue, and, for training, the
-// scenarios. Some get wrong estimates, other deadlines, or weights.
+// it has never seen: the same jobs on other clusters, a few of them far larger,
+// and at other loads; generated workloads on the built-in catalogue; and, for
+// training, the scenarios. Some get wrong estimates, other deadlines, or weights.
 func Vary(train, valid []Episode, seed uint64) (variedTrain, variedValid []Episode, err error) {
 	v := &variety{random: rand.New(rand.NewPCG(seed, 2)), options: train[0].Options}
 	n := max(len(train), 100)
 	variedTrain = slices.Concat(train,
-		v.repeat(n, func() (Episode, error) { return v.transplant(train) }),
+		v.repeat(n, func() (Episode, error) { return v.transplant(train, v.scale(), inTurn) }),
+		v.repeat(n/30, func() (Episode, error) { return v.transplant(train, v.vastScale(), atOnce) }),
 		v.repeat(n*2/3, v.generate),
 		v.repeat(n/6, v.scenario))
 	variedValid = slices.Concat(valid,
-		v.repeat(len(valid)/2, func() (Episode, error) { return v.transplant(valid) }),
+		v.repeat(len(valid)/2, func() (Episode, error) { return v.transplant(valid, v.scale(), inTurn) }),
+		v.repeat(len(valid)/50, func() (Episode, error) { return v.transplant(valid, v.vastScale(), atOnce) }),
 		v.repeat(len(valid)/2, v.generate))
 	return variedTrain, variedValid, v.err
 }
@@ -72,23 +74,35 @@ func (v *variety) cluster(types []string, gpus float64, speeds *profile.Profile)
 // scale draws a cluster's size as a multiple of another's.
 func (v *variety) scale() float64 { return pick(v.random, 0.4, 0.6, 1, 1, 1, 1, 1, 1, 2, 4) }
 
-// transplant moves the jobs of one or more episodes, end to end, to another
-// cluster, at between 0.75 and 1.7 times the load that they had.
-func (v *variety) transplant(episodes []Episode) (Episode, error) {
+func (v *variety) vastScale() float64 { return pick(v.random, 8.0, 12, 20) }
+
+// A layout says when the episodes that fill a larger cluster begin.
+type layout bool
+
+const inTurn, atOnce layout = false, true
+
+// transplant moves the jobs of one or more episodes to a cluster of about scale
+// times the size, at between 0.75 and 1.7 times the load that they had.
+func (v *variety) transplant(episodes []Episode, scale float64, begin layout) (Episode, error) {
 	first := pick(v.random, episodes...)
 	var types []string
 	for t := range first.Cluster.Types() {
 		types = append(types, first.Cluster.TypeName(t))
 	}
-	scale := v.scale()
 	cluster, err := v.cluster(types, scale*float64(first.Cluster.GPUs()), first.Cluster.Profile())
 	if err != nil {
 		return Episode{}, err
 	}
 	stretch := float64(first.Cluster.GPUs()) / float64(cluster.GPUs()) / v.logUniform(0.75, 1.7)
+	if begin == atOnce {
+		stretch *= scale
+	}
 	e, now := Episode{Cluster: cluster}, 0.0
 	for part, source := 0, first; part == 0 || float64(part) < scale; part, source = part+1, pick(v.random, episodes...) {
 		start := now
+		if begin == atOnce {
+			start = 0
+		}
 		for _, job := range source.Jobs {
 			was, _ := source.Cluster.Ideal(job)
 			ideal, err := cluster.Ideal(job)
