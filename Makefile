@@ -62,7 +62,7 @@ bench: roost ## speeds, as ratios within one run
 
 policy: roost ## train the shipped policy anew
 	bin/roost train --trace $(BENCH)/train --valid $(BENCH)/valid --cluster $(CLUSTER) --profile $(SPEEDS) \
-		--vary --hidden 64 --steps 150000000 --seed 1 --out bin/shipped.safetensors
+		--vary --hidden 64 --steps 300000000 --seed 1 --out bin/shipped.safetensors
 	cp bin/shipped.safetensors checkpoints/shipped.safetensors
 
 table: roost ## every policy's cost on the benchmark and on every scenario, as in docs/results.md
