@@ -1,7 +1,9 @@
+import copy
 import os
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from roost_gym import RoostEnv, RoostError
@@ -76,3 +78,25 @@ def test_no_process_outlives_its_env() -> None:
             os.kill(pid, 0)
     with pytest.raises(RoostError, match="closed"):
         closed.reset()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_cannot_disturb_its_parents_episode(env: RoostEnv) -> None:
+    env.reset(options={"episode": 0})
+    want = env.step(0)[0]
+    env.reset(options={"episode": 0})
+    if (child := os.fork()) == 0:
+        try:
+            with pytest.raises(RoostError, match="after a fork"):
+                env.reset(options={"episode": 1})
+            env.close()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+    np.testing.assert_array_equal(env.step(0)[0], want)
+
+
+def test_an_env_says_why_it_cannot_be_copied(env: RoostEnv) -> None:
+    with pytest.raises(TypeError, match="its state is in the roost process"):
+        copy.deepcopy(env)

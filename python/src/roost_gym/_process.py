@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import weakref
 from collections.abc import Iterator, Mapping
-from typing import IO
+from typing import IO, NoReturn
 
 
 class RoostError(RuntimeError):
@@ -48,13 +48,19 @@ class Process:
         self._release = weakref.finalize(self, _release, self._child, self._reader, self._socket, self._stderr)
         self._ended: str | None = None
         self._stderr_read = 0
+        self._owner = os.getpid()
         self.pid = self._child.pid
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an environment cannot be copied or pickled: its state is in the roost process; make another")
 
     @contextlib.contextmanager
     def exchange(self) -> Iterator[None]:
         """Guard one request and its reply. After half an exchange no later reply could be trusted."""
         if self._ended is not None:
             raise RoostError(self._ended)
+        if os.getpid() != self._owner:  # both would play the same episodes, and take each other's replies
+            raise RoostError(f"the environment belongs to process {self._owner}; make a new one after a fork")
         try:
             yield
         except TimeoutError:
