@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pytest
 import torch
 from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
@@ -68,3 +69,16 @@ def test_the_vec_env_equals_sb3s_own_over_single_envs() -> None:
     assert ours.has_attr("action_masks")
     ours.close()
     theirs.close()
+
+
+def test_normalised_observations_are_refused(env: RoostEnv) -> None:
+    model = PPO(CandidatePolicy, VecNormalize(DummyVecEnv([lambda: env])), policy_kwargs={"task": env.task})
+    with pytest.raises(ValueError, match="norm_obs=False"):
+        model.learn(1)
+
+
+def test_the_policy_takes_a_width_and_no_other_shape(env: RoostEnv, tmp_path: Path) -> None:
+    with pytest.raises(ValueError, match="takes no net_arch"):
+        PPO(CandidatePolicy, env, policy_kwargs={"task": env.task, "net_arch": [256, 256]})
+    PPO(CandidatePolicy, env, policy_kwargs={"task": env.task, "hidden": 64}).policy.save(tmp_path / "policy.pt")
+    assert CandidatePolicy.load(tmp_path / "policy.pt").network.layers[0].out_features == 64

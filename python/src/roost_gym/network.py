@@ -45,7 +45,12 @@ class Network(nn.Module):
                 f"the network takes {len(self.task.features)} features, and the observation has "
                 f"{observations.shape[-1] - 1}"
             )
-        legal = observations[..., -1] > 0
+        legal = observations[..., -1] == 1
+        if (observations[..., -1] != legal).any():
+            raise ValueError(
+                "an observation's last column must be its mask of 0 and 1: "
+                "do not normalise observations (give VecNormalize norm_obs=False)"
+            )
         outputs = self.layers(observations[legal][:, :-1])  # most rows are padding
         scores = outputs.new_full(legal.shape, _NO_CANDIDATE).masked_scatter(legal, outputs[:, 0])
         values = outputs.new_zeros(legal.shape).masked_scatter(legal, outputs[:, 1])

@@ -16,6 +16,9 @@ from roost_gym.network import Network
 
 __all__ = ["CandidatePolicy", "RoostVecEnv"]
 
+# The arguments by which Stable-Baselines3 would shape a network.
+_FIXED = ("net_arch", "activation_fn", "ortho_init", "features_extractor_class")
+
 
 class RoostVecEnv(VecEnv):
     """A `RoostVectorEnv`, with the same arguments, that starts the next episode in the step that ends one."""
@@ -87,6 +90,9 @@ class CandidatePolicy(ActorCriticPolicy):
     """
 
     def __init__(self, *args: Any, task: Task, hidden: int = 32, **kwargs: Any) -> None:
+        for name in _FIXED:
+            if name in kwargs:
+                raise ValueError(f"policy_kwargs: Roost's network takes no {name}; its one setting is hidden")
         self._task, self._hidden = task, hidden
         super().__init__(*args, **kwargs)
 
@@ -102,7 +108,8 @@ class CandidatePolicy(ActorCriticPolicy):
         self.optimizer = self.optimizer_class(self.parameters(), **settings)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"task": self._task, "hidden": self._hidden}
+        inherited = {name: value for name, value in super()._get_constructor_parameters().items() if name not in _FIXED}
+        return inherited | {"task": self._task, "hidden": self._hidden}
 
 
 class _ActorAndCritic(nn.Module):
