@@ -103,3 +103,10 @@ def test_what_roost_could_not_run_is_refused(mine: Path, env: RoostEnv) -> None:
         mine.write_bytes(data)
         with pytest.raises(ValueError, match=message):
             Network.load(mine)
+
+
+def test_a_bad_path_is_named(env: RoostEnv, tmp_path: Path) -> None:
+    with pytest.raises(FileNotFoundError, match=r"absent/mine\.safetensors'$"):
+        Network(env.task).save(tmp_path / "absent" / "mine.safetensors")
+    with pytest.raises(IsADirectoryError, match=tmp_path.name):
+        Network.load(tmp_path)

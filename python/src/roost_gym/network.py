@@ -74,12 +74,15 @@ class Network(nn.Module):
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         finally:
             partial.unlink(missing_ok=True)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], task: Task | None = None) -> "Network":
         """Read the network that acts from a checkpoint. Given a task, check its features and take its objective."""
+        Path(path).open("rb").close()  # unlike those of safetensors, its errors name the file and the cause
         try:
             with safetensors.safe_open(os.fspath(path), framework="pt") as file:
                 metadata, names = file.metadata() or {}, file.keys()
