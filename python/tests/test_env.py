@@ -114,3 +114,9 @@ def test_mistakes_are_refused_and_leave_the_env_usable() -> None:
         assert observation.any()  # to bootstrap from
         with pytest.raises(ResetNeeded):
             env.step(0)
+
+
+def test_a_vector_env_takes_a_seed_of_64_bits(env: RoostEnv) -> None:
+    envs, seed = RoostVectorEnv(2, episodes=3, seed=7, estimate_error=0.3), 2**64 - 2
+    np.testing.assert_array_equal(envs.reset(seed=seed)[0][1], env.reset(seed=seed + 1)[0])
+    envs.close()

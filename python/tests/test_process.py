@@ -100,3 +100,9 @@ def test_a_forked_process_cannot_disturb_its_parents_episode(env: RoostEnv) -> N
 def test_an_env_says_why_it_cannot_be_copied(env: RoostEnv) -> None:
     with pytest.raises(TypeError, match="its state is in the roost process"):
         copy.deepcopy(env)
+
+
+@pytest.mark.parametrize("timeout", [0, float("inf"), float("nan")])
+def test_an_impossible_timeout_is_refused(timeout: float) -> None:
+    with pytest.raises(ValueError, match="None waits for ever"):
+        RoostEnv(timeout=timeout)

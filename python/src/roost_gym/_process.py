@@ -19,8 +19,8 @@ class Process:
     """Talk to it inside `exchange`, which explains failures."""
 
     def __init__(self, binary: str | os.PathLike[str], flags: Mapping[str, object], timeout: float | None) -> None:
-        if timeout is not None and not timeout > 0:
-            raise ValueError(f"timeout: {timeout} is not above 0; None waits for ever")
+        if timeout is not None and not 0 < timeout < 1e9:
+            raise ValueError(f"timeout: {timeout} is not between 0 and 1e9 seconds; None waits for ever")
         arguments = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items() if value is not None]
         # A file cannot fill up and block the program, as a pipe would.
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115

@@ -48,7 +48,9 @@ class RoostVectorEnv(VectorEnv[NDArray[np.float32], NDArray[np.int64], NDArray[A
         The option "episode" is an index for all, or one for each. "reset_mask" marks the environments to reset.
         """
         given = check_options(options, "episode", "reset_mask")
-        seeds = self._each("seed", seed + np.arange(self.num_envs) if isinstance(seed, int | np.integer) else seed)
+        if isinstance(seed, int | np.integer):
+            seed = [int(seed) + i for i in range(self.num_envs)]
+        seeds = self._each("seed", seed)
         episodes = self._each("episode", given.get("episode"))
         chosen = np.array(self._each("reset_mask", given.get("reset_mask", True)), np.bool_)
         if not (chosen | self._batch.started).all():
