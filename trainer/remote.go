@@ -79,8 +79,7 @@ func (r *run) serveWorkers(ctx context.Context, settings rl.Settings) error {
 	err := r.hub.Serve(ctx, offer)
 	complete, updates := r.learner.outcome()
 	r.hub.End(ctx, complete)
-	onlyCalibrates := c.Time == 0 && c.Steps == 0
-	if ctx.Err() != nil && updates == 0 && offer.NeedsWorkers && !onlyCalibrates {
+	if ctx.Err() != nil && updates == 0 && offer.NeedsWorkers {
 		return errors.New("the run ended before any worker sent an update, so nothing was learnt")
 	}
 	return err
