@@ -150,8 +150,11 @@ func (c *connection) warn(problem error) {
 
 // unreachable is the error for a server that has failed for all of Wait.
 func (c *connection) unreachable(cause error) error {
-	if !c.nats.IsConnected() {
+	switch {
+	case !c.nats.IsConnected():
 		return fmt.Errorf("the NATS server at %s has been unreachable for %v", c.hosts, c.Wait)
+	case errors.Is(cause, context.DeadlineExceeded):
+		return fmt.Errorf("the NATS server at %s has not answered for %v: it is stalled or cut off, or in a cluster a server that holds the run is down", c.hosts, c.Wait)
 	}
 	return fmt.Errorf("the NATS server at %s has failed for %v: %w", c.hosts, c.Wait, cause)
 }

@@ -250,8 +250,11 @@ func TestNothingHangs(t *testing.T) {
 	t.Run("the server is frozen", func(t *testing.T) {
 		t.Parallel()
 		server := startServer(t, jetStream)
+		waiting := server.worker("--nats-wait", "4s")
+		waiting.says("waiting")
 		server.signal(syscall.SIGSTOP)
 		server.worker().exits(1, "cannot connect")
+		waiting.exits(1, "has not answered for 4s")
 	})
 	t.Run("the server is unsuitable", func(t *testing.T) {
 		t.Parallel()
