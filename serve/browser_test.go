@@ -4,12 +4,14 @@ package serve
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/chromedp/chromedp"
@@ -211,6 +213,28 @@ func TestBrowserAgesTheQueueOfARealCluster(t *testing.T) {
 	tab := browsertest.Open(t, s.URL())
 	tab.WaitText("#queue", "large")
 	tab.Wait(`document.querySelector("#queue td:nth-child(3)").textContent !== "0 s"`)
+}
+
+func TestBrowserAgesAClusterThatWasQuietBeforeThePageOpened(t *testing.T) {
+	data, then := t.TempDir(), time.Now().Add(-3*time.Hour)
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(then))
+		config := DefaultConfig()
+		config.Listen, config.Data = "127.0.0.1:0", data
+		s, err := New(config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		now := float64(then.Unix())
+		snapshot := env.Snapshot{Now: now, Nodes: []env.Node{{Name: "n", Type: "a100", GPUs: 1}}, Pending: []env.Job{{Name: "a", Submit: now, GPUs: 1}}}
+		wait := api.Decision{Job: "a", Action: api.Wait, Cause: api.Held, Reason: "room is expected in 5 min"}
+		if err := errors.Join(s.core.Record(core.Round{Snapshot: snapshot, Decisions: []api.Decision{wait}}), s.Close()); err != nil {
+			t.Fatal(err)
+		}
+	})
+	tab := browsertest.Open(t, start(t, func(c *Config) { c.Data = data }).URL())
+	tab.WaitText("#queue td.number", "3.0 h")
+	tab.WaitText("#clock", "no change for 3.0 h")
 }
 
 func TestBrowserShowsShadowsSharingAndSickGPUs(t *testing.T) {

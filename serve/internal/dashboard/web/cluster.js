@@ -65,11 +65,13 @@ export const TOLERANCE = 0.01;
 
 export class Cluster {
   now = -Infinity;
-  /** The latest event's time, and when it was heard if the cluster keeps the time of day. */
-  told = { now: -Infinity, heard: NaN };
+  /** The latest event's now. */
+  told = -Infinity;
+  /** How many seconds the browser's clock is ahead of the server's. */
+  lead = 0;
+  /** When the latest change came, in seconds on the server's clock and on the cluster's. @type {{time: number, now: number} | undefined} */
+  changed;
   policy = "";
-  /** When the latest change came, by the server's clock; NaN if unknown. */
-  changed = NaN;
   /** Replaced, never altered, so that a view can tell when to rebuild. @type {Machine[]} */
   nodes = [];
   /** Those that wait or run. @type {Map<string, Job>} */
@@ -90,11 +92,12 @@ export class Cluster {
   /** @param {any} event a StreamEvent, whose type decides its fields */
   apply(event) {
     if (event.type === "state") Object.assign(this, new Cluster());
-    if (event.now < this.told.now) Object.assign(this, { stays: [], totals: [], knownFrom: Infinity }); // a new replay, say
-    this.now = event.now;
-    this.told = { now: event.now, heard: Math.abs(Date.parse(event.time) / 1000 - event.now) < CLOCK_SKEW ? Date.now() : NaN };
+    if (event.now < this.told) Object.assign(this, { stays: [], totals: [], knownFrom: Infinity }); // a new replay, say
+    this.now = this.told = event.now;
+    const time = Date.parse(event.time) / 1000;
     switch (event.type) {
       case "state":
+        this.lead = Date.now() / 1000 - time;
         this.policy = event.policy;
         this.nodes = event.nodes ?? [];
         for (const job of event.jobs ?? []) this.jobs.set(job.job, { ...job, now: event.now });
@@ -109,14 +112,19 @@ export class Cluster {
         break;
       case "decision": keep(this.decisions, event, KEPT_DECISIONS); break;
       case "shadow": keep(this.comparisons, event, KEPT_DECISIONS); break;
-      case "totals": this.changed = Date.parse(event.time); this.#keepTotals(event); break;
+      case "totals": this.changed = { time, now: event.now }; this.#keepTotals(event); break;
     }
+  }
+
+  /** Returns the seconds since the latest change, or 0 if none is known. */
+  quiet() {
+    return this.changed ? Date.now() / 1000 - this.lead - this.changed.time : 0;
   }
 
   /** Moves the clock on between events if it is a real one, and reports whether it is. */
   tick() {
-    if (Number.isNaN(this.told.heard)) return false;
-    this.now = this.told.now + (Date.now() - this.told.heard) / 1000;
+    if (!this.changed || Math.abs(this.changed.time - this.changed.now) > CLOCK_SKEW) return false;
+    this.now = Math.max(this.changed.now + this.quiet(), this.told);
     return true;
   }
 
@@ -126,7 +134,7 @@ export class Cluster {
     for (const event of events) past.apply(event);
     this.decisions = [...past.decisions, ...this.decisions];
     this.comparisons = [...past.comparisons, ...this.comparisons];
-    this.changed ||= past.changed;
+    this.changed ??= past.changed;
     if (past.now > this.knownFrom) return; // the clock has been set back since
     this.stays = [...past.stays, ...this.stays];
     this.totals = [...past.totals, ...this.totals];

@@ -39,6 +39,7 @@ const valueOf = (id) => /** @type {HTMLInputElement} */ (byId(id)).value;
 
 function draw() {
   if (!cluster.policy || !byId("login").hidden) return;
+  if (isLive()) cluster.tick();
   const totals = cluster.totals.at(-1);
   showHeader(cluster, settings.demo);
   byId("welcome").hidden = cluster.nodes.length > 0;
