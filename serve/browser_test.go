@@ -85,6 +85,7 @@ func TestBrowserShowsLiveDecisions(t *testing.T) {
 	// The small job ends in time, and the large one's slack falls with no event of its own.
 	s.answer(snapshot("610", old, large))
 	tab.WaitText("#queue td.number", "58 min")
+	tab.WaitText("#queue td", "(as of 10 min ago)")
 	tab.WaitText("#trends", "100.0%1 of 1")
 	tab.WaitCount(".gpu.free", 1)
 

@@ -1,7 +1,7 @@
 // The jobs that wait, with their slack and the reason.
 
 import { byId, el, fill, say } from "charts/dom.js";
-import { count, duration, timeOfDay } from "charts/format.js";
+import { count, duration } from "charts/format.js";
 import { openJob } from "./details.js";
 import { keyedRows, opener } from "./rows.js";
 import { matches, slack } from "./words.js";
@@ -22,7 +22,7 @@ export function queuePanel(cluster) {
       say(spare, seconds === undefined && job.deadline ? "unknown" : slack(seconds));
       spare.className = `number ${cluster.late(job) ? "bad" : seconds === undefined ? "muted" : ""}`;
       const cause = job.cause?.replace("_", " ") ?? (job.reason ? "would start" : "undecided");
-      const when = job.reason && cluster.now - job.now > 60 ? ` (as of ${timeOfDay(job.now)})` : ""; // a reason speaks of times to come
+      const when = job.reason && cluster.now - job.now > 60 ? ` (as of ${duration(cluster.now - job.now)} ago)` : ""; // a reason speaks of times to come
       if (why.textContent !== cause + (job.reason ?? "") + when) fill(why, el("span.badge", cause), job.reason, el("span.muted", when));
     },
     open: (job) => openJob(cluster, job),
