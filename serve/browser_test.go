@@ -261,6 +261,7 @@ func TestBrowserShowsShadowsSharingAndSickGPUs(t *testing.T) {
 	tab.WaitText("#agreement", "0 of 1 job")
 	tab.WaitText("#decisions li", "b would start on n:1")
 	tab.WaitText(".gpu.shared", "! overdue")
+	tab.WaitText("#trends", "1 deadline at risk")
 	tab.WaitText(".gpu.barred", "×")
 	tab.Shoot("dashboard-shadow")
 }
@@ -320,7 +321,7 @@ func TestBrowserKeepsUpWithAThousandGPUs(t *testing.T) {
 		}
 	}
 	caughtUp := func() {
-		tab.Wait(fmt.Sprintf(`/of 1000 GPUs %d jobs.*\D%d waiting/.test(document.getElementById("trends").textContent.replaceAll(",", ""))`,
+		tab.Wait(fmt.Sprintf(`/of 1000 GPUs %d jobs.*\D%dwaiting/.test(document.getElementById("trends").textContent.replaceAll(",", ""))`,
 			len(request.Running), len(request.Pending)))
 	}
 	caughtUp()

@@ -77,6 +77,14 @@ func TestShadowDecisionsMoveNothing(t *testing.T) {
 	}
 }
 
+func TestAJobPastItsDeadlineIsAtRiskWithNoEstimate(t *testing.T) {
+	c := open(t, "")
+	snapshot := env.Snapshot{Now: a.Deadline + 1, Nodes: nodes, Running: []env.RunningJob{{Job: a, On: []string{"n:0"}}}, Pending: []env.Job{b}}
+	if record(t, c, Round{Snapshot: snapshot}); c.view.Totals.AtRisk != 1 {
+		t.Errorf("%d jobs are at risk, want only the overdue one", c.view.Totals.AtRisk)
+	}
+}
+
 func TestDeparturesAndRisk(t *testing.T) {
 	c := open(t, "")
 	snapshot := env.Snapshot{Nodes: nodes, Running: []env.RunningJob{{Job: a, On: []string{"n:0"}}}, Pending: []env.Job{b}}

@@ -92,8 +92,11 @@ func (j *job) row(now float64) api.Job {
 }
 
 // atRisk is true of a job that would be late even if it started as soon as it
-// is expected to have room.
+// is expected to have room, and of one whose deadline has passed.
 func (j *job) atRisk(now float64) bool {
+	if j.Deadline != 0 && now > j.Deadline+env.Tolerance {
+		return true
+	}
 	slack, known := j.slack(now)
 	if known && j.Status == api.Waiting && j.Decision.Cause != api.Held && j.Decision.Cause != api.Queued {
 		slack -= max(j.Decision.RoomAt-now, 0)

@@ -52,7 +52,7 @@ const TRENDS = [
   },
   {
     title: "Queue", caption: "line: jobs waiting", counts: true,
-    present: (t) => [`${count(t.waiting)} waiting`, `${count(t.at_risk)} of all ${count(t.waiting + t.running)} at risk`],
+    present: (t) => [count(t.waiting), `waiting; ${plural(t.at_risk, "deadline")} at risk`],
     course: (totals) => totals.map((t) => t.waiting),
   },
   {
