@@ -266,6 +266,23 @@ func TestBrowserShowsShadowsSharingAndSickGPUs(t *testing.T) {
 	tab.Shoot("dashboard-shadow")
 }
 
+func TestBrowserTellsLongNamesApart(t *testing.T) {
+	s := start(t, nil)
+	const one, other = "ip-10-0-1-17.eu-west-1.compute.internal", "ip-10-0-2-17.eu-west-1.compute.internal"
+	if err := s.core.Record(core.Round{Snapshot: env.Snapshot{
+		Nodes:   []env.Node{{Name: one, Type: "a100", GPUs: 24}, {Name: other, Type: "a100", GPUs: 24}},
+		Running: []env.RunningJob{{Job: env.Job{Name: "vision/finetune-resnet-sweep-17", GPUs: 1}, On: []string{one + ":0"}}},
+	}}); err != nil {
+		t.Fatal(err)
+	}
+	tab := browsertest.Open(t, s.URL())
+	tab.WaitText(".gpu", "sweep-17")
+	tab.Wait(`(() => {
+		const name = document.querySelector(".gpu bdi").getBoundingClientRect(), cell = document.querySelector(".gpu").getBoundingClientRect();
+		return cell.width >= 90 && name.left < cell.left && name.right <= cell.right;
+	})()`)
+}
+
 func TestBrowserRunsTheDocumentedClient(t *testing.T) {
 	page, err := os.ReadFile("../docs/api.md")
 	if err != nil {
@@ -328,6 +345,7 @@ func TestBrowserKeepsUpWithAThousandGPUs(t *testing.T) {
 	tab.WaitCount(".gpu", 1000)
 	tab.WaitCount(".gpu.running, .gpu.shared", len(busy))
 	tab.WaitCount("#decisions li", 100)
+	tab.WaitText(".gpu.shared.late", "2!")
 	tab.Shoot("dashboard-large")
 
 	// What keeps it smooth: a job that ends touches its own cells and no others.

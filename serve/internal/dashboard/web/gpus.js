@@ -12,9 +12,9 @@ import { matches } from "./words.js";
  * @typedef {{name: string, node: Machine, index: number, button: HTMLElement, jobs: Job[], drawn: string}} Cell
  */
 
-/** Up to this many GPUs there is room for the names of jobs, and then for their ends. */
-const ROOMY = 32;
+/** Up to this many GPUs, cells name their jobs. They widen for a name of more than so many characters. */
 const NAMED = 128;
+const SHORT_NAME = 5;
 /** Beyond this many, the reader must narrow the view. */
 const MOST = 8192;
 
@@ -28,11 +28,6 @@ function condition({ node, index, jobs }) {
 /** @param {Machine} node @param {number} index */
 function barred(node, index) {
   return Boolean(node.unavailable?.includes(index) || node.problems?.[index]);
-}
-
-/** Keeps the end of a name, where jobs of one team or sweep differ. @param {string} name @param {number} length */
-function tail(name, length) {
-  return name.length > length ? `…${name.slice(1 - length)}` : name;
 }
 
 class GPUMap {
@@ -94,7 +89,6 @@ class GPUMap {
       this.#types.push({ caption, cells });
       if (cells.length) this.#box.append(el("div.type", el("div", el("h3", nodes[0].gpu_type), caption), boxes));
     }
-    this.#box.classList.toggle("roomy", this.#cells.size <= ROOMY);
     this.#box.classList.toggle("dense", this.#cells.size > NAMED);
     this.#box.classList.toggle("long-names", this.#nodes.some((node) => node.name.length > 8));
     say(byId("gpus-rest"), this.#cells.size < gpus ? `${count(this.#cells.size)} of ${count(gpus)} GPUs are drawn. Find the others by node or type.` : "");
@@ -112,12 +106,12 @@ class GPUMap {
     cell.drawn = label + dim;
 
     const named = this.#cells.size <= NAMED && jobs.length > 0 && jobs.length <= 2;
-    const room = this.#cells.size <= ROOMY ? 14 : 6; // characters
+    if (named && jobs.some(({ job }) => job.length > SHORT_NAME)) this.#box.classList.add("roomy"); // for good, so that the map holds still
     const use = closed && !jobs.length ? "barred" : ["free", "running"][jobs.length] ?? "shared";
     const warns = late.includes(true) && !(named && jobs.length === 2); // a named pair has a line each
     set(cell.button, { class: `gpu ${use}${warns ? " late" : ""}${dim ? " dim" : ""}`, "aria-label": label });
-    if (named) fill(cell.button, ...jobs.map((job, i) => el(late[i] && !warns ? "span.late" : "span", `${closed ? "× " : late[i] ? "! " : ""}${tail(job.job, room - (closed || late[i] ? 1 : 0))}`)));
-    else fill(cell.button, el("span", closed ? "×" : warns ? "!" : jobs.length > 1 && String(jobs.length)));
+    if (named) fill(cell.button, ...jobs.map((job, i) => el(late[i] && !warns ? "span.late" : "span", closed ? "× " : late[i] && "! ", el("i.tail", el("bdi", job.job)))));
+    else fill(cell.button, el("span", closed ? "×" : `${jobs.length > 1 ? jobs.length : ""}${warns ? "!" : ""}`));
   }
 
   /** Describes a GPU, and outlines all those of its jobs. @param {Cell | undefined} cell */
