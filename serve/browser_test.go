@@ -281,6 +281,10 @@ func TestBrowserTellsLongNamesApart(t *testing.T) {
 		const name = document.querySelector(".gpu bdi").getBoundingClientRect(), cell = document.querySelector(".gpu").getBoundingClientRect();
 		return cell.width >= 90 && name.left < cell.left && name.right <= cell.right;
 	})()`)
+
+	tab.Wait(`(window.painted = new Set(), CanvasRenderingContext2D.prototype.fillText = text => painted.add(text))`)
+	tab.Do(click("#theme"))
+	tab.Wait(`painted.has("ip-10-0-1-17") && painted.has("ip-10-0-2-17")`)
 }
 
 func TestBrowserRunsTheDocumentedClient(t *testing.T) {

@@ -44,15 +44,16 @@ export function paintTimes(pen, frame, now) {
 }
 
 /**
- * Names the nodes, or their types where nodes are too thin for a line of text.
+ * Names the nodes, less a domain that all share, or their types where nodes are too thin for a line of text.
  * @param {CanvasRenderingContext2D} pen @param {Frame} frame @param {Machine[]} nodes
  */
 export function paintNodes(pen, frame, nodes) {
   const roomy = frame.bottom / nodes.length >= 12;
+  const domain = nodes[0]?.name.match(/\.[a-z].*/i)?.[0] ?? "", shared = nodes.every((node) => node.name.endsWith(domain));
   /** @type {{name: string, rows: number}[]} */
   const bands = [];
   for (const node of nodes) {
-    const name = roomy ? node.name : node.gpu_type;
+    const name = roomy ? node.name.slice(0, node.name.length - (shared ? domain.length : 0)) : node.gpu_type;
     if (bands.at(-1)?.name !== name) bands.push({ name, rows: 0 });
     bands[bands.length - 1].rows += node.gpus;
   }
@@ -89,17 +90,23 @@ export function rectangle(frame, { bar, start, end, top, bottom }) {
 
 /** Paints on a blank canvas. @param {CanvasRenderingContext2D} pen @param {Frame} frame @param {Piece[]} pieces */
 export function paintPieces(pen, frame, pieces) {
-  const late = stripes(pen), labels = [];
+  const late = stripes(pen);
   pen.globalCompositeOperation = "lighter"; // so that rows thinner than a pixel add up to their true colours
   for (const piece of pieces) {
     if (piece.end < frame.from || piece.start > frame.to) continue;
-    const [x, y, width, height] = rectangle(frame, piece);
     pen.fillStyle = piece.bar.late ? late : colour(piece.shared ? "shared-fill" : "running-fill");
-    pen.fillRect(x, y, width, height);
-    if (height >= 11 && width > 24 && pen.measureText(piece.bar.job).width < width - 8) labels.push({ job: piece.bar.job, x: x + 4, y: y + height / 2 + 0.5 });
+    pen.fillRect(...rectangle(frame, piece));
   }
-  Object.assign(pen, { globalCompositeOperation: "source-over", fillStyle: colour("ink") });
-  for (const { job, x, y } of labels) pen.fillText(job, x, y);
+  pen.globalCompositeOperation = "source-over";
+}
+
+/** Names the jobs whose pieces have room. @param {CanvasRenderingContext2D} pen @param {Frame} frame @param {Piece[]} pieces */
+export function paintNames(pen, frame, pieces) {
+  pen.fillStyle = colour("ink");
+  for (const piece of pieces) {
+    const [x, y, width, height] = rectangle(frame, piece), { job } = piece.bar;
+    if (height >= 11 && width > 24 && pen.measureText(job).width < width - 8) pen.fillText(job, x + 4, y + height / 2 + 0.5);
+  }
 }
 
 /** Marks the present, and pales what is only expected. @param {CanvasRenderingContext2D} pen @param {Frame} frame @param {number} now */

@@ -3,7 +3,7 @@
 import { el, say, set } from "./dom.js";
 import { clock, duration, plural } from "./format.js";
 import { layOut } from "./lanes.js";
-import { AXIS_HEIGHT, paintNodes, paintNow, paintPieces, paintTimes, rectangle, timeAt, xOf } from "./paint.js";
+import { AXIS_HEIGHT, paintNames, paintNodes, paintNow, paintPieces, paintTimes, rectangle, timeAt, xOf } from "./paint.js";
 import { FONT, colour, onTheme } from "./theme.js";
 
 /**
@@ -89,6 +89,7 @@ export class Timeline {
     paintTimes(pen, frame, now);
     paintNodes(pen, frame, this.#schedule.nodes);
     paintNow(pen, frame, now);
+    paintNames(pen, frame, this.#pieces);
     this.#pick(this.#picked);
   }
 
