@@ -270,7 +270,7 @@ func TestBrowserTellsLongNamesApart(t *testing.T) {
 	s := start(t, nil)
 	const one, other = "ip-10-0-1-17.eu-west-1.compute.internal", "ip-10-0-2-17.eu-west-1.compute.internal"
 	if err := s.core.Record(core.Round{Snapshot: env.Snapshot{
-		Nodes:   []env.Node{{Name: one, Type: "a100", GPUs: 24}, {Name: other, Type: "a100", GPUs: 24}},
+		Nodes:   []env.Node{{Name: one, Type: "t4", GPUs: 24}, {Name: other, Type: "a100", GPUs: 24}},
 		Running: []env.RunningJob{{Job: env.Job{Name: "vision/finetune-resnet-sweep-17", GPUs: 1}, On: []string{one + ":0"}}},
 	}}); err != nil {
 		t.Fatal(err)
@@ -285,6 +285,12 @@ func TestBrowserTellsLongNamesApart(t *testing.T) {
 	tab.Wait(`(window.painted = new Set(), CanvasRenderingContext2D.prototype.fillText = text => painted.add(text))`)
 	tab.Do(click("#theme"))
 	tab.Wait(`painted.has("ip-10-0-1-17") && painted.has("ip-10-0-2-17")`)
+
+	// A search for a type that is no part of the nodes' names keeps their jobs.
+	tab.Do(chromedp.SendKeys(chromedp.CSS("#find"), "t4"))
+	tab.WaitCount(".gpu.dim", 24)
+	tab.Do(focus(".timeline"), chromedp.KeyEvent(kb.ArrowRight))
+	tab.WaitText("#timeline .readout", "sweep-17")
 }
 
 func TestBrowserRunsTheDocumentedClient(t *testing.T) {

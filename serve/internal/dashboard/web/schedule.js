@@ -29,7 +29,7 @@ export function schedulePanel(cluster) {
     const types = cluster.types(), { now } = cluster;
     offer([...types.keys()]);
     const ofType = types.get(scope.value) ?? [...types.values()].flat();
-    const found = ofType.filter((node) => matches(query, node.name)), nodes = found.length ? found : ofType;
+    const found = ofType.filter((node) => matches(query, node.name, node.gpu_type)), nodes = found.length ? found : ofType;
     const gpus = nodes.flatMap((node) => Array.from({ length: node.gpus }, (_, index) => `${node.name}:${index}`));
     const rowOf = new Map(gpus.map((gpu, row) => [gpu, row]));
     const first = Math.max(from, cluster.knownFrom), bars = [];
