@@ -207,6 +207,14 @@ func TestBrowserAsksForTheToken(t *testing.T) {
 	}
 }
 
+func TestBrowserSuggestsAReplayWithTheToken(t *testing.T) {
+	s := start(t, func(c *Config) { c.Token = "open-sesame" })
+	tab := browsertest.Open(t, s.URL())
+	tab.WaitText("#login", "needs its token")
+	tab.Do(chromedp.KeyEvent("open-sesame" + kb.Enter))
+	tab.WaitText("#replay", "roost replay --server "+s.URL()+" --speed 600 --token-file FILE")
+}
+
 func TestBrowserAgesTheQueueOfARealCluster(t *testing.T) {
 	s := start(t, nil)
 	now := time.Now().Unix()

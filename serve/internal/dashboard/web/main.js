@@ -91,7 +91,7 @@ const stream = new Stream({
   refused: () => askToken(() => stream.connect()),
 });
 
-say(byId("replay"), `roost replay --server ${new URL(".", location.href).href.replace(/\/$/, "")} --speed 600`);
+say(byId("replay"), `roost replay --server ${new URL(".", location.href).href.replace(/\/$/, "")} --speed 600${settings.needs_token ? " --token-file FILE" : ""}`);
 byId("dismiss").addEventListener("click", () => (byId("gap").hidden = true));
 document.addEventListener("input", drawSoon);
 for (const type of ["pointerenter", "pointerleave", "focusin", "focusout"]) byId("decisions").addEventListener(type, drawSoon);

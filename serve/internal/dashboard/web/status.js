@@ -64,7 +64,7 @@ export function askToken(connect) {
 /** @param {import("./cluster.js").Cluster} cluster @param {boolean} demo */
 export function showHeader(cluster, demo) {
   const { policy, totals, now } = cluster, quiet = cluster.quiet();
-  const modes = [demo && "Demo: drawn jobs, simulated GPUs", totals.at(-1)?.shadow && "Shadow mode: nothing is acted on"].filter(Boolean);
+  const modes = [demo && "Demo: generated jobs, simulated GPUs", totals.at(-1)?.shadow && "Shadow mode: nothing is acted on"].filter(Boolean);
   const name = `policy: ${policy}`;
   if (byId("badges").textContent !== name + modes.join("")) fill(byId("badges"), el("span.badge", name), ...modes.map((mode) => el("span.badge.loud", mode)));
   say(byId("clock"), totals.length ? `Cluster time ${clock(now)}${quiet > QUIET ? ` · no change for ${duration(quiet)}` : ""}` : "");
