@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/roost/roost/agent"
 )
 
 func TestDashboardNeedsNoTokenAndHoldsNoData(t *testing.T) {
@@ -40,8 +38,7 @@ func TestGrafanaAsksForMetricsThatExist(t *testing.T) {
 	}
 	s := start(t, nil)
 	s.answer(snapshot("10", old, small))
-	_ = s.Reload(func() (agent.Options, error) { return agent.Options{}, os.ErrNotExist }) // so that its series exists
-	metrics := s.expect(200, "", "GET /metrics", "")
+	metrics := s.expect(200, `roost_reloads_total{outcome="failed"} 0`, "GET /metrics", "")
 	ofKubernetes := []string{"roost_gated_pods", "roost_oldest_gate_seconds"}
 	for _, name := range regexp.MustCompile(`roost_\w+`).FindAllString(string(board), -1) {
 		if !slices.Contains(ofKubernetes, name) && !strings.Contains(metrics, "\n"+name+" ") && !strings.Contains(metrics, "\n"+name+"{") {

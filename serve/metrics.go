@@ -25,6 +25,9 @@ func (s *Server) registerMetrics() {
 		reloads:  add.NewCounterVec(prometheus.CounterOpts{Name: "roost_reloads_total", Help: "Reloads of the checkpoint and the certificate."}, []string{"outcome"}),
 		dropped:  add.NewCounter(prometheus.CounterOpts{Name: "roost_stream_dropped_total", Help: "Websocket clients dropped for being slow."}),
 	}
+	// A series that starts at zero shows its first rise in a rate.
+	s.metrics.reloads.WithLabelValues("ok")
+	s.metrics.reloads.WithLabelValues("failed")
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "roost_stream_clients", Help: "Open websockets."}, func() float64 { return float64(len(s.clients)) })
 }
 
