@@ -39,6 +39,11 @@ func TestGrafanaAsksForMetricsThatExist(t *testing.T) {
 	s := start(t, nil)
 	s.answer(snapshot("10", old, small))
 	metrics := s.expect(200, `roost_reloads_total{outcome="failed"} 0`, "GET /metrics", "")
+	for _, ratio := range regexp.MustCompile(` / .*`).FindAllString(string(board), -1) {
+		if !strings.Contains(ratio, " > 0)") {
+			t.Errorf("a panel shows NaN while this is zero: %s", ratio)
+		}
+	}
 	ofKubernetes := []string{"roost_gated_pods", "roost_oldest_gate_seconds"}
 	for _, name := range regexp.MustCompile(`roost_\w+`).FindAllString(string(board), -1) {
 		if !slices.Contains(ofKubernetes, name) && !strings.Contains(metrics, "\n"+name+" ") && !strings.Contains(metrics, "\n"+name+"{") {
