@@ -125,13 +125,13 @@ func (r *run) learn(ctx context.Context) error {
 	if failure := workers.Wait(); !errors.Is(failure, context.Canceled) {
 		err = cmp.Or(failure, err)
 	}
-	if err != nil || ctx.Err() == nil {
-		return err
+	if err == nil && ctx.Err() != nil {
+		err = r.review(r.learner.report())
 	}
-	if r.Checkpoint.Net == nil && r.learner.updates == 0 {
-		return ctx.Err()
+	if err == nil && r.Checkpoint.Net == nil {
+		return cmp.Or(ctx.Err(), errors.New("the run ended before its first update, so nothing was learnt"))
 	}
-	return r.review(r.learner.report())
+	return err
 }
 
 func (r *run) startWorkers(ctx context.Context, group *errgroup.Group) {
@@ -183,6 +183,9 @@ func (r *run) follow(ctx context.Context) error {
 
 // review validates a report, keeps its network if it is the best so far, and saves.
 func (r *run) review(report report) error {
+	if r.config.Init == nil && report.progress.Updates == 0 {
+		return nil // random weights must not replace what Out holds
+	}
 	cost, err := r.validate(func() env.Policy { return agent.NewNetwork(report.net) })
 	if err != nil {
 		return err

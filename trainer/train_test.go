@@ -157,3 +157,16 @@ func TestARunInterruptedBeforeItLearnsSavesNothing(t *testing.T) {
 		t.Error("an untrained network was saved")
 	}
 }
+
+func TestARunThatTimesOutBeforeItLearnsSavesNothing(t *testing.T) {
+	c := smallConfig()
+	c.Out, c.Steps, c.Time = filepath.Join(t.TempDir(), "policy"), 0, time.Millisecond
+	r := must(newRun(t.Context(), c))
+	r.config.Workers = 0 // as when none joins
+	if err := r.learn(t.Context()); err == nil || !strings.Contains(err.Error(), "nothing was learnt") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := os.Stat(c.Out); err == nil {
+		t.Error("an untrained network was saved")
+	}
+}
