@@ -2,13 +2,11 @@ package serve
 
 import (
 	"context"
-	"slices"
 	"strconv"
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/trace"
 	"github.com/roost/roost/serve/internal/api"
-	"github.com/roost/roost/serve/internal/core"
 )
 
 const (
@@ -51,16 +49,15 @@ func (s *Server) playDemo(ctx context.Context, cluster *env.Cluster, episode uin
 		return err
 	}
 	p := &remote{ctx: ctx}
-	p.send = func(request *api.Request, answer *api.Answer) error {
+	p.send = func(ctx context.Context, request *api.Request) (*api.Answer, error) {
 		if request.Now > demoPast {
-			p.Speed = demoSpeed
+			p.speed = demoSpeed
 		}
-		decided, err := s.core.Decide(ctx, request.Snapshot, s.config.TimeLimit)
+		answer, err := s.core.Decide(ctx, request.Snapshot, s.config.TimeLimit)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		*answer = *decided
-		return s.core.Record(core.Round{Snapshot: request.Snapshot, Decisions: slices.Concat(answer.Decisions, answer.Reslices), State: answer.State})
+		return answer, s.record(request, answer)
 	}
 	_, err = p.play(gym, episode)
 	return err

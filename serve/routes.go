@@ -90,8 +90,7 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, err)
 		return
 	}
-	round := core.Round{Snapshot: request.Snapshot, Decisions: slices.Concat(answer.Decisions, answer.Reslices), State: answer.State}
-	if err := s.core.Record(round); err != nil {
+	if err := s.record(request, answer); err != nil {
 		s.fail(w, err)
 		return
 	}
@@ -101,6 +100,10 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	s.replyJSON(w, answer)
+}
+
+func (s *Server) record(request *api.Request, answer *api.Answer) error {
+	return s.core.Record(core.Round{Snapshot: request.Snapshot, Decisions: slices.Concat(answer.Decisions, answer.Reslices), State: answer.State})
 }
 
 func (s *Server) report(w http.ResponseWriter, r *http.Request) {
