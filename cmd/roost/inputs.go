@@ -172,7 +172,7 @@ func (f *workloadFlags) load(cmd *cobra.Command) ([]trainer.Episode, error) {
 
 // loadFrom reads the episodes at path, or if that is empty generates them from the seed.
 func (f *workloadFlags) loadFrom(cmd *cobra.Command, path string, seed uint64) ([]trainer.Episode, error) {
-	if err := checkOutputs(cmd); err != nil {
+	if err := prepareOutputs(cmd); err != nil {
 		return nil, err
 	}
 	if f.scenario != "" {

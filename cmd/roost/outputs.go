@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// checkOutputs refuses a flag that would write over the file of another.
-// --init is left out, so that a checkpoint can be fine-tuned in place.
-func checkOutputs(cmd *cobra.Command) error {
+// prepareOutputs refuses a flag that would write over the file of another, and makes
+// the report's folder. --init is left out, so that a checkpoint can be fine-tuned in place.
+func prepareOutputs(cmd *cobra.Command) error {
 	path := func(name string) string {
 		if flag := cmd.Flags().Lookup(name); flag != nil {
 			return flag.Value.String()
@@ -25,6 +25,11 @@ func checkOutputs(cmd *cobra.Command) error {
 			}
 		}
 		taken = append(taken, output)
+	}
+	if page := path("report"); page != "" { // it is written last, after all the work
+		if err := os.MkdirAll(filepath.Dir(page), 0o777); err != nil {
+			return fmt.Errorf("--report: %w", err)
+		}
 	}
 	return nil
 }
