@@ -149,6 +149,7 @@ func TestBadRequestsNameTheField(t *testing.T) {
 		snapshot("1", `{"job":"x","gpus":"1"}`, ""):                  "running[0].gpus: it must be a whole number, not string",
 		snapshot("1", "", `{"job":"x","gpus":-1,"duration":1}`):      "pending[0].gpus: -1",
 		snapshot("1", "", `{"job":"x","gpus":3,"duration":1}`):       "pending[0].gpus: no ",
+		snapshot("1.7e9", "", small+`,{"job":"x","gpus":1}`):         "pending[1].submit: it is missing",
 		snapshot("1", "", small+","+small):                           "pending[1].job: an earlier job",
 		snapshot("1", "", `{"job":"x","nodes":["a|b"]}`):             "pending[0].nodes: a name may not hold |",
 		snapshot("1", "", `null`):                                    "pending[0].job: the name",

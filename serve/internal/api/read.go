@@ -24,6 +24,9 @@ const (
 	maxTimeLimit = 3600
 )
 
+// unixTime is the least value of now that is taken to count from 1970.
+const unixTime = 1e9
+
 // ReadRequest reads the body of POST /v1/decide. An error names the field.
 // Whether the snapshot makes sense is for [env.Restore] to say.
 func ReadRequest(body io.Reader) (*Request, error) {
@@ -57,6 +60,10 @@ func ReadRequest(body io.Reader) (*Request, error) {
 		return nil, fmt.Errorf("time_limit: %v is not between 0 and %d seconds", *r.TimeLimit, maxTimeLimit)
 	}
 	r.Now = *now
+	// On a Unix clock, the guard would drain nodes for a job from 1970.
+	if i := slices.IndexFunc(r.Pending, func(j env.Job) bool { return j.Submit == 0 }); i >= 0 && r.Now > unixTime {
+		return nil, fmt.Errorf("pending[%d].submit: it is missing or 0, while now is a Unix time", i)
+	}
 	return &r, CheckLimits(&r.Snapshot)
 }
 

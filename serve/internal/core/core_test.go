@@ -85,6 +85,17 @@ func TestAJobPastItsDeadlineIsAtRiskWithNoEstimate(t *testing.T) {
 	}
 }
 
+func TestAWaitingJobMayBeResized(t *testing.T) {
+	c, resized := open(t, ""), a
+	resized.GPUs, resized.Duration = 2, 50
+	for _, job := range []env.Job{a, resized} {
+		record(t, c, Round{Snapshot: env.Snapshot{Nodes: nodes, Pending: []env.Job{job}}})
+	}
+	if report, jobs := must(c.Job("a")), must(c.Trace()); report.GPUs != 2 || len(jobs) != 1 || jobs[0].Duration != 50 {
+		t.Errorf("the job is %+v, and the trace %+v", report, jobs)
+	}
+}
+
 func TestDeparturesAndRisk(t *testing.T) {
 	c := open(t, "")
 	snapshot := env.Snapshot{Nodes: nodes, Running: []env.RunningJob{{Job: a, On: []string{"n:0"}}}, Pending: []env.Job{b}}

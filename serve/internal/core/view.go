@@ -145,6 +145,9 @@ func (v *view) see(e *edit, spec *env.Job, on []string, rewound bool) *job {
 	if j.round = v.round; j.Deadline != spec.Deadline {
 		j.Deadline, j.Request.Deadline, j.changed = spec.Deadline, spec.Deadline, true
 	}
+	if len(on) == 0 && j.GPUs != spec.GPUs { // its owner has resized it
+		j.GPUs, j.Request, j.changed = spec.GPUs, *spec, true
+	}
 	j.place(on, v.Now)
 	return j
 }

@@ -58,6 +58,12 @@ func expect(t *testing.T, answer *api.Answer, want ...string) {
 	}
 }
 
+func TestAReasonAdmitsAnUnknownModel(t *testing.T) {
+	j := env.Job{Name: "a", Submit: 3000, Model: "no such", GPUs: 1, Steps: 500}
+	answer := must(deciderOf(packer.New().Decide).Decide(t.Context(), state(8, nil, j), 0))
+	expect(t, answer, "a start…the profile lacks its model")
+}
+
 func TestThePackerFinishesForAPolicyThatFails(t *testing.T) {
 	for why, fail := range map[string]env.PolicyFunc{
 		"the policy panicked (oops)":         func(*env.State) env.Decision { panic("oops") },

@@ -81,6 +81,9 @@ func explainMove(s *env.State, m *move) api.Decision {
 	case r.Late(s.Now() + r.Ideal):
 		d.Reason += "; no GPU could still meet it"
 	}
+	if r.Steps > 0 && !s.Cluster().Profile().Knows(r.Model) {
+		d.Reason += "; the profile lacks its model, so its speed is a guess"
+	}
 	d.Reason = withNote(d.Reason, m.Note)
 	return d
 }
