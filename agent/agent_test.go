@@ -36,6 +36,16 @@ func TestTheShippedAgentBeatsThePacker(t *testing.T) {
 	}
 }
 
+func TestTheShippedAgentBeatsThePackerOnAThousandGPUs(t *testing.T) {
+	cluster := must(env.NewCluster(must(env.ParseCluster("a100=64x8,v100=64x8")), nil))
+	jobs := must(trace.Generate(trace.Workload{Jobs: 6000, Load: 1.3, Nodes: cluster.Nodes()}, 1))
+	gym, quick := must(env.NewGym(cluster, jobs, env.DefaultOptions())), agent.DefaultOptions()
+	quick.LookAhead = 0
+	if ours, theirs := must(gym.Play(must(agent.NewAgent(quick)), 1)).Cost, must(gym.Play(packer.New(), 1)).Cost; ours >= theirs {
+		t.Errorf("the agent costs %v, and the packer %v", ours, theirs)
+	}
+}
+
 func TestThePackerDecidesWhereTheNetworkIsInDoubt(t *testing.T) {
 	for why, spoil := range map[string]func(*agent.Options){
 		"is not a number": func(o *agent.Options) {

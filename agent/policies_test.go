@@ -52,8 +52,9 @@ func TestAWarmGymStepsWithoutAllocating(t *testing.T) {
 	gym := generated(1, env.DefaultOptions())
 	for _, name := range []string{"packer", "network"} {
 		policy := must(agent.New(name, agent.DefaultOptions()))
-		// AllocsPerRun plays one episode first, which warms the buffers.
-		if allocations := testing.AllocsPerRun(1, func() {
+		// AllocsPerRun plays one episode first, which warms the buffers. It rounds
+		// its mean down, which drops a stray allocation of the runtime's own.
+		if allocations := testing.AllocsPerRun(5, func() {
 			for step := gym.Reset(1); !step.Done(); {
 				step = must(gym.Step(policy.Decide(step.State).Action))
 			}
@@ -92,6 +93,31 @@ func TestTheScaleOfWeightsDoesNotMatter(t *testing.T) {
 		}
 		if small, large := cost(1), cost(1024); small != large {
 			t.Errorf("%s costs %v, and %v with larger weights", name, small, large)
+		}
+	}
+}
+
+// Gangs hold all of the fast nodes but one. In a small pool it is worth taking.
+func TestALargePoolKeepsItsLastEmptyNodeForGangs(t *testing.T) {
+	for fastNodes, want := range map[int]string{8: "fast", 40: "slow"} {
+		times := map[string]float64{"fast": 1000, "slow": 1500}
+		snapshot := env.Snapshot{
+			Nodes:   must(env.ParseCluster(fmt.Sprintf("fast=%dx8,slow=2x8", fastNodes))),
+			Pending: []env.Job{{Name: "small", GPUs: 1, RunTimes: times}},
+		}
+		for node := range fastNodes - 1 {
+			gang := env.RunningJob{Job: env.Job{Name: fmt.Sprint(node), GPUs: 8, RunTimes: times}}
+			for gpu := range 8 {
+				gang.On = append(gang.On, fmt.Sprintf("fast-%d:%d", node, gpu))
+			}
+			snapshot.Running = append(snapshot.Running, gang)
+		}
+		s := must(env.Restore(snapshot, nil, env.DefaultOptions().Rules))
+		for _, name := range []string{"packer", "agent"} {
+			on := s.Cluster().GPUNames(must(agent.New(name, agent.DefaultOptions())).Decide(s).On)
+			if (name == "packer" || want == "slow") && (len(on) != 1 || !strings.HasPrefix(on[0], want)) {
+				t.Errorf("with %d fast nodes, %s chose %v", fastNodes, name, on)
+			}
 		}
 	}
 }

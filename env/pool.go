@@ -75,6 +75,12 @@ func (s *State) Free(t int) int { return s.pools[t].free }
 // FreeOn is [State.Free] for one node.
 func (s *State) FreeOn(node int) int { return s.nodes[node].free }
 
+// EmptyNodes returns how many of a type's nodes have [Cluster.NodeSize] GPUs free.
+func (s *State) EmptyNodes(t int) int {
+	open := s.pools[t].open
+	return len(open) - open.search(entry{value: float64(s.cluster.types[t].nodeSize)})
+}
+
 // AppendFree appends up to n free GPUs of a node to gpus.
 func (s *State) AppendFree(gpus []GPU, node, n int) []GPU {
 	n = min(n, s.nodes[node].free)

@@ -45,6 +45,10 @@ var tuned = weights{
 	spreads: 0.093, overstay: -0.023, lastGPUs: 0.007, patience: 0.830, backlog: 0.076,
 }
 
+// clutterPrice matters only on clusters far larger than most of that search's,
+// and was chosen on training episodes laid over each other.
+const clutterPrice = 0.4
+
 // A Packer is a [env.Policy]. It is not safe for concurrent use.
 type Packer struct {
 	weights weights
@@ -106,7 +110,8 @@ func (p *Packer) price(s *env.State, c *env.Candidate, later outlook.Later) floa
 		w[size]*ln(r.Ideal*float64(r.GPUs)*perT/s.Weight(r)) +
 		w[regret]*ln(1+max(c.AddedCost-later.AddedCost, 0)) +
 		w[misfit]*ln(1e-3+s.Worth(c.Type)*r.RunTime(c.Type)/r.Ideal) +
-		w[overstay]*ln(1+outlook.Overstay(s, c)*perT)
+		w[overstay]*ln(1+outlook.Overstay(s, c)*perT) +
+		clutterPrice*outlook.Clutter(s, c)
 	if c.Meets {
 		gain := w[meets] + w[urgency]/(1+max(r.Due-s.Now()-c.RunTime, 0)*perT)
 		if !later.Meets {

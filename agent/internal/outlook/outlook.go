@@ -60,6 +60,25 @@ func BreaksNode(s *env.State, c *env.Candidate) bool {
 	return c.Partner == nil && s.FreeOn(c.Node) == size && c.GPUs < size*c.Nodes
 }
 
+// Clutter returns, from 0 to 1, how nearly empty a node the candidate takes part
+// of, while a large pool is short of empty ones. Small jobs that take every gap
+// there keep all nodes from draining, and gangs then wait for days.
+func Clutter(s *env.State, c *env.Candidate) float64 {
+	const (
+		nodesPerSpare = 32    // so a smaller pool keeps none
+		gangsSeen     = 1.001 // a mean size below which there is no gang to make room for
+	)
+	if c.Job == nil || c.Partner != nil {
+		return 0
+	}
+	size := s.Cluster().NodeSize(c.Type)
+	spare := s.Cluster().TypeGPUs(c.Type) / size / nodesPerSpare
+	if spare == 0 || c.GPUs >= size*c.Nodes || s.History().Typical.GPUs < gangsSeen || s.EmptyNodes(c.Type) > spare {
+		return 0
+	}
+	return float64(s.FreeOn(c.Node)-1) / float64(size-1)
+}
+
 // Overstay returns the seconds by which the candidate outlasts the other jobs on its node.
 func Overstay(s *env.State, c *env.Candidate) float64 {
 	return max(s.Now()+c.RunTime-s.Drained(c.Node), 0)
