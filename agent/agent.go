@@ -57,9 +57,7 @@ func (a *Agent) Decide(s *env.State) env.Decision {
 func (a *Agent) propose(s *env.State) proposal {
 	p := proposal{Rating: a.network.Rate(s)}
 	p.fallback, p.packerScores = a.packer.Choose(s)
-	if s.Cluster().GPUs() > farSightedGPUs {
-		p.temper(s)
-	}
+	p.temper(s)
 	if p.choice = p.Best; p.finite() {
 		p.choice, p.foreseenGain = a.lookAhead.choose(s, &p.Rating, p.fallback)
 	}
