@@ -99,7 +99,9 @@ func (s *State) finish(slot int32, truth float64) {
 	s.unbook(run.first)
 	s.charge(run.Job, s.now, 1)
 	s.books.delay += run.Job.Weight * run.Job.Ideal * (1 - truth)
-	s.history.Ended(truth)
+	if !s.imagined { // an imagined end says nothing of how good estimates are
+		s.history.Ended(truth)
+	}
 	for other := range s.Tenants(run.first) {
 		if other.next == slot {
 			other.next = run.next
