@@ -93,8 +93,9 @@ func TestLookAheadAloneDepartsFromTheNetwork(t *testing.T) {
 	}
 }
 
-func verdicts(o agent.Options, seeds ...uint64) (all []agent.Verdict) {
-	for _, seed := range seeds {
+// verdicts takes many episodes, since those of one episode share their luck.
+func verdicts(o agent.Options, firstSeed uint64) (all []agent.Verdict) {
+	for seed := firstSeed; seed < firstSeed+20; seed++ {
 		gym := generated(seed, env.DefaultOptions())
 		must(gym.Play(must(agent.NewAgent(o)).Watch(gym, func(v agent.Verdict) { all = append(all, v) }), seed))
 	}
@@ -113,9 +114,9 @@ func TestCalibrationPredictsOtherEpisodes(t *testing.T) {
 	o := shipped()
 	ranges := o.Checkpoint.Calibration
 	o.MinConfidence, o.Checkpoint.Calibration = 0, nil
-	o.Checkpoint.Calibration = agent.Calibrate(verdicts(o, 1, 2, 3, 4, 5, 6, 7, 8), ranges.Low, ranges.High)
+	o.Checkpoint.Calibration = agent.Calibrate(verdicts(o, 1), ranges.Low, ranges.High)
 
-	others := verdicts(o, 11, 12, 13, 14, 15, 16, 17, 18)
+	others := verdicts(o, 21)
 	slices.SortFunc(others, func(a, b agent.Verdict) int { return cmp.Compare(a.Confidence, b.Confidence) })
 	var rates []float64
 	for half := range slices.Chunk(others, (len(others)+1)/2) {
@@ -129,6 +130,7 @@ func TestCalibrationPredictsOtherEpisodes(t *testing.T) {
 		if math.Abs(predicted-observed) > 0.08 {
 			t.Errorf("of %d choices, %.2f were to be no worse, and %.2f were", len(half), predicted, observed)
 		}
+		t.Logf("predicted %.3f, observed %.3f", predicted, observed)
 		rates = append(rates, observed)
 	}
 	if rates[1] < rates[0]+0.05 {
