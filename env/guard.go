@@ -28,9 +28,10 @@ func (s *State) GuardWake() float64 {
 	return math.Inf(1)
 }
 
-// guard returns the start of the oldest overdue job that fits, if there is
-// one. On the way it reserves nodes for the oldest that does not. Both follow
-// from the state alone, so a server needs no memory to keep a reservation.
+// guard sends each overdue job, oldest first, to the GPUs on which it is expected
+// to end first. It returns the first start for which those are free, and on the
+// way reserves nodes for the oldest job that must wait. Both follow from the
+// state alone, so a server needs no memory to keep a reservation.
 func (s *State) guard() (Action, bool) {
 	if s.rules.MaxWait == 0 {
 		return Action{}, false
@@ -41,51 +42,64 @@ func (s *State) guard() (Action, bool) {
 		if r.Submit+s.rules.MaxWait > s.now {
 			break
 		}
-		if a, fits := s.quickestStart(r); fits {
-			return a, true
+		start := s.quickestStart(r)
+		if start == nil && s.reserved.job != nil {
+			continue
+		}
+		end, nodes := s.quickestAfterWaiting(r)
+		if start != nil && s.now+start.RunTime <= end {
+			return s.Action(start), true
 		}
 		if s.reserved.job == nil {
-			s.reserve(r)
+			s.reserve(r, nodes)
 		}
 	}
 	return Action{}, false
 }
 
-// quickestStart returns the start on free GPUs with which the job ends first.
-func (s *State) quickestStart(r *Request) (Action, bool) {
+// quickestStart returns the start on free GPUs with which the job ends first, or nil.
+func (s *State) quickestStart(r *Request) (best *Candidate) {
 	s.scratch.candidates, s.scratch.listed = s.scratch.candidates[:0], false
 	s.offerAll(r)
-	var best *Candidate
 	for i := range s.scratch.candidates {
 		if c := &s.scratch.candidates[i]; c.Partner == nil && (best == nil || c.RunTime < best.RunTime) {
 			best = c
 		}
 	}
-	if best == nil {
-		return Action{}, false
-	}
-	return s.Action(best), true
+	return best
 }
 
-// reserve holds the nodes on which the job is expected to fit first.
-func (s *State) reserve(r *Request) {
-	soonest := math.Inf(1)
+// quickestAfterWaiting returns the earliest that the job is expected to end if it
+// waits for running jobs, and on which nodes; +Inf if no one type would hold it.
+func (s *State) quickestAfterWaiting(r *Request) (end float64, nodes []int) {
+	end = math.Inf(1)
 	for t := range s.pools {
 		for _, gpus := range r.sizes {
-			if at, nodes := s.firstFit(r, t, gpus); at < soonest {
-				soonest, s.reserved = at, reservation{r, nodes}
+			at, on := s.firstFit(r, t, gpus)
+			if !finite(at) {
+				continue
+			}
+			if ends := max(at, s.now) + r.RunTimeAs(t, gpus, len(on)); ends < end {
+				end, nodes = ends, on
 			}
 		}
 	}
-	if s.reserved.job == nil && r.Mixed { // only several types together hold it
-		s.reserved.job = r
+	return end, nodes
+}
+
+// reserve holds nodes for a job. Given none, it holds all that a mixed job can use.
+func (s *State) reserve(r *Request, nodes []int) {
+	if nodes == nil && r.Mixed { // only several types together hold it
 		for node := range s.nodes {
 			if r.Accepts(node) && finite(r.RunTime(s.cluster.typeOf[node])) {
-				s.reserved.nodes = append(s.reserved.nodes, node)
+				nodes = append(nodes, node)
 			}
 		}
 	}
-	s.hold(true)
+	if nodes != nil {
+		s.reserved = reservation{r, nodes}
+		s.hold(true)
+	}
 }
 
 // firstFit returns when a gang is expected to fit on a type, and on which nodes.

@@ -183,6 +183,35 @@ func TestTheGuardEndsStarvation(t *testing.T) {
 	}
 }
 
+// hoarder starts jobs only on the first GPU type.
+type hoarder struct{}
+
+func (hoarder) Decide(s *env.State) env.Decision {
+	for i, c := range s.Candidates() {
+		if c.Job != nil && c.Type == 0 {
+			return env.Decision{Action: s.Action(&s.Candidates()[i])}
+		}
+	}
+	return env.Decision{}
+}
+
+func TestTheGuardSendsAJobWhereItEndsFirst(t *testing.T) {
+	for slow, want := range map[float64]float64{300: 101, 5000: 1000} {
+		options := env.DefaultOptions()
+		options.MaxWait = 100
+		result, err := plainGym(t, "a100=1x1,t4=1x1", options,
+			env.Job{Name: "first", GPUs: 1, RunTimes: map[string]float64{"a100": 1000}},
+			env.Job{Name: "overdue", Submit: 1, GPUs: 1, RunTimes: map[string]float64{"a100": 200, "t4": slow}},
+		).Play(hoarder{}, 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if start := result.Schedule[1].Start; math.Abs(start-want) > 1e-5 {
+			t.Errorf("a job that takes %v s on the free GPU starts at %v, not %v", slow, start, want)
+		}
+	}
+}
+
 func TestALongQueueHidesNeitherOldNorUrgentJobs(t *testing.T) {
 	jobs := []env.Job{timed("old", 1, 9000)}
 	for i := range 3000 {
