@@ -45,6 +45,7 @@ type proposal struct {
 	Rating
 	choice, fallback int
 	packerScores     []float32
+	foreseen         bool    // whether look-ahead finished
 	foreseenGain     float64 // of the choice over the fallback, by look-ahead, in jobs
 }
 
@@ -59,7 +60,7 @@ func (a *Agent) propose(s *env.State) proposal {
 	p.fallback, p.packerScores = a.packer.Choose(s)
 	p.temper(s)
 	if p.choice = p.Best; p.finite() {
-		p.choice, p.foreseenGain = a.lookAhead.choose(s, &p.Rating, p.fallback)
+		p.choice, p.foreseenGain, p.foreseen = a.lookAhead.choose(s, &p.Rating, p.fallback)
 	}
 	return p
 }

@@ -18,7 +18,7 @@ func (p *proposal) evidence(s *env.State) [signs]float64 {
 		float64(signed(float64(p.Scores[p.choice] - p.Scores[p.fallback]))),
 		float64(signed(4 * float64(p.packerScores[p.fallback]-p.packerScores[p.choice]))),
 		float64(signed(8 * p.foreseenGain)),
-		float64(outlook.Flag(math.Abs(p.foreseenGain) <= tie)),
+		float64(outlook.Flag(p.foreseen && math.Abs(p.foreseenGain) <= tie)),
 		float64(outlook.Flag(choice.Job == nil)),
 		float64(outlook.Flag(fallback.Job == nil)),
 		float64(outlook.Flag(choice.Job == fallback.Job)),

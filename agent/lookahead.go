@@ -29,8 +29,8 @@ type lookAhead struct {
 
 // choose returns the best of the network's favourites and the packer's choice,
 // and the cost that it saves against the latter. If the budget does not let
-// every simulation finish, the network's first choice stands.
-func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, gain float64) {
+// every simulation finish, it has foreseen nothing, and the network's first choice stands.
+func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, gain float64, foreseen bool) {
 	l.shortlist(r, fallback)
 	// A simulation copies every running job, and takes a step for each waiting one.
 	const jobsCopiedPerStep = 4
@@ -38,7 +38,7 @@ func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, g
 	l.race.Begin()
 	l.race.Steps = l.budget - copying
 	if len(l.tried) < 2 || l.race.Steps < 2*len(l.tried)*len(s.Pending()) {
-		return r.Best, 0
+		return r.Best, 0, false
 	}
 	var first, chosen, packers, best float64
 	choice = r.Best
@@ -46,7 +46,7 @@ func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, g
 		l.gym.Imagine(s)
 		cost, complete := l.race.Run(&l.gym, s.Action(&s.Candidates()[candidate]), l.policy)
 		if !complete {
-			return r.Best, 0
+			return r.Best, 0, false
 		}
 		if i == 0 {
 			first, chosen = cost, cost
@@ -58,7 +58,7 @@ func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, g
 			choice, chosen, best = candidate, cost, lead
 		}
 	}
-	return choice, packers - chosen
+	return choice, packers - chosen, true
 }
 
 // tie is the difference in cost, in jobs, that rounding alone can make.
