@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-const benchInputs = 56
+const benchInputs = 64 // as many as the agent has features
 
 // race takes turns between the two paths, so that a busy machine slows both alike, and
 // reports how many times faster the tuned one is.

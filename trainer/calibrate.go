@@ -12,9 +12,25 @@ import (
 // calibrationTime is the part of a timed run that is kept for calibration.
 func calibrationTime(total time.Duration) time.Duration { return min(total/5, 6*time.Second) }
 
-// calibrate fits the best network's confidence on the validation episodes. A
+// calibrate fits the best network's confidence. With no verdicts, it trusts the packer.
+func (r *run) calibrate(ctx context.Context) (err error) {
+	var verdicts []agent.Verdict
+	if !r.FarBehind() {
+		if verdicts, err = r.judge(ctx); err != nil {
+			return err
+		}
+	}
+	low, high := r.last.low, r.last.high
+	if r.learner.updates == 0 {
+		err = r.survey(low, high)
+	}
+	r.Checkpoint.Calibration = agent.Calibrate(verdicts, low, high)
+	return err
+}
+
+// judge collects verdicts on the best network from the validation episodes. A
 // run that is short of time, or was interrupted, uses only some of them.
-func (r *run) calibrate(ctx context.Context) error {
+func (r *run) judge(ctx context.Context) ([]agent.Verdict, error) {
 	limit := 24 * time.Hour
 	if ctx.Err() != nil {
 		limit = time.Second
@@ -45,15 +61,7 @@ func (r *run) calibrate(ctx context.Context) error {
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	low, high := r.last.low, r.last.high
-	if r.learner.updates == 0 {
-		err = r.survey(low, high)
-	}
-	r.Checkpoint.Calibration = agent.Calibrate(slices.Concat(verdicts...), low, high)
-	return err
+	return slices.Concat(verdicts...), err
 }
 
 // survey widens the features' ranges to what the network meets on the

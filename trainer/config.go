@@ -32,7 +32,7 @@ type Config struct {
 	// LearningRate is Adam's at the start, above 0. It falls in a line to zero.
 	LearningRate float64
 
-	// Time is how long to run, calibration included. With Init, 0 only calibrates.
+	// Time is how long to learn and then calibrate. With Init, 0 only calibrates.
 	Time time.Duration
 	// Steps, if above 0, ends the run after so many gym steps in place of Time.
 	// With one worker, a seed then repeats exactly.

@@ -29,6 +29,13 @@ type Training struct {
 	PackerCost float64
 }
 
+// FarBehind reports whether the network is so much worse than the packer that the
+// agent will leave every disputed decision to the packer. Calibration judges a choice by
+// what the network makes of it afterwards, which with such a network means nothing.
+func (t *Training) FarBehind() bool {
+	return t.Checkpoint.Progress.ValidCost > t.PackerCost+max(0.02, t.PackerCost/5)
+}
+
 // A run is a training in progress.
 type run struct {
 	Training
@@ -70,7 +77,7 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
-	b := budget{started: time.Now(), time: c.Time - calibrationTime(c.Time), steps: c.Steps}
+	b := budget{time: c.Time - calibrationTime(c.Time), steps: c.Steps}
 	var net *models.Net
 	switch {
 	case c.Resume:
@@ -102,6 +109,7 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 	if c.onlyCalibrates() { // the network keeps the record of how it was trained
 		r.Checkpoint.Training, b.before = c.Init.Training, c.Init.Progress
 	}
+	b.started = time.Now()
 	r.learner = newLearner(&r.config, net, b)
 	r.monitor, err = newMonitor(&r.config)
 	return r, err

@@ -13,8 +13,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/roost/roost/agent"
+	"github.com/roost/roost/agent/packer"
 	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/trace"
 	"github.com/roost/roost/models"
 	"github.com/roost/roost/trainer/internal/rl"
 )
@@ -75,6 +78,24 @@ func TestOneWorkerRepeatsExactly(t *testing.T) {
 	first, second := must(Train(t.Context(), c)).Checkpoint, must(Train(t.Context(), c)).Checkpoint
 	if !slices.Equal(first.Latest.Params(), second.Latest.Params()) || !slices.Equal(first.Net.Params(), second.Net.Params()) {
 		t.Error("two runs of one seed differ")
+	}
+}
+
+func TestANetworkFarBehindThePackerIsNotTrusted(t *testing.T) {
+	c, cluster := DefaultConfig(), must(env.NewCluster(must(env.ParseCluster(trace.DefaultCluster)), nil))
+	c.Train, c.Workers, c.Steps, c.WarmStart = must(GeneratedEpisodes(cluster, 3, env.DefaultOptions(), 1)), 1, 500, 0
+	c.Valid = c.Train
+	training := must(Train(t.Context(), c))
+	if !training.FarBehind() {
+		t.Fatalf("after %d steps the network costs only %v", c.Steps, training.Checkpoint.Progress.ValidCost)
+	}
+	options := agent.DefaultOptions()
+	options.Checkpoint = training.Checkpoint
+	for _, e := range c.Valid {
+		gym := must(e.Gym())
+		if got, want := must(gym.Play(must(agent.NewAgent(options)), 1)).Cost, must(gym.Play(packer.New(), 1)).Cost; got != want {
+			t.Errorf("the agent costs %v, and the packer %v", got, want)
+		}
 	}
 }
 

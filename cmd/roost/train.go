@@ -74,6 +74,9 @@ func (f *trainFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	if training.FarBehind() {
+		note(cmd, "the network is far behind the packer, so the agent will follow the packer; train for longer")
+	}
 	p := training.Checkpoint.Progress
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Saved %s: validation cost %.4f against the packer's %.4f, after %d updates and %d steps in %.0f s.\n",
 		c.Out, p.ValidCost, training.PackerCost, p.Updates, p.Steps, p.Seconds)
