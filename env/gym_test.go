@@ -229,6 +229,36 @@ func TestALongQueueHidesNeitherOldNorUrgentJobs(t *testing.T) {
 	}
 }
 
+func TestInACrowdWaitingJobsTakeTurns(t *testing.T) {
+	var snapshot env.Snapshot
+	for i := range 1000 {
+		name := fmt.Sprint("n", i)
+		snapshot.Nodes = append(snapshot.Nodes, env.Node{Name: name, Type: "v100", GPUs: 2})
+		snapshot.Running = append(snapshot.Running, env.RunningJob{Job: timed(name, 1, 5000), On: []string{name + ":0"}})
+	}
+	for i := range 40 {
+		snapshot.Pending = append(snapshot.Pending, timed(fmt.Sprint(i), 1, 100))
+	}
+	snapshot.Pending[17].Deadline = 200
+	seen := map[string]int{}
+	for now := range 40 {
+		snapshot.Now = float64(now)
+		s, err := env.Restore(snapshot, nil, env.Rules{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if n := len(s.Window()); n > 5 {
+			t.Fatalf("one decision looks at %d jobs", n)
+		}
+		for _, r := range s.Window() {
+			seen[r.Name]++
+		}
+	}
+	if len(seen) != 40 || seen["0"] != 40 || seen["17"] != 40 || seen["39"] != 40 {
+		t.Errorf("all should have a turn, and the oldest, most urgent and newest always: %v", seen)
+	}
+}
+
 func TestBadSnapshotsNameTheField(t *testing.T) {
 	for want, change := range map[string]func(*env.Snapshot){
 		"nodes: the cluster has none":            func(s *env.Snapshot) { s.Nodes = nil },

@@ -29,14 +29,16 @@ func BenchmarkScale(b *testing.B) {
 	small, large := overlay(b, episodes, 20), overlay(b, episodes, 200)
 	for _, name := range []string{"packer", "network", "agent"} {
 		b.Run(name, func(b *testing.B) {
-			play := func(e Episode) (cost, seconds float64) {
+			play := func(e Episode, times int) (cost, seconds float64) {
 				began := time.Now()
-				result := must(must(e.Gym()).Play(must(agent.New(name, agent.DefaultOptions())), 1))
-				return result.Cost, time.Since(began).Seconds()
+				for range times {
+					cost = must(must(e.Gym()).Play(must(agent.New(name, agent.DefaultOptions())), 1)).Cost
+				}
+				return cost, time.Since(began).Seconds() / float64(times)
 			}
 			for b.Loop() {
-				smallCost, smallTime := play(small)
-				largeCost, largeTime := play(large)
+				smallCost, smallTime := play(small, 10) // once is too short to time
+				largeCost, largeTime := play(large, 1)
 				var memory runtime.MemStats
 				runtime.ReadMemStats(&memory)
 				b.ReportMetric(smallCost, "cost-960")
