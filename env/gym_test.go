@@ -229,8 +229,8 @@ func TestALongQueueHidesNeitherOldNorUrgentJobs(t *testing.T) {
 	}
 }
 
-func TestInACrowdWaitingJobsTakeTurns(t *testing.T) {
-	var snapshot env.Snapshot
+// crowded has 1,000 long jobs running and 40 waiting, with room for all.
+func crowded() (snapshot env.Snapshot) {
 	for i := range 1000 {
 		name := fmt.Sprint("n", i)
 		snapshot.Nodes = append(snapshot.Nodes, env.Node{Name: name, Type: "v100", GPUs: 2})
@@ -239,10 +239,27 @@ func TestInACrowdWaitingJobsTakeTurns(t *testing.T) {
 	for i := range 40 {
 		snapshot.Pending = append(snapshot.Pending, timed(fmt.Sprint(i), 1, 100))
 	}
-	snapshot.Pending[17].Deadline = 200
+	return snapshot
+}
+
+func TestBeforeALullNoJobWaitsForItsTurn(t *testing.T) {
+	s, err := env.Restore(crowded(), nil, env.Rules{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if n := len(s.Window()); n != 40 {
+		t.Errorf("the last decision for over an hour looks at %d of 40 jobs", n)
+	}
+}
+
+func TestInACrowdWaitingJobsTakeTurns(t *testing.T) {
+	const minutes = 150
+	snapshot := crowded()
+	snapshot.Running[0].Duration = 30
+	snapshot.Pending[17].Deadline = 60*minutes + 200
 	seen := map[string]int{}
-	for now := range 40 {
-		snapshot.Now = float64(now)
+	for minute := range minutes {
+		snapshot.Now = float64(60 * minute)
 		s, err := env.Restore(snapshot, nil, env.Rules{})
 		if err != nil {
 			t.Fatal(err)
@@ -254,7 +271,7 @@ func TestInACrowdWaitingJobsTakeTurns(t *testing.T) {
 			seen[r.Name]++
 		}
 	}
-	if len(seen) != 40 || seen["0"] != 40 || seen["17"] != 40 || seen["39"] != 40 {
+	if len(seen) != 40 || seen["0"] != minutes || seen["17"] != minutes || seen["39"] != minutes {
 		t.Errorf("all should have a turn, and the oldest, most urgent and newest always: %v", seen)
 	}
 }

@@ -1,9 +1,6 @@
 package env
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 // The bounds on the part of a long queue that one decision looks at.
 const (
@@ -14,10 +11,12 @@ const (
 	windowScan     = 128 // jobs passed over, at most, in search of ones that may fit
 )
 
-// In a crowd of running jobs something ends or arrives so often that to weigh
-// the same waiting jobs every time is wasted work. They take turns instead.
+// In a crowd of running jobs something ends so often that to weigh the same
+// waiting jobs every time is wasted work. They take turns instead, but never
+// before a lull, through which a job that was passed over would have to wait.
 const (
 	crowd      = 1000
+	lull       = 120 // seconds until the next job is expected to end
 	turnsUpTo  = 128 // in a longer queue a turn would be too rare
 	turnWindow = 5
 )
@@ -25,10 +24,11 @@ const (
 // Window returns the waiting jobs from which candidates are drawn, oldest
 // first. That is all of a short queue. Of a long one it is the oldest, the most
 // urgent, and the shortest of each kind that fits in the same places. While a
-// thousand jobs run, all but the oldest, most urgent and newest may take turns.
+// thousand jobs run and one is about to end, all but the oldest, most urgent and
+// newest may take turns.
 func (s *State) Window() []*Request {
 	q, waiting := &s.queue, len(s.queue.pending)
-	inTurns := s.Active() >= crowd && turnWindow < waiting && waiting <= turnsUpTo
+	inTurns := s.Active() >= crowd && turnWindow < waiting && waiting <= turnsUpTo && s.endsWithin(lull)
 	if !inTurns && waiting <= wholeQueue {
 		return q.pending
 	}
@@ -48,7 +48,7 @@ func (s *State) Window() []*Request {
 	if inTurns {
 		window = append(window, q.pending[0], q.pending[waiting-1])
 		take(1, len(q.urgent), urgent)
-		turn := int(math.Mod(math.Abs(s.now), float64(waiting)))
+		turn := int(scramble(uint64(int64(s.now))) % uint64(waiting)) // scrambled, for callers on a regular clock
 		take(turnWindow-3, waiting, func(i int) *Request { return q.pending[(turn+i)%waiting] })
 	} else {
 		take(windowOldest, waiting, func(i int) *Request { return q.pending[i] })
@@ -62,4 +62,13 @@ func (s *State) Window() []*Request {
 	slices.SortFunc(window, func(a, b *Request) int { return a.ID - b.ID })
 	s.scratch.window = slices.Compact(window)
 	return s.scratch.window
+}
+
+func (s *State) endsWithin(seconds float64) bool {
+	for t := range s.pools {
+		if s.NextEnd(t) <= s.now+seconds {
+			return true
+		}
+	}
+	return false
 }

@@ -139,7 +139,7 @@ func appendWaits(decisions []api.Decision, s *env.State, wait *move) []api.Decis
 			d.Cause, d.Reason = api.Held, "could start now, but waiting was judged better"+soon
 			d.Alternatives = shortlist(wait.rated, func(a *api.Alternative) bool { return a.Job == r.Name })
 		case space.fits(r):
-			d.Cause, d.Reason = api.Queued, "could start now, but more promising jobs were weighed first"+soon
+			d.Cause, d.Reason = api.Queued, "could start now, but other jobs were weighed first"+soon
 		default:
 			d.Cause, d.Source, d.Confidence = api.NoRoom, env.SourceForced, 1
 			d.Reason = "needs " + count(least, "GPU") + " and nothing that it can use has room" + closed + soon
