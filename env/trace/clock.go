@@ -78,9 +78,9 @@ func (r *reader) checkSerialDates(t *Trace) error {
 		t.Where(t.Jobs[0].Name), first, strings.Join(days, ","))
 }
 
-// settle makes dates count from the first submission, and returns notes on the
+// rebase makes dates count from the first submission, and returns notes on the
 // times. Jobs are in order. Times that were numbers stay as they are.
-func (c clock) settle(jobs []env.Job) (notes []string) {
+func (c clock) rebase(jobs []env.Job) (notes []string) {
 	first := jobs[0].Submit
 	var overdue int
 	for i := range jobs {

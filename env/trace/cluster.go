@@ -20,10 +20,12 @@ import (
 	"github.com/roost/roost/internal/textfile"
 )
 
-// DefaultCluster is 48 GPUs of the built-in catalogue's five types.
+// DefaultCluster is 48 GPUs of the built-in catalogue's five types: small
+// enough that a default workload queues, and mixed so that placement matters.
 const DefaultCluster = "t4=2x4,v100=2x8,a10=2x4,a100=1x8,h100=1x8"
 
-// maxNodeDocument bounds a cluster in JSON or YAML, in bytes.
+// maxNodeDocument bounds a cluster in JSON or YAML, in bytes. Such a file is
+// parsed whole, into many times its size; a larger cluster fits in a table, which is streamed.
 const maxNodeDocument = 16 << 20
 
 // The columns of a table of nodes. The last of each is Alibaba's.
@@ -84,7 +86,8 @@ func (l *nodeList) add(node env.Node, line int) error {
 	if first, taken := l.lines[node.Name]; taken {
 		return fmt.Errorf("the node %.60q is repeated from line %d", node.Name, first)
 	}
-	if l.gpus += node.GPUs; l.gpus > env.MaxGPUs {
+	l.gpus += node.GPUs
+	if l.gpus > env.MaxGPUs {
 		return fmt.Errorf("the cluster passes the limit of %d GPUs", env.MaxGPUs)
 	}
 	node.Type = strings.ToLower(node.Type)
@@ -118,7 +121,8 @@ func (l *nodeList) readTable(text io.Reader, path string) error {
 		{&name, nodeName}, {&gpuType, nodeType}, {&gpus, nodeGPUs},
 		{&memory, "gpu_memory|gpu_memory_mib"}, {&bandwidth, "bandwidth_gbps"}, {&unavailable, "unavailable"},
 	} {
-		if *c.column, err = t.Column(strings.Split(c.names, "|")...); err != nil {
+		*c.column, err = t.Column(strings.Split(c.names, "|")...)
+		if err != nil {
 			return err
 		}
 	}

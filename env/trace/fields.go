@@ -16,6 +16,7 @@ import (
 )
 
 // zeroDeadline stands for a deadline at time 0, since in a Job 0 means none.
+// It is below the microsecond to which times are rounded, so no job meets it by accident.
 const zeroDeadline = 1e-9
 
 // A field is one of env.Job's, and a column of Roost's CSV.
@@ -75,7 +76,8 @@ func (f field) read(r *row, c table.Column) {
 // items cuts a list that has bars between its items.
 func items(cell string) (list []string) {
 	for item := range strings.SplitSeq(cell, "|") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			list = append(list, item)
 		}
 	}
@@ -161,7 +163,8 @@ func Write(w io.Writer, jobs []env.Job) error {
 	err := out.Write(cells)
 	for i := 0; i < len(jobs) && err == nil; i++ {
 		for column, f := range used {
-			if cells[column], err = f.cell(&jobs[i]); err != nil {
+			cells[column], err = f.cell(&jobs[i])
+			if err != nil {
 				return fmt.Errorf("job %q: %w", jobs[i].Name, err)
 			}
 		}

@@ -39,11 +39,11 @@ func (r *reader) finish() (Trace, error) {
 	}
 	sortBySubmit(t.Jobs)
 	if err := r.checkSerialDates(&t); err != nil && r.strict {
-		t.Notes = append(t.Notes, err.Error()) // Roost's own format promises seconds
+		t.Notes = append(t.Notes, err.Error()) // Roost's own format is always in seconds
 	} else if err != nil {
 		return Trace{}, err
 	}
-	t.Notes = append(t.Notes, r.clock.settle(t.Jobs)...)
+	t.Notes = append(t.Notes, r.clock.rebase(t.Jobs)...)
 	if r.clock.dated {
 		if err := validate(t.Jobs); err != nil {
 			return Trace{}, fmt.Errorf("%s: counted from the first submission, %w", t.path, err)

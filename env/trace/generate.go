@@ -25,18 +25,22 @@ type Workload struct {
 	Profile *profile.Profile
 }
 
-// The shape of generated work.
+// The shape of generated work. The values are chosen, not fitted to a log. Changing
+// one changes what every seed draws, and so the pinned schedules.
 const (
-	// Ideal times are log-normal, between a minute and two days.
+	// Ideal times are log-normal, between a minute and two days. The spread makes
+	// the order of jobs matter; the bounds keep one job from deciding an episode's cost.
 	medianTime, timeSigma     = 3600, 1.3
 	shortestTime, longestTime = 60, 48 * 3600
 	// A job follows the last one closely with this chance, as in a sweep. With
 	// less, a short episode often forms no queue.
 	burstChance = 0.9
-	burstGap    = 0.005 // of the mean gap between bursts
-	// Within a burst, a job has the last one's model and size with this chance.
+	burstGap    = 0.005 // of the mean gap between bursts, so that a burst arrives almost at once
+	// Within a burst, a job has the last one's model and size with this chance,
+	// so that bursts hold both sweeps and unrelated jobs.
 	sweepChance = 0.5
-	// Each doubling of a gang's size is this many times as rare.
+	// Each doubling of a gang's size is this many times as rare, so that most
+	// jobs take one GPU, as in public logs, and gangs still hold much of the cluster.
 	gangRarity = 3
 )
 
@@ -86,7 +90,8 @@ func (w Workload) cluster() (_ *env.Cluster, err error) {
 	case !(w.Load >= 0) || math.IsInf(w.Load, 1):
 		return nil, fmt.Errorf("load: %v is not a positive number", w.Load)
 	case len(w.Nodes) == 0:
-		if w.Nodes, err = env.ParseCluster(DefaultCluster); err != nil {
+		w.Nodes, err = env.ParseCluster(DefaultCluster)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -11,10 +11,15 @@ import (
 
 // What the generator and the episodes draw, where nothing else is asked for.
 const (
-	defaultJobs                    = 200
+	// About four jobs for each GPU of DefaultCluster: a queue needs several to form.
+	defaultJobs = 200
+	// Either side of a full cluster. Far below, no job waits; far above, most are late under any policy.
 	defaultMinLoad, defaultMaxLoad = 0.7, 1.3
-	defaultDeadlines               = 0.7 // share of jobs
+	// The share of jobs with a deadline. The rest are there to be made to wait.
+	defaultDeadlines = 0.7
 	// A drawn deadline is this long after submission: grace, plus a multiple of the ideal time.
+	// The grace lets the shortest jobs wait at all. The multiples run from a job that needs
+	// the fastest type at once to one that can queue or take a slow type.
 	grace                    = 600 // seconds
 	minMultiple, maxMultiple = 1.2, 4.0
 )
@@ -42,7 +47,7 @@ func span(jobs []timed) float64 { return jobs[len(jobs)-1].Submit - jobs[0].Subm
 // capacity returns the cluster's size in ideal GPUs: each type counts by its
 // mean speed, over the sample, relative to the fastest type for each job.
 func capacity(c *env.Cluster, sample []timed) (gpus float64) {
-	const enough = 500
+	const enough = 500 // jobs, for a mean within a few percent; more would only slow a long trace
 	n := min(len(sample), enough)
 	for i := range n {
 		job := sample[i*len(sample)/n]

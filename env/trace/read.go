@@ -166,7 +166,8 @@ func (r *row) read(present []field) (skip string) {
 	start, end := r.column("start"), r.column("end")
 	byClock := !hasWork(r.job) && r.Missing(r.column("duration")) && start.Present() && end.Present()
 	if byClock && !r.Missing(start) && !r.Missing(end) {
-		if r.job.Duration = toMicroseconds(r.time(end) - r.time(start)); r.job.Duration < 0 {
+		r.job.Duration = toMicroseconds(r.time(end) - r.time(start))
+		if r.job.Duration < 0 {
 			r.Fail(end, errors.New("the job ends before it starts"))
 		}
 	}
@@ -211,7 +212,8 @@ func (r *row) keep() (skip string) {
 	if line, taken := r.trace.lines[name]; taken && r.latest == nil {
 		r.Fail(r.column("job"), fmt.Errorf("the name %.60q is repeated from line %d", name, line))
 	}
-	if r.Fail(table.Column{}, r.job.Validate()); r.Err() != nil {
+	r.Fail(table.Column{}, r.job.Validate())
+	if r.Err() != nil {
 		return ""
 	}
 	if r.latest != nil {

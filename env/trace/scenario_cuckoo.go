@@ -11,6 +11,7 @@ import (
 )
 
 // The set-up of Cuckoo (Zhang et al., SoCC 2025). Times are in seconds.
+// The values are the paper's, but for the ideal times.
 const (
 	cuckooCluster                  = "a800=1x2,rtx4090=1x8,a10=1x6"
 	cuckooJobs, cuckooSpan         = 521, 30000

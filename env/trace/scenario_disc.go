@@ -10,19 +10,21 @@ import (
 	"github.com/roost/roost/env"
 )
 
-// The shape of a drawn hyperparameter search.
+// The shape of a drawn hyperparameter search. The values are our choice.
 const (
-	trialsPerSearch = 16
-	epochsPerTrial  = 30
-	accuracyNoise   = 0.004 // standard deviation, for each epoch
-	targetShare     = 0.93  // of the accuracy at which the best trial levels off
+	trialsPerSearch = 16    // four for each GPU of the scenario, so that trials must share
+	epochsPerTrial  = 30    // over four times the slowest curve's time constant, so that every curve levels off
+	accuracyNoise   = 0.004 // standard deviation, for each epoch: a curve is bumpy, but keeps its trend
+	targetShare     = 0.93  // of the best trial's final accuracy: it gets there, and few others do
 )
 
 // discScenario draws hyperparameter searches whose trials take time slices,
 // and between them small jobs that ask for a fraction of a GPU.
 func discScenario(seed uint64) (*env.Cluster, []env.Job, error) {
-	const searches, fractions = 6, 24
-	const gap = 2.5 * 3600 // mean seconds between searches
+	const searches, fractions = 6, 24 // enough to average over, and quick to simulate
+	// The mean seconds between searches. All the trials of one take about two hours of
+	// the cluster, so that searches sometimes overlap.
+	const gap = 2.5 * 3600
 	cluster, err := catalogueCluster("a100=1x4")
 	if err != nil {
 		return nil, nil, err

@@ -11,6 +11,7 @@ import (
 // primalDualScenario draws weighted jobs that accept a range of sizes. Half
 // exchange their gradients by all-reduce and half through parameter servers.
 func primalDualScenario(seed uint64) (*env.Cluster, []env.Job, error) {
+	// Several jobs for each GPU, so that a queue forms, and weights far enough apart to change the best order.
 	const count, heaviest = 120, 10
 	cluster, err := catalogueCluster("v100=4x4,a10=2x4,a100=1x8")
 	if err != nil {
@@ -37,7 +38,7 @@ func primalDualScenario(seed uint64) (*env.Cluster, []env.Job, error) {
 // samplingScenario draws jobs that arrive three to five at a time, and accept
 // any number of GPUs of any mix of types.
 func samplingScenario(seed uint64) (*env.Cluster, []env.Job, error) {
-	const batches = 20
+	const batches = 20 // about 80 jobs: enough to average over, and quick to simulate
 	cluster, err := catalogueCluster("t4=2x4,v100=2x2,a100=2x2")
 	if err != nil {
 		return nil, nil, err

@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	sacctCommand  = "sacct -a -X -P -S START -o JobID,Submit,Start,End,ElapsedRaw,State,AllocTRES"
-	tresColumns   = "AllocTRES|AllocGRES|ReqTRES|ReqGRES"
+	sacctCommand = "sacct -a -X -P -S START -o JobID,Submit,Start,End,ElapsedRaw,State,AllocTRES"
+	tresColumns  = "AllocTRES|AllocGRES|ReqTRES|ReqGRES"
+	// sacct does not say how many shards make a GPU. This is a guess, which the reader
+	// remarks on and Options.ShardsPerGPU replaces.
 	defaultShards = 4
 )
 
@@ -62,7 +64,8 @@ func slurmJob(r *row) {
 		var shards int
 		shards, gpuType = r.resource("shard")
 		each := cmp.Or(r.options.ShardsPerGPU, defaultShards)
-		if gpus = (shards + each - 1) / each; shards > 0 {
+		gpus = (shards + each - 1) / each
+		if shards > 0 {
 			r.remark(fmt.Sprintf("took %d shards for one GPU in %%s; --shards-per-gpu changes that", each))
 		}
 		if shards < each {

@@ -12,7 +12,9 @@ import (
 	"github.com/roost/roost/internal/table"
 )
 
-// maxJSONValue bounds one job in sacct's JSON, steps included, in bytes.
+// maxJSONValue bounds one job in sacct's JSON, steps included, in bytes. The decoder
+// holds a value whole, so without a bound a damaged file would be read into memory.
+// It leaves room for a job of thousands of steps.
 const maxJSONValue = 64 << 20
 
 var errNotSacct = errors.New(`this JSON is not from sacct --json: it has no list of "jobs"`)
@@ -102,7 +104,8 @@ type jsonStream struct {
 }
 
 func (s *jsonStream) Read(p []byte) (int, error) {
-	if s.line(); s.read-s.decoder.InputOffset() > maxJSONValue {
+	s.line()
+	if s.read-s.decoder.InputOffset() > maxJSONValue {
 		return 0, fmt.Errorf("one JSON value passes the limit of %d MiB", maxJSONValue>>20)
 	}
 	n, err := s.source.Read(p)

@@ -15,7 +15,8 @@ import (
 	"github.com/roost/roost/internal/human"
 )
 
-// Loads outside this range leave a scheduler little to decide.
+// Loads outside this range leave a scheduler little to decide: below it jobs
+// seldom wait, and above it the queue only grows. They only prompt a remark.
 const lightLoad, heavyLoad = 0.3, 3.0
 
 // Stats describe a workload on a cluster. Times are in seconds. From Span on,
@@ -160,7 +161,7 @@ func (s Stats) String() string {
 	fmt.Fprintf(w, "deadlines\t%d, of which %d cannot be met\n", s.Deadlines, s.Hopeless)
 	fmt.Fprintf(w, "ideal time\tmedian %s, mean %s, p99 %s\n", human.Duration(s.MedianIdeal), human.Duration(s.MeanIdeal), human.Duration(s.P99Ideal))
 	fmt.Fprintf(w, "work\t%.1f GPU-hours\n", s.GPUTime/3600)
-	fmt.Fprintf(w, "cluster\t%s, worth %.1f of the fastest type\n", plural(s.GPUs, "GPU"), s.Capacity)
+	fmt.Fprintf(w, "cluster\t%s, equal to %.1f of the fastest type\n", plural(s.GPUs, "GPU"), s.Capacity)
 	fmt.Fprintf(w, "load\t%s\n", load)
 	fmt.Fprintf(w, "peak demand\t%g GPUs\n", s.Peak)
 	_ = w.Flush() // a strings.Builder cannot fail

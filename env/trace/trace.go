@@ -42,7 +42,7 @@ func (t *Trace) Where(job string) string {
 	return t.Name
 }
 
-// Options settle what a file does not say. The zero value reads any known format.
+// Options supply what a file does not say. The zero value reads any known format.
 type Options struct {
 	// Columns is FIELD=COLUMN,… to say which column, by name or by number, holds
 	// which of Roost's fields; COLUMN:UNIT adds a unit of time such as min. Or it
@@ -75,7 +75,8 @@ func Load(path string, o Options) ([]Trace, error) {
 			return nil, fmt.Errorf("%s and %s would both be the episode %q; rename one", other, path, episodeName(path))
 		}
 		named[episodeName(path)] = path
-		if traces[i], err = loadFile(path, o); err != nil {
+		traces[i], err = loadFile(path, o)
+		if err != nil {
 			return nil, err
 		}
 	}
