@@ -108,7 +108,8 @@ func TestLimitsAnswerWithoutTheBodyAndShutdownWaits(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if unannounced.Body.Close(); unannounced.StatusCode != 413 {
+	unannounced.Body.Close()
+	if unannounced.StatusCode != 413 {
 		t.Errorf("a long body of unstated length got %s", unannounced.Status)
 	}
 	s.follow("")

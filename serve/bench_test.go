@@ -96,7 +96,8 @@ func BenchmarkScale(b *testing.B) {
 			for b.Loop() {
 				for i, body := range bodies {
 					for _, s := range []*sample{base, learned} {
-						if s.post(body); i == 0 { // it logs every job, as none has been seen
+						s.post(body)
+						if i == 0 { // it logs every job, as none has been seen
 							s.milliseconds = s.milliseconds[:len(s.milliseconds)-1]
 						}
 					}

@@ -14,7 +14,8 @@ func readBody[T any](w http.ResponseWriter, r *http.Request, most int64, read fu
 	var err error = &http.MaxBytesError{}
 	if r.ContentLength <= most {
 		body := http.MaxBytesReader(w, r.Body, most)
-		if value, err = read(body); err != nil {
+		value, err = read(body)
+		if err != nil {
 			// A client may not read the answer until it has sent everything.
 			if _, rest := io.Copy(io.Discard, body); rest != nil {
 				err = rest

@@ -38,7 +38,8 @@ func (c *corkedConn) cork(write func() error) error {
 	err := write()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.gathered = nil; err != nil {
+	c.gathered = nil
+	if err != nil {
 		return err
 	}
 	if err := c.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	demoSpeed = 1200      // simulated seconds for each real one
+	demoSpeed = 1200      // simulated seconds for each real one, so that a job of an hour shows for 3 s
 	demoPast  = 20 * 3600 // seconds that are played at once, so that the charts do not start blank
 	demoJobs  = 3000      // in one episode, which lasts about half an hour
 	demoLoad  = 0.9       // enough for queues, which still drain

@@ -60,6 +60,7 @@ type decideRoute struct {
 }
 
 // busyRetries is how many seconds a replay bears with a server that answers 429.
+// It is the server's timeout for a request, by when each one in flight has made room.
 const busyRetries = 30
 
 var errBusy = errors.New("the server is too busy")

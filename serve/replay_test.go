@@ -70,7 +70,9 @@ func TestReplayGivesTheSameSchedule(t *testing.T) {
 			for i := range jobs {
 				if j := &jobs[i]; j.GPUs > 1 {
 					j.MinGPUs, j.Mixed = 1, i%2 == 0
-				} else if j.Sliced = i%3 == 0; i%3 == 1 {
+				} else if i%3 == 0 {
+					j.Sliced = true
+				} else if i%3 == 1 {
 					j.Fraction = 0.5
 				}
 			}

@@ -22,9 +22,13 @@ import (
 )
 
 const (
-	readTimeout     = 30 * time.Second // for a whole request
-	writeTimeout    = 30 * time.Second // for an answer, once it is ready
-	shutdownTimeout = 10 * time.Second // for the requests in flight
+	// readTimeout is for a whole request, and writeTimeout for an answer once it is
+	// ready. The default limit of 16 MiB takes nearly that long at 5 Mbit/s.
+	readTimeout  = 30 * time.Second
+	writeTimeout = 30 * time.Second
+	// shutdownTimeout is for the requests in flight. It leaves time to close the log
+	// within the 30 s that Kubernetes gives a pod.
+	shutdownTimeout = 10 * time.Second
 )
 
 // A Server answers the routes of the API.
@@ -55,7 +59,8 @@ func New(config Config) (*Server, error) {
 		return nil, fmt.Errorf("listen: %q is not a loopback address, so it needs a token: give --token-file or ROOST_TOKEN", config.Listen)
 	}
 	if config.Agent.Checkpoint == nil { // or each request would read it anew
-		if config.Agent.Checkpoint, err = checkpoints.Shipped(); err != nil {
+		config.Agent.Checkpoint, err = checkpoints.Shipped()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -64,7 +69,8 @@ func New(config Config) (*Server, error) {
 	if err := s.loadCertificate(); err != nil {
 		return nil, err
 	}
-	if s.page, err = config.page(); err != nil {
+	s.page, err = config.page()
+	if err != nil {
 		return nil, err
 	}
 	s.core, err = core.New(core.Config{
@@ -74,7 +80,8 @@ func New(config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.listener, err = net.ListenTCP("tcp", address); err != nil {
+	s.listener, err = net.ListenTCP("tcp", address)
+	if err != nil {
 		return nil, errors.Join(err, s.core.Close())
 	}
 	s.registerMetrics()
@@ -89,8 +96,10 @@ func (s *Server) URL() string {
 	return "http://" + s.listener.Addr().String()
 }
 
-// Core is for Roost's own front ends, such as package kube. Its type is
-// internal, and may change.
+// Core returns the server without its transport. Its type is internal, and may change.
+//
+// Deprecated: It only exposes machinery, for Roost's own back ends. Use the
+// HTTP API, or package kube.
 func (s *Server) Core() *core.Core { return s.core }
 
 // Serve answers until ctx ends. It then lets the requests in flight finish,
@@ -153,7 +162,8 @@ func (s *Server) Reload(load func() (agent.Options, error)) error {
 	if err == nil {
 		err = s.core.Reload(options)
 	}
-	if err = errors.Join(err, s.loadCertificate()); err != nil {
+	err = errors.Join(err, s.loadCertificate())
+	if err != nil {
 		s.metrics.reloads.WithLabelValues("failed").Inc()
 		s.config.Log.Error("reload failed; keeping the old one", "error", err)
 		return err

@@ -217,10 +217,10 @@ func TestReloadKeepsTheOldPolicyIfTheNewIsBad(t *testing.T) {
 func TestReadiness(t *testing.T) {
 	s := start(t, nil)
 	s.expect(200, "ok", "GET /readyz", "")
-	s.Core().AddReadyCheck(func() error { return errors.New("not in step") })
+	s.core.AddReadyCheck(func() error { return errors.New("not in step") })
 	s.expect(503, "not in step", "GET /readyz", "")
 	s.expect(200, "ok", "GET /healthz", "")
 
-	s.Core().Close()
+	s.core.Close()
 	s.expect(503, "decision log", "POST /v1/decide", snapshot("10", old, small))
 }

@@ -20,10 +20,18 @@ import (
 const (
 	streamPath = "/v1/stream"
 
-	stallTimeout = 5 * time.Second       // for a client to take one write
-	pingInterval = 20 * time.Second      // a client may miss two
-	writeBytes   = 32 << 10              // events are gathered into writes of about this size
-	writePause   = 50 * time.Millisecond // after catching up, so that a burst is one write
+	// stallTimeout is how long a client may take over one write. It outlasts a few
+	// lost packets, and soon frees the place of a client that has stopped reading.
+	stallTimeout = 5 * time.Second
+	// pingInterval lets a client miss two pings within the minute after which
+	// proxies commonly close an idle connection.
+	pingInterval = 20 * time.Second
+	// writeBytes is about how much is gathered into one write: dozens of events for
+	// one system call, and 32 MiB if a thousand clients write at once.
+	writeBytes = 32 << 10
+	// writePause follows catching up, so that a burst is one write. It is too short
+	// for someone who watches the dashboard to notice.
+	writePause = 50 * time.Millisecond
 )
 
 func (s *Server) stream(ctx context.Context, w http.ResponseWriter, r *http.Request) {
@@ -40,8 +48,10 @@ func (s *Server) stream(ctx context.Context, w http.ResponseWriter, r *http.Requ
 
 	// The state is taken first, so that whatever follows the handshake is an event.
 	var state []byte
-	if _, err = s.core.Journal().Events(after, func([]byte) bool { return false }); !resumes || err != nil {
-		if state, after, err = s.core.State(resumes); err != nil {
+	_, err = s.core.Journal().Events(after, func([]byte) bool { return false })
+	if !resumes || err != nil {
+		state, after, err = s.core.State(resumes)
+		if err != nil {
 			s.fail(w, err)
 			return
 		}
@@ -57,7 +67,7 @@ func (s *Server) stream(ctx context.Context, w http.ResponseWriter, r *http.Requ
 	}
 	defer socket.Close()
 	c := client{socket, hijacker.conn, s.core.Journal()}
-	if err = c.follow(ctx, state, after); errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, journal.ErrGap) {
+	if err := c.follow(ctx, state, after); errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, journal.ErrGap) {
 		s.metrics.dropped.Inc()
 		s.config.Log.Warn("dropped a slow client", "address", r.RemoteAddr, "error", err)
 	}

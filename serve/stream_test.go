@@ -83,7 +83,8 @@ func (f follower) round() (string, uint64) {
 	var types []string
 	for {
 		e := f.next()
-		if types = append(types, e.Type); e.Type == api.EventTotals {
+		types = append(types, e.Type)
+		if e.Type == api.EventTotals {
 			return strings.Join(types, " "), e.Seq
 		}
 	}
@@ -189,7 +190,8 @@ func TestEventsKeepAStateUpToDate(t *testing.T) {
 				nodes[node.Name] = node
 			}
 		case e.Type == api.EventTotals:
-			if totals = bodyOf[api.Totals](t, e); totals.Running+totals.Waiting != len(jobs) {
+			totals = bodyOf[api.Totals](t, e)
+			if totals.Running+totals.Waiting != len(jobs) {
 				t.Fatalf("the client has %d jobs at %s", len(jobs), e.text)
 			}
 		}

@@ -20,7 +20,8 @@ import (
 )
 
 // stallTime is how long a job sits out after the API server has refused its
-// release, as a quota on claims may. Its GPUs go to others meanwhile.
+// release, as a quota on claims may. Its GPUs go to others meanwhile, so it
+// is long enough for them to bind, and short enough to notice a raised quota soon.
 const stallTime = time.Minute
 
 type stall struct {
@@ -68,7 +69,8 @@ func (r *releaser) finish(ctx context.Context, cluster *plan.Cluster, round *pla
 	}
 	for _, pod := range round.Abandoned {
 		freed, err := r.keeper.Free(ctx, pod.Pod)
-		if r.settle(ctx, []*workload.Pod{pod}, err); err == nil {
+		r.settle(ctx, []*workload.Pod{pod}, err)
+		if err == nil {
 			r.mirror.written[pod.UID] = freed
 			r.events.abandoned(pod)
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/roost/roost/serve/kube/internal/webhook"
 )
 
-// admissionTimeout is the chart's timeout for the webhook.
+// admissionTimeout is the chart's timeout for the webhook, after which nobody waits for the answer.
 const admissionTimeout = 5 * time.Second
 
 // admission serves the webhook. Every replica does, leader or not.

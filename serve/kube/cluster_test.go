@@ -236,7 +236,8 @@ func (c *cluster) awaitEvent(name, reason, words string) {
 func (c *cluster) expectWaiting(words string, names ...string) {
 	c.Helper()
 	for _, name := range names {
-		if c.await(name+" to be judged", func() bool { pod := c.pod(name); return ungated(pod) || c.events(pod, "Waiting") != "" }); ungated(c.pod(name)) {
+		c.await(name+" to be judged", func() bool { pod := c.pod(name); return ungated(pod) || c.events(pod, "Waiting") != "" })
+		if ungated(c.pod(name)) {
 			c.Fatalf("%s was released: %v", name, c.pod(name).Annotations)
 		}
 		c.awaitEvent(name, "Waiting", words)

@@ -54,7 +54,8 @@ func newController(c *core.Core, api *clients, config Config, measures *metrics)
 }
 
 func (c *controller) run(ctx context.Context, m mode) (err error) {
-	if c.mirror, err = newMirror(ctx, c.api); err != nil {
+	c.mirror, err = newMirror(ctx, c.api)
+	if err != nil {
 		return unlessEnded(ctx, err)
 	}
 	c.core.Log().Info("watching the cluster", "shadow", c.planner.Shadow)
@@ -64,8 +65,11 @@ func (c *controller) run(ctx context.Context, m mode) (err error) {
 		if err := supervise(func() error { return c.round(ctx, m) }, func() { m.failing(ctx) }); err == nil {
 			succeeded = time.Now()
 			c.metrics.rounds.Inc()
-		} else if warn(ctx, c.core.Log(), "a round failed", err); time.Since(succeeded) > DefaultGrace {
-			m.failing(ctx)
+		} else {
+			warn(ctx, c.core.Log(), "a round failed", err)
+			if time.Since(succeeded) > DefaultGrace {
+				m.failing(ctx)
+			}
 		}
 		// A busy cluster changes all the time, so long rounds are spaced out.
 		pause := min(max(settling, time.Since(began)), time.Second)
@@ -133,7 +137,8 @@ func (c *controller) readNodes() []inventory.Node {
 	logged := c.faults
 	c.faults = map[string]bool{}
 	for _, fault := range faults {
-		if c.faults[fault.Error()] = true; !logged[fault.Error()] {
+		c.faults[fault.Error()] = true
+		if !logged[fault.Error()] {
 			c.core.Log().Warn("a node is left out", "error", fault)
 		}
 	}

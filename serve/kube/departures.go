@@ -31,7 +31,8 @@ func (c *controller) departures(cluster *plan.Cluster, snapshot *env.Snapshot) m
 	})
 	for _, group := range workload.ByJob(pods) {
 		name := group[0].JobName()
-		if left[name] = withdrawn; !slices.ContainsFunc(group, func(pod *workload.Pod) bool { return pod.Status.Phase != corev1.PodSucceeded }) {
+		left[name] = withdrawn
+		if !slices.ContainsFunc(group, func(pod *workload.Pod) bool { return pod.Status.Phase != corev1.PodSucceeded }) {
 			left[name] = c.ended(cluster, group)
 		}
 	}

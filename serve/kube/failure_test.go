@@ -40,7 +40,8 @@ func TestPodsAreFreedAfterRoostIsKilled(t *testing.T) {
 	c.awaitBound("new", "new-claim")
 	c.await("the watchdog", func() bool { return len(c.where(gated)) == 0 })
 	took := time.Since(killed)
-	if t.Logf("every gate was gone %.0f s after the kill", took.Seconds()); took > time.Minute {
+	t.Logf("every gate was gone %.0f s after the kill", took.Seconds())
+	if took > time.Minute {
 		t.Error("that is more than the minute promised")
 	}
 	c.awaitBound("waiting", "waiting-claim")
@@ -207,7 +208,8 @@ func TestLeavingActiveModeRemovesEveryGate(t *testing.T) {
 				t.Error("the webhook is still there to gate more pods")
 			}
 			ungate, _ := c.launch(hook.Spec.Template.Spec, nil)
-			if c.await("roost ungate", ungate.Ended); ungate.Output() != "pods freed: 2\n" {
+			c.await("roost ungate", ungate.Ended)
+			if ungate.Output() != "pods freed: 2\n" {
 				t.Errorf("it wrote %q", ungate.Output())
 			}
 			c.awaitBound("ours")

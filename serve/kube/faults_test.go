@@ -118,14 +118,14 @@ func TestTheBooksFollowAPodThatLandsElsewhere(t *testing.T) {
 	c.addNodes(fixture.Node("m", v100, 1), fixture.Node("n", v100, 1))
 	r := c.startActive(eager)
 	resume := c.pauseScheduler()
-	c.submit("stray")
+	c.submit("displaced")
 	r.expectReleased(1)
-	chosen := c.pod("stray").Annotations["roost/node"]
+	chosen := c.pod("displaced").Annotations["roost/node"]
 	other := map[string]string{"m": "n", "n": "m"}[chosen]
-	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "stray"}, Target: corev1.ObjectReference{Kind: "Node", Name: other}}
+	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "displaced"}, Target: corev1.ObjectReference{Kind: "Node", Name: other}}
 	c.check(admin.CoreV1().Pods(managed).Bind(c.ctx, binding, metav1.CreateOptions{}))
-	c.awaitEvent("stray", "Displaced", "on node "+other)
-	if on := r.job("team/stray").On; !slices.Equal(on, []string{other + ":0"}) {
+	c.awaitEvent("displaced", "Displaced", "on node "+other)
+	if on := r.job("team/displaced").On; !slices.Equal(on, []string{other + ":0"}) {
 		t.Errorf("the books have it on %v", on)
 	}
 	resume()

@@ -51,7 +51,7 @@ func Run(ctx context.Context, server *serve.Server, config Config) error {
 	if config.DefaultDuration <= 0 {
 		return errors.New("default-duration: it must be above 0")
 	}
-	core := server.Core()
+	core := server.Core() //nolint:staticcheck // it is deprecated for all but Roost's own back ends
 	klog.SetSlogLogger(core.Log())
 	api, err := connect(config.Kubeconfig)
 	if err != nil {

@@ -66,10 +66,12 @@ func setUp(dir string) (err error) {
 	if _, err := execute("go", "build", "-o", program, "../../cmd/roost"); err != nil {
 		return err
 	}
-	if plane, err = controlplane.New(dir); err != nil {
+	plane, err = controlplane.New(dir)
+	if err != nil {
 		return err
 	}
-	if admin, err = kubernetes.NewForConfig(plane.Admin); err != nil {
+	admin, err = kubernetes.NewForConfig(plane.Admin)
+	if err != nil {
 		return err
 	}
 	if err := createBasics(); err != nil {

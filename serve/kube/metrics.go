@@ -40,7 +40,8 @@ func (m *metrics) countGates(pods []*workload.Pod) {
 		if !workload.Gated(pod.Pod) {
 			continue
 		}
-		if count++; oldest == 0 || pod.CreationTimestamp.Unix() < oldest {
+		count++
+		if oldest == 0 || pod.CreationTimestamp.Unix() < oldest {
 			oldest = pod.CreationTimestamp.Unix()
 		}
 	}

@@ -18,8 +18,9 @@ import (
 	"github.com/roost/roost/serve/kube/internal/workload"
 )
 
-// syncLimit is how long the first listing may take. A leader that cannot read
-// the cluster must give way, or the watchdog would take it for alive.
+// syncLimit is how long the first listing may take, which is the API server's own
+// timeout for a request. A leader that cannot read the cluster must give way, or
+// the watchdog would take it for alive.
 const syncLimit = time.Minute
 
 // A mirror is a copy of the cluster's objects, kept up by watches.

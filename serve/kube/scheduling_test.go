@@ -27,7 +27,8 @@ func TestMoreDeadlinesAreMetWithRoost(t *testing.T) {
 		c.startActive(packer)
 		with = deadlinesMet(c)
 	})
-	if t.Logf("deadlines met, of 8: %d without Roost, %d with it", without, with); with <= without {
+	t.Logf("deadlines met, of 8: %d without Roost, %d with it", without, with)
+	if with <= without {
 		t.Error("Roost met no more")
 	}
 }
@@ -56,7 +57,8 @@ func deadlinesMet(c *cluster) (met int) {
 		}
 		next := slices.MinFunc(running, func(a, b string) int { return int(ends[a] - ends[b]) })
 		c.awaitEvent(next, "Scheduled", "from default-scheduler")
-		if now = ends[next]; now <= annotated(next, "roost/deadline") {
+		now = ends[next]
+		if now <= annotated(next, "roost/deadline") {
 			met++
 		}
 		c.finish(next)
@@ -153,7 +155,8 @@ func TestShadowModeChangesNothing(t *testing.T) {
 	c.submit("a model=BERT duration=1h deadline=2h weight=bad")
 	before := c.pod("a")
 	c.await("a decision", func() bool { return len(r.log("decision")) > 0 })
-	if r.awaitRounds(); !reflect.DeepEqual(before, c.pod("a")) {
+	r.awaitRounds()
+	if !reflect.DeepEqual(before, c.pod("a")) {
 		t.Errorf("the pod has changed to %v", c.pod("a"))
 	}
 	resume()
@@ -165,7 +168,8 @@ func TestShadowModeChangesNothing(t *testing.T) {
 	for _, e := range r.log("shadow") {
 		got = append(got, fmt.Sprint(e.Job, e.Roost.On, e.Actual.On))
 	}
-	if slices.Sort(got); got[0] != "team/a[fast:0] [slow]" || !strings.HasSuffix(got[1], " [fast]") {
+	slices.Sort(got)
+	if got[0] != "team/a[fast:0] [slow]" || !strings.HasSuffix(got[1], " [fast]") {
 		t.Errorf("the comparisons are %q", got)
 	}
 

@@ -41,7 +41,8 @@ func Watchdog(ctx context.Context, kubeconfig, lease string, grace time.Duration
 	alive := time.Now()
 	for ctx.Err() == nil {
 		at, err := renewal(ctx, api, name)
-		if warn(ctx, log, "the lease cannot be read", err); at != nil && !at.Equal(&renewed) {
+		warn(ctx, log, "the lease cannot be read", err)
+		if at != nil && !at.Equal(&renewed) {
 			renewed, alive = *at, time.Now()
 		}
 		if time.Since(alive) > grace {

@@ -11,7 +11,7 @@ type Request struct {
 	TimeLimit *float64 `json:"time_limit,omitempty"`
 }
 
-// An Answer settles one instant.
+// An Answer holds the decisions of one instant.
 type Answer struct {
 	// Decisions has one entry for each pending job: the starts in the order in
 	// which they were decided, then the waits, oldest first.

@@ -15,16 +15,17 @@ import (
 
 // The limits of one request, which bound the memory that it can take.
 const (
-	MaxName  = 1024 // bytes
-	MaxNodes = 50_000
+	MaxName  = 1024   // bytes; a namespace, a gang and a pod of Kubernetes take under half
+	MaxNodes = 50_000 // ten times what Kubernetes supports
 
-	maxJobs      = 100_000 // running, and as many pending
-	maxTypes     = 64
-	maxPinned    = 200_000_000 // nodes × jobs that name their nodes
-	maxTimeLimit = 3600
+	maxJobs      = 100_000     // running, and as many pending: together above Kubernetes' 150,000 pods
+	maxTypes     = 64          // each job keeps a run time for each, and real clusters have a handful
+	maxPinned    = 200_000_000 // nodes × jobs that name their nodes, each of which keeps a mark for every node
+	maxTimeLimit = 3600        // seconds; whoever needs longer can ask for no limit
 )
 
-// unixTime is the least value of now that is taken to count from 1970.
+// unixTime is the least value of now that is taken to count from 1970. It is
+// in 2001, and no trace that counts from 0 lasts those 31 years.
 const unixTime = 1e9
 
 // ReadRequest reads the body of POST /v1/decide. An error names the field.
@@ -76,7 +77,8 @@ func CheckLimits(s *env.Snapshot) error {
 		if max(len(node.Name), len(node.Type)) > MaxName {
 			return fmt.Errorf("nodes[%d].name: it, or its gpu_type, passes the limit of %d bytes", i, MaxName)
 		}
-		if types[strings.ToLower(node.Type)] = true; len(types) > maxTypes {
+		types[strings.ToLower(node.Type)] = true
+		if len(types) > maxTypes {
 			return fmt.Errorf("nodes[%d].gpu_type: the cluster passes the limit of %d types", i, maxTypes)
 		}
 	}
@@ -84,7 +86,8 @@ func CheckLimits(s *env.Snapshot) error {
 		if job.Name == "" || len(job.Name) > MaxName {
 			return fmt.Errorf("%s[%d].job: the name must have 1 to %d bytes", list, i, MaxName)
 		}
-		if pinned += min(len(job.Nodes), 1) * len(s.Nodes); pinned > maxPinned {
+		pinned += min(len(job.Nodes), 1) * len(s.Nodes)
+		if pinned > maxPinned {
 			return fmt.Errorf("%s[%d].nodes: jobs that name their nodes, times nodes, pass the limit of %d", list, i, maxPinned)
 		}
 		if err := checkSeparators(job); err != nil {

@@ -7,6 +7,7 @@ import (
 	"io"
 )
 
+// maxReportedGPUs bounds the memory of one report, far above the 16 cards of a large machine.
 const maxReportedGPUs = 256
 
 // A GPUReport is what a node says of one of its GPUs. Memory is in MiB.

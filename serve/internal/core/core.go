@@ -76,7 +76,8 @@ func New(config Config) (*Core, error) {
 	c.decider.Build = func() (env.Policy, error) { return agent.New(config.Policy, *c.options.Load()) }
 	c.seq, _ = log.Last()
 	c.registerMetrics()
-	if err = c.view.load(log); err == nil {
+	err = c.view.load(log)
+	if err == nil {
 		err = c.announce(false)
 	}
 	if err != nil {
@@ -103,7 +104,7 @@ func (c *Core) Log() *slog.Logger { return c.config.Log }
 // Metrics returns the registry that /metrics serves.
 func (c *Core) Metrics() *prometheus.Registry { return c.metrics.registry }
 
-// Decide settles a snapshot, and records nothing. It avoids the GPUs that node
+// Decide decides on a snapshot, and records nothing. It avoids the GPUs that node
 // reports speak against. After limit, unless that is zero, the packer answers.
 // An error is that of ctx, or names the field of the snapshot that is at fault.
 func (c *Core) Decide(ctx context.Context, snapshot env.Snapshot, limit time.Duration) (*api.Answer, error) {

@@ -80,7 +80,8 @@ func TestShadowDecisionsMoveNothing(t *testing.T) {
 func TestAJobPastItsDeadlineIsAtRiskWithNoEstimate(t *testing.T) {
 	c := open(t, "")
 	snapshot := env.Snapshot{Now: a.Deadline + 1, Nodes: nodes, Running: []env.RunningJob{{Job: a, On: []string{"n:0"}}}, Pending: []env.Job{b}}
-	if record(t, c, Round{Snapshot: snapshot}); c.view.Totals.AtRisk != 1 {
+	record(t, c, Round{Snapshot: snapshot})
+	if c.view.Totals.AtRisk != 1 {
 		t.Errorf("%d jobs are at risk, want only the overdue one", c.view.Totals.AtRisk)
 	}
 }
@@ -100,7 +101,8 @@ func TestDeparturesAndRisk(t *testing.T) {
 	c := open(t, "")
 	snapshot := env.Snapshot{Nodes: nodes, Running: []env.RunningJob{{Job: a, On: []string{"n:0"}}}, Pending: []env.Job{b}}
 	answer := must(c.Decide(t.Context(), snapshot, 0))
-	if record(t, c, Round{Snapshot: snapshot, Decisions: answer.Decisions, State: answer.State}); c.view.Totals.AtRisk != 1 {
+	record(t, c, Round{Snapshot: snapshot, Decisions: answer.Decisions, State: answer.State})
+	if c.view.Totals.AtRisk != 1 {
 		t.Errorf("b has 50 s to spare and 100 s to wait, and the totals are %+v", c.view.Totals)
 	}
 	measured := a
@@ -112,7 +114,8 @@ func TestDeparturesAndRisk(t *testing.T) {
 
 	snapshot.Now = 1000
 	record(t, c, Round{Snapshot: snapshot})
-	if record(t, c, Round{Snapshot: env.Snapshot{Nodes: nodes}}); must(c.Job("a")).Status != api.Withdrawn {
+	record(t, c, Round{Snapshot: env.Snapshot{Nodes: nodes}})
+	if must(c.Job("a")).Status != api.Withdrawn {
 		t.Error("a job ended when the clock went back")
 	}
 }
@@ -177,7 +180,8 @@ func FuzzRequest(f *testing.F) {
 			}
 			return
 		}
-		if must(json.Marshal(answer)); len(answer.Decisions) != len(request.Pending) {
+		must(json.Marshal(answer))
+		if len(answer.Decisions) != len(request.Pending) {
 			t.Errorf("%d decisions for %d jobs", len(answer.Decisions), len(request.Pending))
 		}
 		if err := c.Record(Round{Snapshot: request.Snapshot, Decisions: answer.Decisions, State: answer.State}); err != nil {

@@ -54,7 +54,8 @@ func repeats(old, d *api.Decision) bool {
 }
 
 // An expected end is published again once it has moved by a minute and by a
-// twentieth of the time that is left, or has crossed the deadline.
+// twentieth of the time that is left, or has crossed the deadline. A smaller
+// move would not show on the dashboard, and would log every job in every round.
 const (
 	driftSeconds = 60
 	driftShare   = 0.05

@@ -118,7 +118,8 @@ func (e *edit) encode(value any) []byte {
 func (e *edit) emit(eventType string, body any) {
 	c := e.core
 	event, err := encodeEvent(api.Header{Seq: c.seq + 1, Type: eventType, Time: e.time, Now: c.view.Now}, body)
-	if e.err = cmp.Or(e.err, err); err == nil {
+	e.err = cmp.Or(e.err, err)
+	if err == nil {
 		c.seq, e.batch.Events = c.seq+1, append(e.batch.Events, event)
 	}
 }

@@ -93,12 +93,14 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 	}
 	for _, comparison := range r.Comparisons {
 		e.emit(api.EventShadow, comparison)
-		if v.Totals.Compared++; comparison.Agrees {
+		v.Totals.Compared++
+		if comparison.Agrees {
 			v.Totals.Agreed++
 		}
 	}
 	v.Totals.Shadow = r.Shadow
-	if v.count(); len(e.batch.Events) > 0 || v.Totals != before {
+	v.count()
+	if len(e.batch.Events) > 0 || v.Totals != before {
 		e.emit(api.EventTotals, v.Totals)
 		e.put(journal.Cluster, summaryKey, e.encode(v.summary))
 	}
@@ -142,7 +144,8 @@ func (v *view) see(e *edit, spec *env.Job, on []string, rewound bool) *job {
 		j = newJob(spec)
 		v.jobs[spec.Name] = j
 	}
-	if j.round = v.round; j.Deadline != spec.Deadline {
+	j.round = v.round
+	if j.Deadline != spec.Deadline {
 		j.Deadline, j.Request.Deadline, j.changed = spec.Deadline, spec.Deadline, true
 	}
 	if len(on) == 0 && j.GPUs != spec.GPUs { // its owner has resized it
@@ -156,7 +159,8 @@ func (v *view) leave(e *edit, j *job, how Departure) {
 	j.Status, j.End, j.Slack, j.Cause, j.Reason = api.Withdrawn, how.At, nil, "", ""
 	if !how.Withdrawn {
 		j.Status, j.Late = api.Ended, j.Deadline != 0 && j.End > j.Deadline+env.Tolerance
-		if v.Totals.Ended++; j.Late {
+		v.Totals.Ended++
+		if j.Late {
 			v.Totals.Late++
 		} else if j.Deadline != 0 {
 			v.Totals.Met++

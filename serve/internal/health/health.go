@@ -16,7 +16,8 @@ import (
 )
 
 // A GPU may hold this much more than its jobs account for, as drivers and CUDA
-// contexts take memory too: the larger of the two.
+// contexts take memory too: the larger of the two. A context takes some hundreds
+// of MiB, so these allow for a pair of jobs and the driver.
 const (
 	spareMiB   = 1536
 	spareShare = 0.05

@@ -36,7 +36,8 @@ func TestJudge(t *testing.T) {
 	if !slices.Equal(nodes[0].Unavailable, []int{7, 1, 3, 4}) || nodes[0].Problems[4] != "Xid 79" || nodes[1].Unavailable != nil {
 		t.Errorf("with a fresh report: %+v", nodes)
 	}
-	if nodes = reports.Judge(&snapshot, profile.Builtin(), now.Add(2*time.Minute)); !slices.Equal(nodes[0].Unavailable, []int{7}) {
+	nodes = reports.Judge(&snapshot, profile.Builtin(), now.Add(2*time.Minute))
+	if !slices.Equal(nodes[0].Unavailable, []int{7}) {
 		t.Errorf("with a stale report: %+v", nodes)
 	}
 }

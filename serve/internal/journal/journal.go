@@ -19,7 +19,8 @@ import (
 // FileName is the log's name in its folder.
 const FileName = "decisions.db"
 
-// MinSize is the smallest bound on the file, in bytes.
+// MinSize is the smallest bound on the file, in bytes. Below it, the pages that
+// bbolt keeps for itself would leave little for events.
 const MinSize = 1 << 20
 
 const version = "1"

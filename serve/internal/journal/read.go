@@ -66,7 +66,7 @@ func (j *Journal) Past(name string) (job []byte, err error) {
 // EachPast visits the jobs that have left, in that order. It reads a few at a
 // time, so that a long history does not hold up the writer.
 func (j *Journal) EachPast(visit func(job []byte) error) (err error) {
-	const perRead = 256
+	const perRead = 256 // few enough to decode in milliseconds, and enough to make a transaction cheap
 	for next, more := uint64(0), true; more && err == nil; {
 		err = j.db.View(func(tx *bolt.Tx) error {
 			cursor := tx.Bucket(pastBucket).Cursor()

@@ -62,6 +62,8 @@ func (j *Journal) Append(b Batch) (wait func() error) {
 	}
 }
 
+// retryInterval is the pause after a failed write: a full disk is not hammered,
+// and the server is ready again within a second of there being room.
 const retryInterval = time.Second
 
 func (j *Journal) writeAll() {
@@ -81,7 +83,8 @@ func (j *Journal) writeAll() {
 			c = &commit{done: make(chan struct{})}
 		}
 		unwritten = append(unwritten, c.batches...)
-		if c.err = j.write(unwritten); c.err == nil {
+		c.err = j.write(unwritten)
+		if c.err == nil {
 			unwritten, retry = nil, nil
 		} else {
 			retry = time.After(retryInterval)
@@ -97,7 +100,8 @@ func (j *Journal) write(batches []Batch) (err error) {
 		events, changes = events+len(b.Events), changes+len(b.Events)+len(b.Past)+len(b.Puts)
 	}
 	if changes > 0 {
-		if err = j.db.Update(func(tx *bolt.Tx) error { return j.apply(tx, batches) }); err != nil {
+		err = j.db.Update(func(tx *bolt.Tx) error { return j.apply(tx, batches) })
+		if err != nil {
 			err = fmt.Errorf("the decision log cannot be written: %w", err)
 		}
 	}

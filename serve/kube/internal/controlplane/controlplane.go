@@ -107,7 +107,8 @@ func (p *Plane) awaitAPI() (err error) {
 			return fmt.Errorf("the control plane ended:\n%s", p.processes[i].Output())
 		}
 		var client *coreclient.CoreV1Client
-		if client, err = coreclient.NewForConfig(p.Admin); err == nil { // it fails until the certificate is written
+		client, err = coreclient.NewForConfig(p.Admin)
+		if err == nil { // it fails until the certificate is written
 			err = client.RESTClient().Get().AbsPath("/readyz").Timeout(10 * time.Second).Do(context.Background()).Error()
 		}
 		if err == nil {
@@ -119,7 +120,8 @@ func (p *Plane) awaitAPI() (err error) {
 
 func (p *Plane) startControllers() (err error) {
 	common := []string{"--kubeconfig", p.Kubeconfig, "--secure-port=0", "--leader-elect=false", sharing}
-	if p.Scheduler, err = p.start("kube-scheduler", common...); err != nil {
+	p.Scheduler, err = p.start("kube-scheduler", common...)
+	if err != nil {
 		return err
 	}
 	// This controller makes claims from templates, and frees those of pods that have ended.

@@ -33,7 +33,8 @@ func hamiCards(register string) ([]Card, error) {
 // parseRegister reads a JSON list, or the UUID,SPLITS,MEMORY,CORES,TYPE,NUMA,HEALTHY:…
 // of older versions of HAMi.
 func parseRegister(text string) (devices []hamiDevice, err error) {
-	if text = strings.TrimSpace(text); strings.HasPrefix(text, "[") {
+	text = strings.TrimSpace(text)
+	if strings.HasPrefix(text, "[") {
 		err = json.Unmarshal([]byte(text), &devices)
 		return devices, err
 	}

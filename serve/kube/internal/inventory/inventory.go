@@ -27,7 +27,8 @@ const (
 // unknownType is the GPU type of a node that does not name its own.
 const unknownType = "gpu"
 
-// maxCards keeps one node's wrong count from filling Roost's memory.
+// maxCards keeps one node's wrong count from filling Roost's memory. It allows
+// 8 cards of 128 time-sliced replicas each.
 const maxCards = 1024
 
 // A Stack is the software that hands a node's GPUs to pods.

@@ -77,7 +77,8 @@ func (b *books) seatPods(pods []*workload.Pod) {
 	})
 	for _, pod := range unseated {
 		n := b.destination(pod)
-		if b.seat(pod, n, n.guess(pod.GPUs)); n.Stack != inventory.DevicePlugin {
+		b.seat(pod, n, n.guess(pod.GPUs))
+		if n.Stack != inventory.DevicePlugin {
 			b.seats[pod].block() // no partner may join a pod whose card is only a guess
 		}
 	}

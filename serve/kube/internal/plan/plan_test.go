@@ -102,7 +102,8 @@ func (w *world) expect(t *testing.T, after time.Duration, want string) *plan.Rou
 			starts = append(starts, strings.TrimPrefix(v.Job.Name, "team/")+"@"+strings.Join(nodes, ","))
 		}
 	}
-	if slices.Sort(starts); strings.Join(starts, " ") != want {
+	slices.Sort(starts)
+	if strings.Join(starts, " ") != want {
 		t.Errorf("after %v the starts are %q, want %q", after, starts, want)
 	}
 	return round
@@ -267,7 +268,8 @@ func TestNoRoundOverbooks(t *testing.T) {
 					if part == 0 {
 						part = 20000
 					}
-					if memory[node+card] += part; memory[node+card] > 20000 {
+					memory[node+card] += part
+					if memory[node+card] > 20000 {
 						t.Fatalf("seed %d: %s overfills card %s of %s", seed, pod.Name, card, node)
 					}
 				}

@@ -16,10 +16,11 @@ const (
 	// It is longer than a change of leader takes.
 	decisionLife = 30 * time.Second
 	// bindPatience is how long GPUs are kept for a released pod for which
-	// kube-scheduler finds no node.
+	// kube-scheduler finds no node. That allows for several of its retries, which
+	// are at most 10 s apart.
 	bindPatience = time.Minute
 	// absentPatience is how long they are kept for one that names another
-	// scheduler, which may not exist.
+	// scheduler, which may not exist. One that does exist has restarted by then.
 	absentPatience = 10 * time.Minute
 )
 

@@ -39,7 +39,8 @@ func (b *books) settle(class []*candidate, decide Decide) (verdicts []Verdict, e
 		}
 		b.learn(answer)
 		starts, refused := b.take(answer, offered)
-		if verdicts = append(verdicts, starts...); refused == nil {
+		verdicts = append(verdicts, starts...)
+		if refused == nil {
 			for _, d := range answer.Decisions[len(starts):] {
 				verdicts = append(verdicts, Verdict{Decision: d, Job: offered[d.Job].Job})
 			}

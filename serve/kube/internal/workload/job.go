@@ -111,7 +111,7 @@ func NewJob(pods []*Pod, speeds *profile.Profile, usual time.Duration) *Job {
 			job.Faults = append(job.Faults, fmt.Errorf("%s: %.40q %w", key, value, err))
 		}
 	}
-	job.settleWork(speeds, usual)
+	job.chooseWork(speeds, usual)
 	slices.SortFunc(job.Faults, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 	return job
 }
@@ -141,8 +141,8 @@ func (j *Job) read(key, value string) (err error) {
 	return err
 }
 
-// settleWork leaves the job with exactly one measure of its work.
-func (j *Job) settleWork(speeds *profile.Profile, usual time.Duration) {
+// chooseWork leaves the job with exactly one measure of its work.
+func (j *Job) chooseWork(speeds *profile.Profile, usual time.Duration) {
 	fault := func(key, cause string) { j.Faults = append(j.Faults, fmt.Errorf("%s: %s", key, cause)) }
 	switch {
 	case j.Steps > 0 && j.Duration > 0:
@@ -158,7 +158,8 @@ func (j *Job) settleWork(speeds *profile.Profile, usual time.Duration) {
 		fault(keyMeasuredOn, fmt.Sprintf("%.40q must be a GPU type that the profile knows, beside a %s", j.MeasuredOn, keyDuration))
 		j.MeasuredOn = ""
 	}
-	if j.Stated = j.Steps > 0 || j.Duration > 0; !j.Stated {
+	j.Stated = j.Steps > 0 || j.Duration > 0
+	if !j.Stated {
 		j.Duration = usual.Seconds()
 	}
 }

@@ -77,7 +77,8 @@ func Read(object *corev1.Pod, claims Claims) *Pod {
 			pod.Held = append(pod.Held, uuid)
 		}
 	}
-	if pod.readClaims(claims); pod.GPUs > 0 {
+	pod.readClaims(claims)
+	if pod.GPUs > 0 {
 		pod.affinity = nodeaffinity.GetRequiredNodeAffinity(object)
 	}
 	return pod
