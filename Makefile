@@ -1,17 +1,17 @@
-# The benchmark's episodes, Gavel's table of speeds and the schedule checker are
-# not in the repository. Targets that need them look under ROOST_SHARED.
-ROOST_SHARED ?= ../shared
-export ROOST_SHARED
-BENCH ?= $(ROOST_SHARED)/bench
-SPEEDS ?= $(ROOST_SHARED)/data/gavel/simulation_throughputs.json.gz
+# The benchmark's episodes and Gavel's table of speeds are not in the repository.
+# `make benchmark` puts them in benchmark/. Without that folder, ../shared stands
+# in for it, and ROOST_SHARED overrides both. internal/shareddata does likewise.
+DATA = $(or $(ROOST_SHARED),$(if $(wildcard benchmark/bench),,$(wildcard ../shared)),benchmark)
+BENCHMARK_URL ?= https://raw.githubusercontent.com
+BENCH ?= $(DATA)/bench
+SPEEDS ?= $(DATA)/data/gavel/simulation_throughputs.json.gz
 CLUSTER = v100=2x8,p100=2x8,k80=2x8
-POLICIES = agent,network,packer,fifo,edf,sjf,muri,cuckoo,hydra,plan,primal-dual,sampling,disc
 PYTHON = .tools/python/bin/python
 TAGS = kube,workers,browser
 export PATH := $(CURDIR)/bin:$(CURDIR)/.tools/bin:$(PATH)
 export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
 
-.PHONY: build roost demo test test-kube test-workers test-browser test-python audit lint lint-python bench policy table
+.PHONY: build roost demo test test-kube test-workers test-browser test-python test-tools audit promises lint lint-python benchmark bench policy table
 
 build: roost ## bin/roost, and bin/roost-node (which needs a C compiler to reach a GPU)
 	go build -o bin/roost-node ./cmd/roost-node
@@ -41,19 +41,32 @@ test-python: roost ## the gym through Gymnasium, Stable-Baselines3 and PyTorch
 	.ci/install-python
 	$(PYTHON) -m pytest -v python
 
+test-tools: roost ## the download, the audit, the tables and the check of the promises
+	.ci/install-python
+	.ci/install-apidiff
+	$(PYTHON) -m pytest -v tools
+
 audit: roost ## an independent checker must accept every policy's schedules, and agree on their cost
-	.ci/audit $(BENCH)/test $(CLUSTER) $(SPEEDS) $(POLICIES)
+	tools/audit_policies.py --bench $(BENCH) --speeds $(SPEEDS)
+
+promises: ## the release's exported names and stored files must keep working
+	.ci/install-apidiff
+	tools/promises.py tools/release
 
 lint: ## golangci-lint and go vet, on tests too
 	.ci/install-lint
 	PATH="$(CURDIR)/.tools/lint/bin:$$PATH" golangci-lint run --build-tags $(TAGS) ./...
 	go vet -tags $(TAGS) ./...
 
-lint-python: ## ruff on all of python/, mypy on its source
+lint-python: ## ruff on all Python, mypy on its source
 	.ci/install-python
-	$(PYTHON) -m ruff check python
-	$(PYTHON) -m ruff format --check python
+	$(PYTHON) -m ruff check python tools
+	$(PYTHON) -m ruff format --check python tools
 	$(PYTHON) -m mypy --config-file python/pyproject.toml
+	$(PYTHON) -m mypy --config-file tools/pyproject.toml
+
+benchmark: ## download the public files, check their sums and cut the benchmark
+	tools/benchmark.py --base-url $(BENCHMARK_URL) benchmark
 
 bench: roost ## speeds, as ratios within one run
 	go test -run '^$$' -bench . -p 1 -timeout 30m ./...
@@ -65,5 +78,5 @@ policy: roost ## train the shipped policy anew
 		--vary --hidden 64 --steps 300000000 --seed 1 --out bin/shipped.safetensors
 	cp bin/shipped.safetensors checkpoints/shipped.safetensors
 
-table: roost ## every policy's cost on the benchmark and on every scenario, as in docs/results.md
-	docs/results.sh $(BENCH) $(SPEEDS)
+table: roost ## measure the tables of results, or those named in TABLES, and write them into the docs
+	tools/results.py --bench $(BENCH) --speeds $(SPEEDS) $(addprefix --only ,$(TABLES)) README.md $(wildcard docs/*.md docs/*/*.md)

@@ -8,22 +8,26 @@ import (
 	"testing"
 )
 
-// Path returns where the named file lies under $ROOST_SHARED, by default the
-// folder "shared" beside the repository. It skips the test if the file is absent.
+// Path returns where the named file lies under $ROOST_SHARED. Without that
+// setting it looks in what `make benchmark` made, and then in the folder "shared"
+// beside the repository. It skips the test if the file is absent.
 func Path(t testing.TB, name string) string {
 	t.Helper()
-	folder := os.Getenv("ROOST_SHARED")
-	if folder == "" {
-		folder = filepath.Join("..", "shared")
+	folders := []string{"benchmark", filepath.Join("..", "shared")}
+	if folder := os.Getenv("ROOST_SHARED"); folder != "" {
+		folders = []string{folder}
 	}
-	if !filepath.IsAbs(folder) {
-		folder = filepath.Join(Root(t), folder)
+	for _, folder := range folders {
+		if !filepath.IsAbs(folder) {
+			folder = filepath.Join(Root(t), folder)
+		}
+		path := filepath.Join(folder, filepath.FromSlash(name))
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
 	}
-	path := filepath.Join(folder, filepath.FromSlash(name))
-	if _, err := os.Stat(path); err != nil {
-		t.Skipf("%s is absent: set ROOST_SHARED to the folder that holds it", name)
-	}
-	return path
+	t.Skipf("%s is absent: `make benchmark` makes the benchmark's files, and ROOST_SHARED can name a folder with more", name)
+	return ""
 }
 
 // Root returns the repository's root.
