@@ -1,7 +1,6 @@
 package disc
 
 import (
-	"flag"
 	"math"
 	"slices"
 	"strconv"
@@ -10,8 +9,6 @@ import (
 	"github.com/roost/roost/agent/internal/policytest"
 	"github.com/roost/roost/env"
 )
-
-var tune = flag.Bool("tune", false, "search the grids of parameters")
 
 func TestReachesAccuracySoonerThanEqualShares(t *testing.T) {
 	const count, searches = 10, 60
@@ -114,29 +111,5 @@ func TestFractionsFillOneGPUBeforeTheNext(t *testing.T) {
 	}
 	if !slices.Equal(on, []env.GPU{0, 0, 1, 0}) {
 		t.Errorf("the jobs run on GPUs %v", on)
-	}
-}
-
-// TestTune prints the grids from which the parameters were chosen.
-func TestTune(t *testing.T) {
-	if !*tune {
-		t.Skip("run with -tune")
-	}
-	report := func(parameters any, r rule) {
-		t.Logf("%T%+v: %.0f s to accuracy", parameters, parameters, policytest.Mean(t, policy{Name, r}, Name, 1000, 20, nil).TimeToAccuracy)
-	}
-	for _, recent := range []int{2, 6, 12} {
-		for _, bonus := range []float64{0.0003, 0.003, 0.03} {
-			for _, floor := range []float64{0.002, 0.02} {
-				p := potential{recent, bonus, floor}
-				report(p, p.shares)
-			}
-		}
-	}
-	for _, firstRung := range []int{1, 2, 3, 4} {
-		for _, eta := range []int{2, 3, 4} {
-			h := halving{firstRung, eta}
-			report(h, h.shares)
-		}
 	}
 }

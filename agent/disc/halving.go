@@ -13,7 +13,7 @@ type halving struct {
 	firstRung, eta int
 }
 
-// tunedHalving is the best of a grid; see TestTune.
+// tunedHalving is the best of a grid; see Grid.
 var tunedHalving = halving{firstRung: 1, eta: 3}
 
 func (h halving) shares(s *env.State, tenants []*env.Run, shares []float64) {

@@ -18,7 +18,7 @@ type potential struct {
 	floor float64
 }
 
-// tunedPotential is the best of a grid; see TestTune.
+// tunedPotential is the best of a grid; see Grid.
 var tunedPotential = potential{recent: 12, bonus: 0.003, floor: 0.02}
 
 // shares are in proportion to potential. A job that has shown no accuracy yet

@@ -33,7 +33,7 @@ type parameters struct {
 	firstWindow float64
 }
 
-// tuned is within 2% of the best of a grid on both the scenario and the benchmark; see TestTune.
+// tuned is within 2% of the best of a grid on both the scenario and the benchmark; see Grid.
 var tuned = parameters{lambda: 2, firstWindow: 1.0 / 16}
 
 type policy struct {

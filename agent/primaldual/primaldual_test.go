@@ -1,7 +1,6 @@
 package primaldual
 
 import (
-	"flag"
 	"math"
 	"strings"
 	"testing"
@@ -10,8 +9,6 @@ import (
 	"github.com/roost/roost/agent/internal/policytest"
 	"github.com/roost/roost/env"
 )
-
-var tune = flag.Bool("tune", false, "search the grid of parameters")
 
 func TestLowerWeightedJCTThanFIFO(t *testing.T) {
 	ours := policytest.Mean(t, New(), Name, 1, 5, nil).WeightedJCT
@@ -62,19 +59,6 @@ func TestPricesRiseWithUse(t *testing.T) {
 	} {
 		if c.book(step.booked); math.Abs(c.prices[0]-step.price) > 1e-9 || c.prices[1] != 0 {
 			t.Errorf("prices are %v, want [%v 0]", c.prices, step.price)
-		}
-	}
-}
-
-// TestTune prints the grid from which the parameters were chosen.
-func TestTune(t *testing.T) {
-	if !*tune {
-		t.Skip("run with -tune")
-	}
-	for _, lambda := range []float64{1.1, 2, 4, 16, 256} {
-		for _, window := range []float64{1.0 / 16, 1.0 / 4, 1, 4} {
-			p := &policy{parameters: parameters{lambda, window}}
-			t.Logf("%+v: weighted JCT %.0f s", p.parameters, policytest.Mean(t, p, Name, 1000, 20, nil).WeightedJCT)
 		}
 	}
 }

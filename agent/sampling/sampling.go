@@ -30,7 +30,7 @@ type parameters struct {
 	beta float64
 }
 
-// tuned is within 0.2% of the best of a grid, which has no β; see TestTune.
+// tuned is within 0.2% of the best of a grid, which has no β; see Grid.
 var tuned = parameters{batch: 5, samples: 60, skew: 0.5, scatter: 0.6, beta: 0.05}
 
 type policy struct {

@@ -1,7 +1,6 @@
 package sampling
 
 import (
-	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -12,8 +11,6 @@ import (
 	"github.com/roost/roost/agent/internal/policytest"
 	"github.com/roost/roost/env"
 )
-
-var tune = flag.Bool("tune", false, "search the grid of parameters")
 
 func TestHeavyJobsGetMoreWorkers(t *testing.T) {
 	job := func(name string, duration float64) env.Job {
@@ -134,21 +131,4 @@ func totalRunTime(starts []env.Action) (total float64) {
 		total += a.Job.RunTimeOn(a.On)
 	}
 	return total
-}
-
-// TestTune prints the grid from which the parameters were chosen.
-func TestTune(t *testing.T) {
-	if !*tune {
-		t.Skip("run with -tune")
-	}
-	for _, batch := range []int{2, 3, 5, 8} {
-		for _, skew := range []float64{0.5, 1} {
-			for _, beta := range []float64{0, 0.05, 0.3} {
-				p := &policy{parameters: tuned, seed: 1}
-				p.batch, p.skew, p.beta = batch, skew, beta
-				mean := policytest.Mean(t, p, Name, 1000, 20, nil)
-				t.Logf("%+v: mean JCT %.0f s, fairness %.3f", p.parameters, mean.MeanJCT, mean.Fairness)
-			}
-		}
-	}
 }
