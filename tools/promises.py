@@ -5,6 +5,8 @@ Run it at the module's root, with apidiff on PATH. It needs no history, since RE
 
   api.zip.xz   the public packages' export data, which --record writes at a release
   stored.tsv   a file of each released version of each format, with its sum and the test that opens it
+
+apidiff counts a type that moves to another package as changed, even if an alias stays behind.
 """
 
 import argparse
