@@ -7,11 +7,14 @@ import (
 	"github.com/roost/roost/agent/packer"
 	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/models"
 )
 
 // An Agent is the policy for production: the network with look-ahead, and the
 // packer where confidence is low. It is not safe for concurrent use.
 type Agent struct {
+	net           *models.Net
+	features      []string // the net's
 	network       *Network
 	packer        *packer.Packer
 	lookAhead     lookAhead
@@ -32,6 +35,8 @@ func NewAgent(o Options) (*Agent, error) {
 		return nil, err
 	}
 	return &Agent{
+		net:           checkpoint.Net,
+		features:      checkpoint.Net.Features(),
 		network:       NewNetwork(checkpoint.Net),
 		packer:        packer.New(),
 		lookAhead:     lookAhead{policy: NewNetwork(checkpoint.Net), budget: o.LookAhead},

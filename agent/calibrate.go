@@ -29,7 +29,7 @@ func (v Verdict) NoWorse() bool { return v.Gain >= -tie }
 // on each decision in which the network and the packer differ. The verdicts use
 // the gym's future; the decisions are exactly those of [Agent.Decide].
 func (a *Agent) Watch(gym *env.Gym, report func(Verdict)) env.Policy {
-	judge := rollout.Judge{Policy: NewNetwork(a.network.net)}
+	judge := rollout.Judge{Policy: NewNetwork(a.net)}
 	return env.PolicyFunc(func(s *env.State) env.Decision {
 		p := a.propose(s)
 		v := Verdict{}
@@ -45,7 +45,7 @@ func (a *Agent) Watch(gym *env.Gym, report func(Verdict)) env.Policy {
 }
 
 // Calibrate fits the model of confidence to verdicts, by logistic regression.
-// low and high are each feature's range in training. With few verdicts the fit
+// low and high are the range in training of each of the network's features. With few verdicts the fit
 // stays near its prior, which is to trust the packer.
 func Calibrate(verdicts []Verdict, low, high []float32) *checkpoints.Calibration {
 	const (

@@ -58,10 +58,10 @@ func (a *Agent) unfamiliar(p *proposal) (name string, far bool) {
 		return "", false
 	}
 	for _, candidate := range [...]int{p.choice, p.fallback} {
-		for i, x := range (*row)(p.Rows[candidate*featureCount:]) {
+		for i, x := range p.Rows[candidate*len(a.features):][:len(a.features)] {
 			low, high := a.calibration.Low[i], a.calibration.High[i]
 			if margin := (high - low + 1) / 2; !(x >= low-margin && x <= high+margin) {
-				return featureNames[i], true
+				return a.features[i], true
 			}
 		}
 	}

@@ -6,13 +6,16 @@ import (
 
 	"github.com/roost/roost/agent/internal/outlook"
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/scorer"
 )
 
 type row = [featureCount]float32
 
-// An Encoder turns a state into the network's input. The zero value is ready
+// An Encoder turns a state into rows of features. The zero value is ready
 // for use, by one goroutine.
 type Encoder struct {
+	standard *scorer.Selection // of the Features; nil before the first Encode
+
 	rows  []float32
 	types []typeView
 	perT  float64
@@ -30,12 +33,21 @@ type rival struct {
 	latestStart float64
 }
 
-// maxRivals bounds the rivals kept for each type.
+// maxRivals bounds the rivals kept for each type, and so the work for each candidate.
+// It caps the features rivals and rival_gangs, so stored networks depend on its value.
 const maxRivals = 12
 
 // Encode returns one row of [Features] for each of the state's candidates, one
 // after another. The slice is valid until the next call.
 func (e *Encoder) Encode(s *env.State) []float32 {
+	if e.standard == nil {
+		e.standard = must(scorer.Select(Features(), featureNames[:]))
+	}
+	return e.standard.Pick(e.encodeAll(s))
+}
+
+// encodeAll is Encode for [AllFeatures].
+func (e *Encoder) encodeAll(s *env.State) []float32 {
 	candidates := s.Candidates()
 	e.rows = slices.Grow(e.rows[:0], env.MaxCandidates*featureCount)[:len(candidates)*featureCount]
 	e.perT = 1 / s.MeanIdeal()

@@ -6,8 +6,8 @@ import "slices"
 // divided by T, the mean ideal time, and amounts by the size of the cluster, so
 // that a network carries over to other clusters. Most are then ln(1 + x).
 //
-// Checkpoints list the features by name. To change what one means is to give it
-// a new name.
+// A network picks its inputs by name, so a new feature may go anywhere in its group.
+// To change what one means, or one of the scales in it, is to give it a new name.
 const (
 	// The cluster: the same for every candidate.
 	fFree = iota
@@ -106,5 +106,22 @@ var featureNames = [featureCount]string{
 	fPartnerLeft: "partner_left", fPartnerMargin: "partner_margin",
 }
 
-// Features returns the names of the network's inputs, in order.
-func Features() []string { return slices.Clone(featureNames[:]) }
+// AllFeatures returns the name of every feature that this release computes. A
+// network may read any of them, in any order; one that is trained from nothing reads all.
+func AllFeatures() []string { return slices.Clone(featureNames[:]) }
+
+// Features returns the standard features, in order: the columns of [Encoder.Encode], and
+// the inputs of a network that names none. The list never changes, since programs
+// have stored weights for these columns. Later features are only in [AllFeatures].
+func Features() []string {
+	return []string{
+		"free", "free_fastest", "cluster_size", "queue_length", "queue_gpus", "queue_work", "savable", "least_slack",
+		"blocked_gangs", "starts", "least_added_cost", "load", "recent_load", "recent_ideal", "recent_gap", "recent_gpus",
+		"typical_gpus", "since_arrival", "since_arrival_gaps", "next_end", "lost_by_waiting", "estimate_error", "mean_worth",
+		"start", "ideal", "ideal_gpu_time", "size", "gang", "waited", "weight", "job_savable", "slack", "slack_ratio",
+		"later_cost", "later_wait", "later_meets", "job_least_added_cost", "run_time", "slowdown", "resized", "meets",
+		"margin", "loses", "added_cost", "regret", "against_later", "gpu_time", "worth", "affinity", "type_free",
+		"type_free_gpus", "type_next_end", "type_next_node", "node_free", "breaks_node", "overstay", "spread", "rivals",
+		"rival_gangs", "shares", "partner_delay", "partner_lost", "partner_left", "partner_margin",
+	}
+}

@@ -2,24 +2,38 @@ package agent
 
 import (
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/scorer"
 	"github.com/roost/roost/models"
 )
 
 // A Network is the policy that takes a net's first choice, with no look-ahead
 // and no fallback. It is not safe for concurrent use, though the net is.
 type Network struct {
-	net     *models.Net
+	scorer  *scorer.Scorer
 	encoder Encoder
 	scores  [env.MaxCandidates]float32
 }
 
-// NewNetwork returns the policy of a net whose inputs are the [Features]. It
-// follows later changes to the net's weights.
-func NewNetwork(net *models.Net) *Network { return &Network{net: net} }
+// NewNetwork returns the policy of a net, whose inputs are the features that it names,
+// or else the [Features]. It follows later changes to the net's weights. It panics
+// if Roost does not compute those inputs; for a checkpoint, [Check] tells beforehand.
+func NewNetwork(net *models.Net) *Network {
+	if net.Features() == nil {
+		net = must(net.WithFeatures(Features()))
+	}
+	return &Network{scorer: must(scorer.New(net, featureNames[:]))}
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic("agent: " + err.Error())
+	}
+	return v
+}
 
 // A Rating is what a net makes of a state. Its slices are valid until the next rating.
 type Rating struct {
-	Rows   []float32 // the input; see [Encoder.Encode]
+	Rows   []float32 // the input: for each candidate, the net's features in the net's order
 	Scores []float32 // for each candidate
 	Value  float32   // of the state
 	Best   int       // the index of the highest score
@@ -27,8 +41,8 @@ type Rating struct {
 
 // Rate runs the net on the state's candidates.
 func (n *Network) Rate(s *env.State) Rating {
-	r := Rating{Rows: n.encoder.Encode(s), Scores: n.scores[:len(s.Candidates())]}
-	r.Value = n.net.Forward(r.Rows, r.Scores)
+	r := Rating{Scores: n.scores[:len(s.Candidates())]}
+	r.Rows, r.Value = n.scorer.Score(n.encoder.encodeAll(s), r.Scores)
 	for i, score := range r.Scores {
 		if score > r.Scores[r.Best] {
 			r.Best = i

@@ -7,7 +7,6 @@ package agent
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/roost/roost/agent/classic"
@@ -20,6 +19,7 @@ import (
 	"github.com/roost/roost/agent/sampling"
 	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/scorer"
 )
 
 // Options configure the policies that [New] builds. Start from [DefaultOptions].
@@ -91,11 +91,17 @@ func New(name string, o Options) (env.Policy, error) {
 	return nil, fmt.Errorf("policy: %q is not one of %s", name, strings.Join(Names(), ", "))
 }
 
+// checkpoint returns the checkpoint to act on, whose network names its features.
 func (o Options) checkpoint() (*checkpoints.Checkpoint, error) {
 	if o.Checkpoint == nil {
 		return checkpoints.Shipped()
 	}
-	return o.Checkpoint, Check(o.Checkpoint)
+	if err := Check(o.Checkpoint); err != nil {
+		return nil, err
+	}
+	named := *o.Checkpoint // a program may have put it together from a bare network
+	named.Net = must(named.Net.WithFeatures(named.Features))
+	return &named, nil
 }
 
 // Check says why this version of Roost cannot act on a checkpoint, or returns nil.
@@ -103,16 +109,15 @@ func Check(c *checkpoints.Checkpoint) error {
 	if c.Net == nil {
 		return errors.New("the checkpoint has no network")
 	}
-	if c.Net.Inputs() != featureCount || len(c.Features) != featureCount {
-		return fmt.Errorf("the checkpoint's network takes %d features, and Roost computes %d", c.Net.Inputs(), featureCount)
+	net, err := c.Net.WithFeatures(c.Features)
+	if err == nil {
+		_, err = scorer.New(net, featureNames[:])
 	}
-	for i, name := range c.Features {
-		if name != featureNames[i] {
-			return fmt.Errorf("the checkpoint's feature %d is %q, where Roost computes %q", i, name, featureNames[i])
-		}
+	if err != nil {
+		return fmt.Errorf("in the checkpoint, %w", err)
 	}
-	if cal := c.Calibration; cal != nil && !slices.Equal([]int{len(cal.Weights), len(cal.Low), len(cal.High)}, []int{signs, featureCount, featureCount}) {
-		return fmt.Errorf("the checkpoint's calibration does not have %d weights and %d ranges", signs, featureCount)
+	if cal, n := c.Calibration, net.Inputs(); cal != nil && (len(cal.Weights) != signs || len(cal.Low) != n || len(cal.High) != n) {
+		return fmt.Errorf("the checkpoint's calibration does not have %d weights and %d ranges", signs, n)
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 // All its numbers are finite.
 type Checkpoint struct {
 	Net         *models.Net       // the network that acts: the best that training found
-	Features    []string          // the name of each of Net's inputs, in order
+	Features    []string          // the name of each of Net's inputs, in order; it overrides any that Net has
 	Objective   Objective         // the cost that Net learned to lower
 	Training    map[string]string // the training settings, by name
 	Progress    Progress          // how far training got
@@ -78,15 +78,8 @@ func (c *Checkpoint) validate() error {
 	if c.Net == nil {
 		return errors.New("there is no network")
 	}
-	if len(c.Features) != c.Net.Inputs() {
-		return fmt.Errorf("%d features are named, but the network has %d inputs", len(c.Features), c.Net.Inputs())
-	}
-	seen := make(map[string]bool, len(c.Features))
-	for i, name := range c.Features {
-		if name == "" || seen[name] {
-			return fmt.Errorf("feature %d has the empty or repeated name %.40q", i, name)
-		}
-		seen[name] = true
+	if _, err := c.Net.WithFeatures(c.Features); err != nil {
+		return err
 	}
 	if l := c.Latest; l != nil && (l.Inputs() != c.Net.Inputs() || l.Hidden() != c.Net.Hidden()) {
 		return fmt.Errorf("the latest network has %d inputs and width %d, but the best has %d and %d",

@@ -58,6 +58,9 @@ func TestWhatIsSavedIsLoaded(t *testing.T) {
 		if err := want.Save(path); err != nil {
 			t.Fatal(err)
 		}
+		if err := want.nameInputs(); err != nil {
+			t.Fatal(err)
+		}
 		got, err := Load(path)
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("loaded %+v, %v; want %+v", got, err, want)

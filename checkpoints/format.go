@@ -8,16 +8,25 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/nlpodyssey/safetensors"
 )
 
 const (
+	// formatVersion rises only if an earlier release would misread a new file. A new
+	// key of the metadata does not raise it, since readers skip those that they do not know.
 	formatVersion = 1
 	versionKey    = "format_version"
 
-	// Two of the largest networks take 19 MB.
-	maxFileBytes   = 32 << 20
+	// mlp is the architecture of a [models.Net], and of every file that names none.
+	mlp             = "mlp"
+	architectureKey = "architecture"
+
+	// maxFileBytes keeps a wrong file out of memory. Two of the largest networks take 19 MB.
+	maxFileBytes = 32 << 20
+	// maxHeaderBytes bounds the JSON to parse. It leaves each of the most features that
+	// a network may have 256 bytes for its name and its range.
 	maxHeaderBytes = 1 << 20
 )
 
@@ -44,7 +53,7 @@ func (c *Checkpoint) Encode() ([]byte, error) {
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
-	metadata := map[string]string{versionKey: strconv.Itoa(formatVersion)}
+	metadata := map[string]string{versionKey: strconv.Itoa(formatVersion), architectureKey: strconv.Quote(mlp)}
 	for _, e := range c.entries() {
 		if e.absent {
 			continue
@@ -97,7 +106,16 @@ func Decode(data []byte) (*Checkpoint, error) {
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
-	return c, nil
+	return c, c.nameInputs()
+}
+
+// nameInputs gives the networks their features, so that each can act apart from the checkpoint.
+func (c *Checkpoint) nameInputs() (err error) {
+	c.Net, err = c.Net.WithFeatures(c.Features)
+	if err == nil && c.Latest != nil {
+		c.Latest, err = c.Latest.WithFeatures(c.Features)
+	}
+	return err
 }
 
 // checkEnvelope bounds the work of parsing, and recognises files often given by mistake.
@@ -138,6 +156,10 @@ func (c *Checkpoint) decodeMetadata(metadata map[string]string) error {
 		return fmt.Errorf("metadata %q is %.40q, not a version number", versionKey, text)
 	case version > formatVersion:
 		return fmt.Errorf("the format's version is %d, but this Roost reads up to %d; upgrade Roost", version, formatVersion)
+	}
+	// The name is JSON like the other values, but people also write it bare.
+	if text, ok := metadata[architectureKey]; ok && text != mlp && text != strconv.Quote(mlp) {
+		return fmt.Errorf("the network's architecture is %.40q, but this Roost runs only %q; upgrade Roost", strings.Trim(text, `"`), mlp)
 	}
 
 	c.Objective.JCTWeight = math.NaN() // which JSON cannot hold, so it stays only if left out

@@ -41,6 +41,25 @@ func TestVersion1StillLoads(t *testing.T) {
 	}
 }
 
+func TestTheArchitectureIsNamed(t *testing.T) {
+	for _, name := range []string{`"mlp"`, "mlp"} {
+		_, err := Decode(spoiled(t, func(f file) {
+			if written := f.metadata["architecture"]; written != `"mlp"` {
+				t.Errorf("Encode wrote the architecture %s", written)
+			}
+			f.metadata["architecture"] = name
+		}))
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	_, err := Decode(spoiled(t, func(f file) {
+		f.metadata["architecture"] = `"attention"`
+		f.zeros("query.weight", safetensors.F32, 32, 32) // which must not be blamed
+	}))
+	wantError(t, err, `architecture is "attention", but this Roost runs only "mlp"`)
+}
+
 // file is a checkpoint taken apart, for a test to spoil.
 type file struct {
 	tensorSet

@@ -23,6 +23,7 @@ const (
 // Net maps each row of features to a score and a value, through two hidden ReLU layers.
 type Net struct {
 	inputs, hidden int
+	features       []string  // nil, or the name of each input; never written to
 	params         []float32 // two dense layers and the head, as package kernel lays them out
 }
 
@@ -69,12 +70,31 @@ func (n *Net) split(flat []float32) (first, second, head []float32) {
 // Inputs is the number of features in a row.
 func (n *Net) Inputs() int { return n.inputs }
 
+// Features returns the name of each input, in order, or nil if they have none.
+// The networks of a checkpoint that was read from a file have its features.
+func (n *Net) Features() []string { return slices.Clone(n.features) }
+
+// WithFeatures returns a network that shares n's weights, and whose inputs have these names.
+func (n *Net) WithFeatures(names []string) (*Net, error) {
+	if len(names) != n.inputs {
+		return nil, fmt.Errorf("%d features are named, but the network has %d inputs", len(names), n.inputs)
+	}
+	for i, name := range names {
+		if name == "" || slices.Contains(names[:i], name) {
+			return nil, fmt.Errorf("feature %d has the empty or repeated name %.40q", i, name)
+		}
+	}
+	named := *n
+	named.features = slices.Clone(names)
+	return &named, nil
+}
+
 // Hidden is the width of each hidden layer.
 func (n *Net) Hidden() int { return n.hidden }
 
-// Clone returns a copy that shares nothing with n.
+// Clone returns a copy that shares no weights with n.
 func (n *Net) Clone() *Net {
-	return &Net{inputs: n.inputs, hidden: n.hidden, params: slices.Clone(n.params)}
+	return &Net{inputs: n.inputs, hidden: n.hidden, features: n.features, params: slices.Clone(n.params)}
 }
 
 // Params returns all the weights as one live slice: writing to it changes the network.

@@ -79,7 +79,7 @@ func newLearner(c *Config, net *models.Net, b budget) *learner {
 		config: c, budget: b, reports: make(chan report, validations),
 		net: net, average: net.Clone(), adam: models.NewAdam(net), progress: b.before,
 	}
-	l.low, l.high = rl.EmptyRanges()
+	l.low, l.high = rl.EmptyRanges(net.Inputs())
 	l.imitateUntil = c.WarmStart - int(b.before.Updates)
 	if c.Init != nil && c.Init.Calibration != nil {
 		l.widen(c.Init.Calibration.Low, c.Init.Calibration.High)

@@ -78,6 +78,10 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 		return nil, err
 	}
 	b := budget{time: c.Time - calibrationTime(c.Time), steps: c.Steps}
+	c.Init, err = withNamedInputs(c.Init)
+	if err != nil {
+		return nil, err
+	}
 	var net *models.Net
 	switch {
 	case c.Resume:
@@ -86,7 +90,7 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 	case c.Init != nil:
 		net, c.WarmStart = c.Init.Net.Clone(), 0
 	default:
-		if net, err = models.New(len(agent.Features()), c.Hidden, c.Seed); err != nil {
+		if net, err = (rl.Settings{Hidden: c.Hidden, Features: agent.AllFeatures()}).NewNet(c.Seed); err != nil {
 			return nil, err
 		}
 	}
@@ -102,7 +106,7 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 		return nil, err
 	}
 	r.Checkpoint = &checkpoints.Checkpoint{
-		Features: agent.Features(), Training: c.settings(),
+		Features: net.Features(), Training: c.settings(),
 		Objective: checkpoints.Objective{JCTWeight: c.Train[0].Options.JCTWeight},
 		Progress:  checkpoints.Progress{ValidCost: math.Inf(1)},
 	}
@@ -113,6 +117,20 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 	r.learner = newLearner(&r.config, net, b)
 	r.monitor, err = newMonitor(&r.config)
 	return r, err
+}
+
+// withNamedInputs returns a copy of a checkpoint, or nil, whose networks name their
+// features. Those of a file do already; a program may have put together bare ones.
+func withNamedInputs(c *checkpoints.Checkpoint) (_ *checkpoints.Checkpoint, err error) {
+	if c == nil {
+		return nil, nil
+	}
+	named := *c
+	named.Net, err = c.Net.WithFeatures(c.Features)
+	if err == nil && c.Latest != nil {
+		named.Latest, err = c.Latest.WithFeatures(c.Features)
+	}
+	return &named, err
 }
 
 // learn runs the workers, and validates the learner's reports until its budget is spent.
@@ -144,7 +162,7 @@ func (r *run) learn(ctx context.Context) error {
 
 func (r *run) startWorkers(ctx context.Context, group *errgroup.Group) {
 	c := &r.config
-	settings := rl.Settings{Algo: c.Algo, Textbook: c.Textbook, Hidden: c.Hidden}
+	settings := rl.Settings{Algo: c.Algo, Textbook: c.Textbook, Hidden: c.Hidden, Features: r.Checkpoint.Features}
 	if r.hub != nil {
 		group.Go(func() error { return r.serveWorkers(ctx, settings) })
 	}

@@ -129,11 +129,28 @@ func TestAnInterruptedRunIsSavedAndResumes(t *testing.T) {
 	}
 }
 
+func TestARunKeepsTheFeaturesOfItsCheckpoint(t *testing.T) {
+	c, names := smallConfig(), []string{"slack", "loses", "job_savable", "start", "ideal", "added_cost"}
+	c.Init = &checkpoints.Checkpoint{Net: must(models.New(len(names), 32, 1)), Features: names}
+	c.Out = filepath.Join(t.TempDir(), "policy")
+	for _, c.Resume = range []bool{false, true} {
+		before := c.Init.Progress.Updates
+		must(Train(t.Context(), c))
+		c.Init = must(checkpoints.Load(c.Out))
+		if p := c.Init.Progress; !slices.Equal(c.Init.Features, names) || p.Updates <= before || math.Abs(p.ValidCost-bestSmallCost) > 1e-9 {
+			t.Errorf("resume %v: the features are %v after %+v", c.Resume, c.Init.Features, p)
+		}
+		if cal, start := c.Init.Calibration, slices.Index(names, "start"); cal.Low[start] < 0 || cal.High[start] != 1 {
+			t.Errorf("resume %v: the flag start ranges from %v to %v", c.Resume, cal.Low[start], cal.High[start])
+		}
+	}
+}
+
 func TestStaleGradientsAreDropped(t *testing.T) {
 	c := smallConfig()
 	net := must(models.New(4, 32, 1))
 	l := newLearner(&c, net, budget{started: time.Now(), steps: 1000, before: checkpoints.Progress{Updates: 1000}})
-	low, high := rl.EmptyRanges()
+	low, high := rl.EmptyRanges(net.Inputs())
 	update := rl.Update{Gradient: slices.Repeat([]float32{1}, len(net.Params())), Low: low, High: high}
 	for _, update.Version = range []int64{1000 - maxStaleness - 1, 1000 - maxStaleness} {
 		if err := l.Push(t.Context(), &update); err != nil {

@@ -25,7 +25,17 @@ def mine(env: RoostEnv, tmp_path: Path) -> Path:
     return tmp_path / "mine.safetensors"
 
 
-@pytest.mark.parametrize("checkpoint", ["mine", "shipped"])
+@pytest.fixture
+def subset(env: RoostEnv, tmp_path: Path) -> Path:
+    """A checkpoint that reads a third of the features, backwards."""
+    torch.manual_seed(0)
+    network = Network(Task(env.task.features[::-3], 0.25))
+    torch.nn.init.normal_(network.layers[4].weight, std=0.2)
+    network.save(tmp_path / "subset.safetensors")
+    return tmp_path / "subset.safetensors"
+
+
+@pytest.mark.parametrize("checkpoint", ["mine", "subset", "shipped"])
 def test_pytorch_and_go_score_one_checkpoint_alike(
     env: RoostEnv, play_in_go: Callable[[int, Path], Any], request: pytest.FixtureRequest, checkpoint: str
 ) -> None:
@@ -93,12 +103,16 @@ def test_a_diverged_network_does_not_replace_a_checkpoint(mine: Path) -> None:
 def test_what_roost_could_not_run_is_refused(mine: Path, env: RoostEnv) -> None:
     with pytest.raises(ValueError, match="multiple of 32"):
         Network(env.task, hidden=50)
-    with pytest.raises(ValueError, match="features are not those"):
-        Network.load(mine, Task(env.task.features[::-1], 0.25))
+    with pytest.raises(ValueError, match="offers: 'free' is not"):
+        Network.load(mine, Task(env.task.features[1:], 0.25))
     for data, message in [
         (mine.read_bytes()[:-4], "mine.safetensors"),
         (safetensors.torch.save({"x": torch.zeros(1)}), "not a Roost checkpoint"),
         (safetensors.torch.save({"x": torch.zeros(1)}, {"format_version": "2"}), "version 2"),
+        (
+            safetensors.torch.save({"x": torch.zeros(1)}, {"format_version": "1", "architecture": '"attention"'}),
+            "architecture is 'attention'",
+        ),
     ]:
         mine.write_bytes(data)
         with pytest.raises(ValueError, match=message):

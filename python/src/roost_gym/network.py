@@ -15,6 +15,8 @@ from roost_gym._batch import Task
 __all__ = ["Network"]
 
 _FORMAT_VERSION = "1"
+_ARCHITECTURE = "mlp"  # also that of a file that names none
+# The widths that Roost's kernels run.
 _WIDTHS = range(32, 513, 32)
 # No probability survives it, and unlike minus infinity it keeps entropies and gradients finite.
 _NO_CANDIDATE = -1e9
@@ -64,6 +66,7 @@ class Network(nn.Module):
                 raise ValueError(f"checkpoint {path}: tensor {name!r} is not finite; training has diverged")
         metadata = {
             "format_version": _FORMAT_VERSION,
+            "architecture": json.dumps(_ARCHITECTURE),
             "features": json.dumps(self.task.features),
             "objective": json.dumps({"jct_weight": self.task.jct_weight}),
         }
@@ -81,7 +84,11 @@ class Network(nn.Module):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], task: Task | None = None) -> "Network":
-        """Read the network that acts from a checkpoint. Given a task, check its features and take its objective."""
+        """Read the network that acts from a checkpoint.
+
+        Given a task, the network reads that task's observations and takes its objective. The checkpoint may name any
+        of the task's features, in any order; the rest get weights of zero.
+        """
         Path(path).open("rb").close()  # unlike those of safetensors, its errors name the file and the cause
         try:
             with safetensors.safe_open(os.fspath(path), framework="pt") as file:
@@ -89,9 +96,11 @@ class Network(nn.Module):
                 tensors = {name: file.get_tensor(name) for name in names if not name.startswith("latest.")}
             if (version := metadata["format_version"]) != _FORMAT_VERSION:
                 raise ValueError(f"its format is version {version}, and this package reads {_FORMAT_VERSION}")
+            if (architecture := metadata.get("architecture", _ARCHITECTURE).strip('"')) != _ARCHITECTURE:
+                raise ValueError(f"its architecture is {architecture!r}, and this package runs only {_ARCHITECTURE!r}")
             saved = Task(tuple(json.loads(metadata["features"])), json.loads(metadata["objective"])["jct_weight"])
-            if task is not None and task.features != saved.features:
-                raise ValueError("its features are not those that this roost program computes")
+            if task is not None:
+                tensors["0.weight"] = _arrange(tensors["0.weight"], saved.features, task.features)
             network = cls(task or saved, hidden=len(tensors["0.bias"]))
             network.layers.load_state_dict(tensors)
         except KeyError as error:
@@ -99,3 +108,15 @@ class Network(nn.Module):
         except (safetensors.SafetensorError, RuntimeError, TypeError, ValueError) as error:
             raise ValueError(f"checkpoint {path}: {error}") from error
         return network
+
+
+def _arrange(weight: Tensor, saved: tuple[str, ...], offered: tuple[str, ...]) -> Tensor:
+    """Move each column of the first layer to its feature's place among those offered."""
+    if weight.shape[1:] != (len(saved),) or len(set(saved)) != len(saved):
+        raise ValueError("its features do not give each input of its network a name of its own")
+    for name in saved:
+        if name not in offered:
+            raise ValueError(f"its features are not all among those that this roost program offers: {name!r} is not")
+    arranged = weight.new_zeros(len(weight), len(offered))
+    arranged[:, [offered.index(name) for name in saved]] = weight
+    return arranged

@@ -130,7 +130,7 @@ func TestAWorkerOfTheWrongVersionIsRefused(t *testing.T) {
 	bucket := must((&Hub{connection: server.observe()}).openBucket(t.Context()))
 	for reason, a := range map[string]announcement{
 		"wrong version: the learner speaks protocol 2 and this worker protocol 1": {Protocol: 2, Features: agent.Features()},
-		"wrong version: the learner's network reads other features":               {Protocol: protocol, Features: agent.Features()[1:]},
+		"wrong version: the learner's network reads other features":               {Protocol: protocol, Features: append(agent.Features(), "moon_phase")},
 	} {
 		worker := server.worker()
 		worker.says("waiting")

@@ -14,7 +14,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/roost/roost/agent"
 	"github.com/roost/roost/trainer/internal/rl"
 )
 
@@ -120,7 +119,7 @@ func (h *Hub) prepare(ctx context.Context, run Run) (err error) {
 	if err := run.Learner.Pull(ctx, &w); err != nil {
 		return err
 	}
-	h.run, h.codec = run, codec{run: rand.Uint64(), params: len(w.Params), features: len(agent.Features())}
+	h.run, h.codec = run, codec{run: rand.Uint64(), params: len(w.Params), features: len(run.Settings.Features)}
 	if size, most := int64(h.codec.updateSize()), h.nats.MaxPayload(); size+headerRoom > most {
 		return fmt.Errorf("an update of this network has %d bytes, too many for the NATS server at %s: raise its max_payload of %d, or lower --hidden", size, h.hosts, most)
 	}
@@ -129,7 +128,7 @@ func (h *Hub) prepare(ctx context.Context, run Run) (err error) {
 	}
 	h.announcement = announcement{
 		Protocol: protocol, ID: h.codec.run, State: running,
-		Features: agent.Features(), Settings: run.Settings, Episodes: digest(h.episodes),
+		Features: run.Settings.Features, Settings: run.Settings, Episodes: digest(h.episodes),
 	}
 	return nil
 }

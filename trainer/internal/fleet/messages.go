@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/roost/roost/agent"
+	"github.com/roost/roost/internal/scorer"
 	"github.com/roost/roost/trainer/internal/rl"
 )
 
@@ -43,6 +44,7 @@ type announcement struct {
 // parseAnnouncement returns the fields that it can read, which are none of what is not an announcement.
 func parseAnnouncement(data []byte) (a announcement) {
 	_ = json.Unmarshal(data, &a) // another protocol's later fields may have other types
+	a.Settings.Features = a.Features
 	return a
 }
 
@@ -52,8 +54,8 @@ func (a *announcement) compatible() error {
 	if a.Protocol != protocol {
 		return fmt.Errorf("wrong version: the learner speaks protocol %d and this worker protocol %d; %s", a.Protocol, protocol, advice)
 	}
-	if !slices.Equal(a.Features, agent.Features()) {
-		return fmt.Errorf("wrong version: the learner's network reads other features than this worker computes; %s", advice)
+	if _, err := scorer.Select(a.Features, agent.AllFeatures()); err != nil {
+		return fmt.Errorf("wrong version: the learner's network reads other features than this worker computes: %w; %s", err, advice)
 	}
 	return nil
 }

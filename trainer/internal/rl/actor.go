@@ -30,7 +30,7 @@ type actor struct {
 
 func newActor(net *models.Net, episodes []*env.Gym, random *rand.Rand) (*actor, error) {
 	a := &actor{net: net, network: agent.NewNetwork(net), packer: packer.New(), random: random}
-	a.low, a.high = EmptyRanges()
+	a.low, a.high = EmptyRanges(net.Inputs())
 	for _, episode := range episodes {
 		if a.begin(episode) {
 			a.episodes = append(a.episodes, episode)

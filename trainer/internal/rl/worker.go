@@ -10,7 +10,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/roost/roost/agent"
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/models"
 )
@@ -27,6 +26,17 @@ type Settings struct {
 	// Textbook takes advantages and targets from rewards, not from branched rollouts.
 	Textbook bool `json:"textbook"`
 	Hidden   int  `json:"hidden"`
+	// Features are the network's inputs. A run's announcement has its own field for them.
+	Features []string `json:"-"`
+}
+
+// NewNet returns a network for the run, with random weights.
+func (s Settings) NewNet(seed uint64) (*models.Net, error) {
+	net, err := models.New(len(s.Features), s.Hidden, seed)
+	if err != nil {
+		return nil, err
+	}
+	return net.WithFeatures(s.Features)
 }
 
 // Weights are what a learner gives its workers.
@@ -75,7 +85,7 @@ type Worker struct {
 
 // NewWorker returns a worker that draws from the given episodes, which it does not change.
 func NewWorker(s Settings, episodes []*env.Gym, seed uint64) (*Worker, error) {
-	net, err := models.New(len(agent.Features()), s.Hidden, seed)
+	net, err := s.NewNet(seed)
 	if err != nil {
 		return nil, err
 	}
@@ -122,8 +132,7 @@ func (w *Worker) Run(ctx context.Context, link Link) error {
 	return ctx.Err()
 }
 
-// EmptyRanges returns feature ranges that hold nothing yet.
-func EmptyRanges() (low, high []float32) {
-	n := len(agent.Features())
+// EmptyRanges returns ranges for n features, which hold nothing yet.
+func EmptyRanges(n int) (low, high []float32) {
 	return slices.Repeat([]float32{math.MaxFloat32}, n), slices.Repeat([]float32{-math.MaxFloat32}, n)
 }
