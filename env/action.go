@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 )
 
 // A Kind says what an action does.
@@ -19,6 +18,10 @@ const (
 	Start
 	// Reslice changes the share of a running sliced job.
 	Reslice
+	// Pass gives the turn to the waiting jobs of the next lower priority. A policy
+	// need not know of it: while such jobs wait, [State.Next] and [Gym.Step] take
+	// a Wait to mean this.
+	Pass
 )
 
 // An Action is one move of a policy. The zero value waits.
@@ -41,137 +44,103 @@ func (s *State) CanWait() bool { return s.Active() > 0 }
 // Check says why an action is illegal, or returns nil.
 func (s *State) Check(a Action) error {
 	switch {
-	case a.Kind == Wait && !s.CanWait():
-		return errors.New("cannot wait while no job runs")
-	case a.Kind == Wait:
-		return nil
+	case a.Kind == Wait || a.Kind == Pass:
+		return s.checkWait(a.Kind)
 	case a.Kind != Start && a.Kind != Reslice:
 		return fmt.Errorf("unknown kind of action %d", a.Kind)
 	case a.Job == nil:
 		return errors.New("the action names no job")
 	}
-	err := s.checkOn(a)
-	if err == nil && a.Kind == Start {
-		err = s.checkStart(a.Job, s.scratch.checked)
-	} else if err == nil && (!a.Job.Sliced || s.tenant(a.On[0], a.Job) == nil) {
-		err = errors.New("it is not a sliced job that runs on that GPU")
-	}
-	if err != nil {
+	if err := s.checkMove(a); err != nil {
 		return fmt.Errorf("job %q: %w", a.Job.Name, err)
 	}
 	return nil
 }
 
-// checkOn checks the GPUs as a list, and leaves them sorted in scratch.checked.
-func (s *State) checkOn(a Action) error {
-	gpus := reuse(s.scratch.checked, a.On)
-	s.scratch.checked = gpus
-	slices.Sort(gpus)
-	if least, most := a.Job.Sizes(); len(gpus) < least || len(gpus) > most {
-		return fmt.Errorf("it does not run on %d GPUs", len(gpus))
+func (s *State) checkWait(kind Kind) error {
+	switch {
+	case kind == Pass && !s.turn.more:
+		return errors.New("cannot pass, as no job of a lower priority waits")
+	case s.CanWait() || kind == Pass && len(s.Candidates()) == 0:
+		return nil
 	}
-	if gpus[0] < 0 || int(gpus[len(gpus)-1]) >= len(s.gpus) {
-		return errors.New("the cluster has no such GPU")
-	}
-	for i := 1; i < len(gpus); i++ {
-		if gpus[i] == gpus[i-1] {
-			return errors.New("a GPU is named twice")
-		}
-	}
-	return inRange("share", cmp.Or(a.Share, 1), 1e-9, 1e9)
+	return errors.New("cannot wait while no job runs")
 }
 
-func (s *State) checkStart(r *Request, gpus []GPU) error {
-	if _, waiting := s.queue.find(r); !waiting {
-		return errors.New("it is not waiting")
-	}
-	if err := r.checkShape(gpus); err != nil {
+// checkMove leaves the action's GPUs sorted in running.checked.
+func (s *State) checkMove(a Action) error {
+	rules := admission{&s.running}
+	if err := cmp.Or(rules.checkList(a.Job, a.On), checkShare(a.Share)); err != nil {
 		return err
 	}
-	head, err := s.host(gpus)
-	if err != nil {
-		return err
-	}
-	if head != nil {
-		return s.checkJoin(r, head)
-	}
-	for _, g := range gpus {
-		if err := s.checkGPU(r, g); err != nil {
-			return err
+	if a.Kind == Reslice {
+		if !a.Job.Sliced || s.running.find(a.On[0], a.Job) == nil {
+			return errors.New("it is not a sliced job that runs on that GPU")
 		}
+		return nil
 	}
-	return nil
+	if _, inTurn := s.inTurn().find(a.Job); inTurn {
+		return rules.check(a.Job, s.running.checked)
+	}
+	if _, waiting := s.queue.find(a.Job); waiting {
+		return errors.New("it is not the turn of its priority")
+	}
+	return errors.New("it is not waiting")
 }
 
-func (r *Request) checkShape(gpus []GPU) error {
-	c := r.cluster
-	if _, _, mixed := c.shape(gpus); mixed && !r.Mixed {
-		return errors.New("its GPUs must be of one type")
-	}
-	if !c.inPods(gpus, r.PodGPUs) {
-		return fmt.Errorf("it takes a multiple of %d GPUs on each node", r.PodGPUs)
-	}
-	if !finite(r.RunTimeOn(gpus)) {
-		return errors.New("it cannot run on these GPUs")
-	}
-	return nil
-}
-
-// inPods reports whether each node has a multiple of pod of the sorted GPUs.
-func (c *Cluster) inPods(gpus []GPU, pod int) bool {
-	for i := 0; pod > 1 && i < len(gpus); i += pod {
-		if pod > len(gpus)-i || c.nodeOf[gpus[i]] != c.nodeOf[gpus[i+pod-1]] {
-			return false
-		}
-	}
-	return true
-}
-
-// host returns the first tenant of the GPUs, or nil if all are free. Anything
-// between the two is an error.
-func (s *State) host(gpus []GPU) (*Run, error) {
-	slot := s.gpus[gpus[0]].run
-	for _, g := range gpus {
-		if s.gpus[g].run != slot || slot != none && s.runs[slot].GPUs != len(gpus) {
-			return nil, errors.New("its GPUs overlap another job's only in part")
-		}
-	}
-	if slot == none {
-		return nil, nil
-	}
-	return &s.runs[slot], nil
-}
-
-func (s *State) tenant(g GPU, r *Request) *Run {
-	for run := range s.Tenants(g) {
-		if run.Job == r {
-			return run
-		}
-	}
-	return nil
-}
+func checkShare(share float64) error { return inRange("share", cmp.Or(share, 1), 1e-9, 1e9) }
 
 // Apply checks an action and carries it out. Only a [Gym] has a clock, so here
 // a Wait changes nothing. A policy must not apply actions to the state that it
 // is shown, only to a [State.Clone].
 func (s *State) Apply(a Action) error {
-	if err := s.Check(a); err != nil {
+	if err := s.Check(a); err != nil || a.Kind == Wait {
 		return err
 	}
 	s.apply(a)
 	return nil
 }
 
-// apply carries out the action that was checked last.
-func (s *State) apply(a Action) {
-	gpus, share := s.scratch.checked, cmp.Or(a.Share, 1)
+// apply carries out the action that was checked last. It returns the run that it
+// started or changed, if any.
+func (s *State) apply(a Action) (run *Run) {
+	gpus, share := s.running.checked, cmp.Or(a.Share, 1)
 	switch a.Kind {
 	case Start:
-		s.dequeue(a.Job)
-		s.start(a.Job, gpus, share)
+		s.queue.remove(a.Job, s.Now())
+		run = s.running.start(a.Job, gpus, share, 0)
 	case Reslice:
-		s.unbook(gpus[0])
-		s.tenant(gpus[0], a.Job).Share = share
-		s.book(gpus[0])
+		run = s.running.find(gpus[0], a.Job)
+		s.running.reslice(run, share)
+	case Pass:
+		s.turn.pass(&s.running, s.wake(a))
+		s.guard.pass()
 	}
+	s.review()
+	return run
+}
+
+// wake returns when a wait must end though no job has come or gone; 0 for never.
+func (s *State) wake(wait Action) float64 {
+	at := s.turn.wake
+	if wait.Until > s.Now() {
+		at = earliest(at, wait.Until)
+	}
+	if overdue := s.guard.nextOverdue(s); finite(overdue) {
+		at = earliest(at, overdue)
+	}
+	return at
+}
+
+// waitAsMeant makes a Wait a Pass while a turn is still to come, and has either
+// end when the guard or an earlier turn needs it to.
+func (s *State) waitAsMeant(a Action) Action {
+	if a.Kind != Wait {
+		return a
+	}
+	a.Until = s.wake(a)
+	if s.turn.more {
+		a.Kind = Pass
+	}
+	return a
 }

@@ -6,8 +6,8 @@ import "math"
 func (g *Gym) Clone() *Gym {
 	clone := new(Gym)
 	clone.copyFrom(g)
-	if g.log != nil {
-		clone.log = g.log.clone()
+	if g.record != nil {
+		clone.record = g.record.clone()
 	}
 	return clone
 }
@@ -18,19 +18,19 @@ func (g *Gym) Clone() *Gym {
 // [Gym.Cost] in jobs: a lost deadline of mean weight costs 1.
 func (g *Gym) Branch(from *Gym, arrivals int) {
 	g.copyFrom(from)
-	g.limit = g.next + min(max(arrivals, 0), g.limit-g.next)
+	g.events.LimitArrivals(arrivals)
 	if e := g.episode; e != nil {
 		jobs := float64(len(e.jobs))
-		g.costScale = books{e.costScale.late / jobs, e.costScale.delay / jobs}
+		g.costScale = books{late: e.costScale.late / jobs, delay: e.costScale.delay / jobs}
 	}
 	g.charged, g.stepsLeft = g.Cost(), math.MaxInt
 }
 
 func (g *Gym) copyFrom(src *Gym) {
 	g.state.copyFrom(&src.state)
-	g.episode, g.truth, g.next, g.limit = src.episode, src.truth, src.next, src.limit
-	g.ends, g.endOf = reuse(g.ends, src.ends), reuse(g.endOf, src.endOf)
-	g.costScale, g.charged, g.stepsLeft, g.log = src.costScale, src.charged, src.stepsLeft, nil
+	g.events.CopyFrom(&src.events)
+	g.episode, g.requests, g.truth = src.episode, src.requests, src.truth
+	g.costScale, g.charged, g.stepsLeft, g.record = src.costScale, src.charged, src.stepsLeft, nil
 }
 
 // Imagine makes g, whose memory it reuses, a branch in which the state's
@@ -39,13 +39,11 @@ func (g *Gym) copyFrom(src *Gym) {
 func (g *Gym) Imagine(s *State) {
 	g.state.copyFrom(s)
 	g.state.imagined = true
-	g.episode, g.truth, g.next, g.limit, g.log = nil, nil, 0, 0, nil
-	g.ends = g.ends[:0]
-	for t := range s.pools {
-		for _, e := range s.pools[t].ends {
-			g.scheduleEnd(e.ref)
-		}
+	g.episode, g.requests, g.truth, g.record = nil, nil, nil, nil
+	g.events.Reset(nil)
+	for run := range g.state.Running() {
+		g.setEnd(run)
 	}
-	g.costScale = books{s.history.meanWeight(), s.history.meanWeight() * s.MeanIdeal()}
+	g.costScale = books{late: s.past.meanWeight(), delay: s.past.meanWeight() * s.MeanIdeal()}
 	g.charged, g.stepsLeft = g.Cost(), math.MaxInt
 }

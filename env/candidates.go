@@ -1,9 +1,13 @@
 package env
 
-// MaxCandidates bounds the list that [State.Candidates] returns.
+import "github.com/roost/roost/env/internal/index"
+
+// MaxCandidates bounds the list that [State.Candidates] returns. A network
+// scores them all, so it sets the price of a decision, and the Python package's shapes.
 const MaxCandidates = 48
 
-// How many nodes and partners of one type are weighed for one job.
+// How many nodes and partners of one type are weighed for one job. They cover a
+// cluster of some tens of GPUs, and keep a decision as quick on one of thousands.
 const (
 	nodesTried    = 4
 	partnersTried = 24
@@ -36,126 +40,134 @@ type Candidate struct {
 	AddedCost float64
 }
 
-// Candidates returns a short list of legal actions. For each job of the
-// [State.Window], each size and each GPU type, it weighs the nodes that fit
+// Candidates returns a short list of legal actions. For each job of a short
+// queue or a bounded part of a long one, each size and each GPU type, it weighs the nodes that fit
 // best, a spread over nodes and the best partner, and keeps the most promising.
 // The last candidate waits, if that is legal.
 func (s *State) Candidates() []Candidate {
-	if s.scratch.listed {
-		return s.scratch.candidates
+	l := &s.shortlist
+	if !l.listed {
+		l.begin(s, l.candidates)
+		for _, r := range l.window() {
+			l.offerAll(r)
+		}
+		l.prune()
+		if s.CanWait() {
+			l.offers = append(l.offers, Candidate{})
+		}
+		l.candidates, l.listed = l.offers, true
 	}
-	s.scratch.candidates = s.scratch.candidates[:0]
-	for _, r := range s.Window() {
-		s.offerAll(r)
-	}
-	s.prune()
-	if s.CanWait() {
-		s.scratch.candidates = append(s.scratch.candidates, Candidate{})
-	}
-	s.scratch.listed = true
-	return s.scratch.candidates
+	return l.candidates
 }
 
-// Action spells a candidate out. The action's GPUs are valid until the next
-// call of Action or [State.Place].
-func (s *State) Action(c *Candidate) Action {
-	gpus := s.scratch.placed[:0]
-	switch {
-	case c.Job == nil:
-		return Action{}
-	case c.Partner != nil:
-		gpus = s.AppendGPUs(gpus, c.Partner)
-	case c.Mixed:
-		gpus = s.mix(gpus, c.Job, c.GPUs)
-	case c.Nodes > 1:
-		gpus = s.spread(gpus, c.Job, c.Type, c.GPUs)
-	default:
-		gpus = s.AppendFree(gpus, c.Node, c.GPUs)
-	}
-	s.scratch.placed = gpus
-	return Action{Kind: Start, Job: c.Job, On: gpus}
+// A shortlist makes candidates. It is all memory to reuse, and says nothing that
+// the state does not.
+type shortlist struct {
+	s *State
+	admission
+
+	listed     bool // candidates are up to date
+	candidates []Candidate
+	starts     []Candidate // of the job last asked about
+	offers     []Candidate // whichever of those two is being made
+	jobs       []*Request  // the window
+	ranks      []float64
 }
 
-func (s *State) offerAll(r *Request) {
-	for t := range s.pools {
+func (l *shortlist) begin(s *State, memory []Candidate) {
+	l.s, l.admission, l.offers = s, admission{&s.running}, memory[:0]
+}
+
+// startsOf returns all the starts that are weighed for one job, and leaves the candidates alone.
+func (l *shortlist) startsOf(s *State, r *Request) []Candidate {
+	l.begin(s, l.starts)
+	l.offerAll(r)
+	l.starts = l.offers
+	return l.starts
+}
+
+func (l *shortlist) offerAll(r *Request) {
+	for t := range l.cluster.types {
 		for _, gpus := range r.sizes {
-			if s.pools[t].free >= gpus {
-				s.offerAlone(r, t, gpus)
+			if l.line.Free(t) >= gpus {
+				l.offerAlone(r, t, gpus)
 			}
 		}
 		switch {
-		case len(s.pools[t].hosts) == 0 || !finite(r.RunTime(t)):
+		case len(l.hosts[t]) == 0 || !finite(r.RunTime(t)):
 		case r.beside != nil:
-			s.offerPair(r, t)
+			l.offerPair(r, t)
 		case r.Sliced:
-			s.offerSlice(r, t)
+			l.offerSlice(r, t)
 		case r.fractional():
-			s.offerFraction(r, t)
+			l.offerFraction(r, t)
 		}
 	}
 	for i := 0; r.Mixed && i < len(r.sizes); i++ {
-		if s.scratch.gpus = s.mix(s.scratch.gpus, r, r.sizes[i]); len(s.scratch.gpus) > 0 {
-			if _, _, mixed := s.cluster.shape(s.scratch.gpus); mixed {
-				s.offerOn(r, s.scratch.gpus)
+		l.trying = l.mix(l.trying, r, r.sizes[i])
+		if len(l.trying) > 0 {
+			if _, _, mixed := l.cluster.span(l.trying); mixed {
+				l.offerOn(r, l.trying)
 			}
 		}
 	}
 }
 
 // spreadTolerance is how much slower a spread may be than a node that has
-// room, and still be offered beside it.
+// room, and still be offered beside it. A slower one would only crowd the list.
 const spreadTolerance = 1.3
 
-func (s *State) offerAlone(r *Request, t, gpus int) {
-	fits, runTime := s.fitting(r, t, gpus), r.RunTimeAs(t, gpus, 1)
+func (l *shortlist) offerAlone(r *Request, t, gpus int) {
+	fits, runTime := l.fitting(r, t, gpus), r.RunTimeAs(t, gpus, 1)
 	if len(fits) > 0 {
-		c := Candidate{Job: r, GPUs: gpus, Nodes: 1, Node: int(fits[0].ref), Type: t, RunTime: runTime}
-		c.GPUTime = runTime * float64(gpus) * s.pools[t].worth
+		c := Candidate{Job: r, GPUs: gpus, Nodes: 1, Node: int(fits[0].Ref), Type: t, RunTime: runTime}
+		c.GPUTime = runTime * float64(gpus) * l.s.Worth(t)
 		if r.fractional() {
 			c.GPUTime *= r.Fraction
 		}
-		s.offer(&c, 0)
-		if node := s.outlasting(r, fits, s.now+runTime); node != c.Node {
+		l.offer(&c, 0)
+		if node := l.outlasting(r, gpus, fits, l.now+runTime); node != c.Node {
 			c.Node = node
-			s.offer(&c, 0)
+			l.offer(&c, 0)
 		}
 	}
 	if gpus > 1 && (len(fits) == 0 || r.RunTimeAs(t, gpus, 2) < spreadTolerance*runTime) {
-		if s.scratch.gpus = s.spread(s.scratch.gpus, r, t, gpus); len(s.scratch.gpus) > 0 {
-			s.offerOn(r, s.scratch.gpus)
+		l.trying = l.spread(l.trying, r, t, gpus)
+		if len(l.trying) > 0 {
+			l.offerOn(r, l.trying)
 		}
 	}
 }
 
 // outlasting returns, of the first few nodes, the one that a job which ends at
 // end keeps from draining for the shortest time.
-func (s *State) outlasting(r *Request, fits index, end float64) int {
-	best := int(fits[0].ref)
+func (l *shortlist) outlasting(r *Request, gpus int, fits index.Index[int32], end float64) int {
+	best := int(fits[0].Ref)
 	for _, e := range fits[1:min(len(fits), nodesTried)] {
-		if node := int(e.ref); min(s.Drained(node), end) > s.Drained(best)+Tolerance && r.Accepts(node) {
+		if node := int(e.Ref); min(l.s.Drained(node), end) > l.s.Drained(best)+Tolerance && l.takes(r, node, gpus) {
 			best = node
 		}
 	}
 	return best
 }
 
-func (s *State) offerOn(r *Request, gpus []GPU) {
-	c := Candidate{Job: r, GPUs: len(gpus), Node: s.cluster.NodeOf(gpus[0]), RunTime: r.RunTimeOn(gpus)}
-	c.Type, c.Nodes, c.Mixed = s.cluster.shape(gpus)
+func (l *shortlist) offerOn(r *Request, gpus []GPU) {
+	c := Candidate{Job: r, GPUs: len(gpus), Node: l.cluster.NodeOf(gpus[0]), RunTime: r.RunTimeOn(gpus)}
+	c.Type, c.Nodes, c.Mixed = l.cluster.span(gpus)
 	for _, g := range gpus {
-		c.GPUTime += c.RunTime * s.pools[s.cluster.typeOf[s.cluster.nodeOf[g]]].worth
+		c.GPUTime += c.RunTime * l.s.Worth(l.cluster.typeOfGPU(g))
 	}
-	s.offer(&c, 0)
+	l.offer(&c, 0)
 }
 
 // offer sets Meets and AddedCost, given the partners' weighted delay, and lists the candidate.
-func (s *State) offer(c *Candidate, delay float64) {
+func (l *shortlist) offer(c *Candidate, delay float64) {
 	r := c.Job
-	late := r.Late(s.now + c.RunTime)
+	late := r.Late(l.now + c.RunTime)
 	c.Meets = !late && finite(r.Due)
-	c.AddedCost = c.PartnerLost + s.rules.JCTWeight*(delay+s.Weight(r)*(c.RunTime-r.Ideal))/s.MeanIdeal()
-	if late && r.latestStart() >= s.now {
-		c.AddedCost += s.Weight(r)
+	c.AddedCost = c.PartnerLost + l.s.rules.JCTWeight*(delay+l.s.Weight(r)*(c.RunTime-r.Ideal))/l.s.MeanIdeal()
+	if late && r.latestStart() >= l.now {
+		c.AddedCost += l.s.Weight(r)
 	}
-	s.scratch.candidates = append(s.scratch.candidates, *c)
+	l.offers = append(l.offers, *c)
 }

@@ -5,21 +5,21 @@ import (
 	"strings"
 )
 
-// maxClasses bounds the table of pairs for one gang size. Jobs of further
-// models do not pair.
+// maxClasses bounds the table of pairs for one gang size, which grows with its
+// square: to 8 MB for each GPU type. Jobs of further models do not pair.
 const maxClasses = 512
 
-// classify numbers the requests, and sorts them into lanes and classes so that
+// classify numbers the requests, and sorts them into shapes and classes so that
 // decisions never consult the profile.
 func (c *Cluster) classify(requests []*Request) {
-	lanes := map[string]int32{}
+	shapes := map[string]int32{}
 	bySize := map[int][]*Request{}
 	for id, r := range requests {
-		key := r.laneKey()
-		if _, seen := lanes[key]; !seen {
-			lanes[key] = int32(len(lanes))
+		key := r.shapeKey()
+		if _, seen := shapes[key]; !seen {
+			shapes[key] = int32(len(shapes))
 		}
-		r.ID, r.lane = id, lanes[key]
+		r.ID, r.shape = id, shapes[key]
 		if r.steps > 0 && !r.Exclusive && !r.Sliced && !r.fractional() {
 			bySize[r.GPUs] = append(bySize[r.GPUs], r)
 		}
@@ -29,13 +29,16 @@ func (c *Cluster) classify(requests []*Request) {
 	}
 }
 
-func (r *Request) laneKey() string {
+func (r *Request) shapeKey() string {
 	key := []byte(strconv.Itoa(r.sizes[0]) + "/" + strconv.Itoa(r.unit()) + "/")
 	for _, flag := range [...]bool{r.Mixed, r.Sliced, r.Exclusive, r.fractional()} {
 		key = strconv.AppendBool(key, flag)
 	}
 	for _, times := range r.times {
 		key = strconv.AppendBool(key, finite(times.best))
+	}
+	for _, n := range r.needs {
+		key = strconv.AppendFloat(append(key, n.name...), n.amount, 'g', -1, 64)
 	}
 	return string(key) + strings.Join(r.Nodes, " ")
 }

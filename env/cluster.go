@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/roost/roost/env/internal/timeline"
 	"github.com/roost/roost/env/profile"
 )
 
@@ -22,18 +24,14 @@ type Cluster struct {
 	types   []gpuType
 	profile *profile.Profile
 
-	byName   map[string]int
-	typeOf   []int   // by node
-	firstGPU []GPU   // by node, with one more entry for the end
-	nodeOf   []int32 // by GPU
+	byName map[string]int
+	layout timeline.Layout
 }
 
 type gpuType struct {
 	name      string
 	family    string // the profile's name for it, if any
 	nodes     []int
-	gpus      int
-	nodeSize  int     // GPUs of the largest node
 	memory    float64 // MiB of the largest GPU; +Inf if unknown
 	bandwidth float64 // Gbit/s of the slowest link
 }
@@ -53,7 +51,7 @@ func NewCluster(nodes []Node, speeds *profile.Profile) (*Cluster, error) {
 	if speeds == nil {
 		speeds = profile.Builtin()
 	}
-	c := &Cluster{profile: speeds, byName: make(map[string]int, len(nodes)), firstGPU: []GPU{0}}
+	c := &Cluster{profile: speeds, byName: make(map[string]int, len(nodes)), layout: timeline.Layout{FirstGPU: []int{0}}}
 	typeByName := map[string]int{}
 	for i, node := range nodes {
 		if err := node.Validate(); err != nil {
@@ -62,13 +60,14 @@ func NewCluster(nodes []Node, speeds *profile.Profile) (*Cluster, error) {
 		if _, taken := c.byName[node.Name]; taken {
 			return nil, fmt.Errorf("nodes[%d].name: %q is the name of an earlier node", i, node.Name)
 		}
-		if len(c.nodeOf)+node.GPUs > MaxGPUs {
+		if len(c.layout.NodeOf)+node.GPUs > MaxGPUs {
 			return nil, fmt.Errorf("nodes[%d].gpus: the cluster passes the limit of %d GPUs", i, MaxGPUs)
 		}
 		name := strings.ToLower(node.Type)
 		if _, seen := typeByName[name]; !seen {
 			typeByName[name] = len(c.types)
 			c.types = append(c.types, gpuType{name: name, family: speeds.TypeName(name), bandwidth: math.Inf(1)})
+			c.layout.TypeGPUs, c.layout.NodeSize = append(c.layout.TypeGPUs, 0), append(c.layout.NodeSize, 0)
 		}
 		c.add(node, typeByName[name])
 	}
@@ -79,14 +78,15 @@ func (c *Cluster) add(node Node, t int) {
 	index, kind := len(c.nodes), &c.types[t]
 	node.Memory = cmp.Or(node.Memory, c.profile.Capacity(node.Type))
 	node.Unavailable = slices.Compact(slices.Sorted(slices.Values(node.Unavailable)))
-	c.nodes, c.typeOf, c.byName[node.Name] = append(c.nodes, node), append(c.typeOf, t), index
+	node.Resources = maps.Clone(node.Resources)
+	c.nodes, c.layout.TypeOf, c.byName[node.Name] = append(c.nodes, node), append(c.layout.TypeOf, t), index
 	for range node.GPUs {
-		c.nodeOf = append(c.nodeOf, int32(index))
+		c.layout.NodeOf = append(c.layout.NodeOf, int32(index))
 	}
-	c.firstGPU = append(c.firstGPU, GPU(len(c.nodeOf)))
+	c.layout.FirstGPU = append(c.layout.FirstGPU, len(c.layout.NodeOf))
 	kind.nodes = append(kind.nodes, index)
-	kind.gpus += node.GPUs
-	kind.nodeSize = max(kind.nodeSize, node.GPUs)
+	c.layout.TypeGPUs[t] += node.GPUs
+	c.layout.NodeSize[t] = max(c.layout.NodeSize[t], node.GPUs)
 	kind.memory = max(kind.memory, c.memory(index))
 	kind.bandwidth = min(kind.bandwidth, cmp.Or(node.Bandwidth, defaultBandwidth))
 }
@@ -106,7 +106,7 @@ func (c *Cluster) Nodes() []Node { return c.nodes }
 func (c *Cluster) Profile() *profile.Profile { return c.profile }
 
 // GPUs returns the number of GPUs.
-func (c *Cluster) GPUs() int { return len(c.nodeOf) }
+func (c *Cluster) GPUs() int { return len(c.layout.NodeOf) }
 
 // Types returns the number of GPU types.
 func (c *Cluster) Types() int { return len(c.types) }
@@ -115,23 +115,25 @@ func (c *Cluster) Types() int { return len(c.types) }
 func (c *Cluster) TypeName(t int) string { return c.types[t].name }
 
 // TypeGPUs returns the number of GPUs of a type.
-func (c *Cluster) TypeGPUs(t int) int { return c.types[t].gpus }
+func (c *Cluster) TypeGPUs(t int) int { return c.layout.TypeGPUs[t] }
 
 // NodeSize returns the number of GPUs in the largest node of a type.
-func (c *Cluster) NodeSize(t int) int { return c.types[t].nodeSize }
+func (c *Cluster) NodeSize(t int) int { return c.layout.NodeSize[t] }
 
 // TypeOf returns the type of a node's GPUs.
-func (c *Cluster) TypeOf(node int) int { return c.typeOf[node] }
+func (c *Cluster) TypeOf(node int) int { return c.layout.TypeOf[node] }
 
 // NodeOf returns the node that holds a GPU.
-func (c *Cluster) NodeOf(g GPU) int { return int(c.nodeOf[g]) }
+func (c *Cluster) NodeOf(g GPU) int { return int(c.layout.NodeOf[g]) }
+
+func (c *Cluster) typeOfGPU(g GPU) int { return c.TypeOf(c.NodeOf(g)) }
 
 // GPUNames spells each GPU as NODE:INDEX, such as "v100-0:3".
 func (c *Cluster) GPUNames(gpus []GPU) []string {
 	names := make([]string, len(gpus))
 	for i, g := range gpus {
-		node := c.nodeOf[g]
-		names[i] = c.nodes[node].Name + ":" + strconv.Itoa(int(g-c.firstGPU[node]))
+		node := c.layout.NodeOf[g]
+		names[i] = c.nodes[node].Name + ":" + strconv.Itoa(int(g)-c.layout.FirstGPU[node])
 	}
 	return names
 }
@@ -152,7 +154,7 @@ func (c *Cluster) ParseGPUs(names []string) ([]GPU, error) {
 		if index < 0 || index >= c.nodes[node].GPUs {
 			return nil, fmt.Errorf("%q is not among the %d GPUs of its node", name, c.nodes[node].GPUs)
 		}
-		gpus[i] = c.firstGPU[node] + GPU(index)
+		gpus[i] = GPU(c.layout.FirstGPU[node] + index)
 	}
 	return gpus, nil
 }

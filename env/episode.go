@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
+
+	"github.com/roost/roost/env/internal/estimate"
 )
 
 // Options configure a gym. Start from [DefaultOptions].
@@ -36,6 +37,7 @@ type episode struct {
 	cluster   *Cluster
 	options   Options
 	jobs      []*Request // as they truly are, by ID
+	submits   []float64  // by ID
 	exact     []float64  // all ones: the truth when estimates are right
 	costScale books      // the sums of weights, and of weighted ideal times
 }
@@ -67,7 +69,8 @@ func NewGym(c *Cluster, jobs []Job, options Options) (*Gym, error) {
 		if err != nil {
 			return nil, &JobError{job.Name, err}
 		}
-		if names[job.Name] = true; len(r.curve) > 0 {
+		names[job.Name] = true
+		if len(r.curve) > 0 {
 			r.epoch = 1 / float64(len(r.curve))
 		}
 		e.jobs = append(e.jobs, r)
@@ -76,8 +79,11 @@ func NewGym(c *Cluster, jobs []Job, options Options) (*Gym, error) {
 	}
 	slices.SortStableFunc(e.jobs, bySubmit)
 	c.classify(e.jobs)
-	g := &Gym{episode: e, log: new(log)}
-	g.state.reset(c, options.Rules, nil)
+	for _, r := range e.jobs {
+		e.submits = append(e.submits, r.Submit)
+	}
+	g := &Gym{episode: e, record: new(record)}
+	g.state.reset(c, options.Rules, 0)
 	return g, nil
 }
 
@@ -91,17 +97,20 @@ func (e *episode) estimate(seed uint64) (requests []*Request, truth []float64) {
 	if e.options.EstimateError == 0 {
 		return e.jobs, e.exact
 	}
-	random := rand.New(rand.NewPCG(seed, 0))
-	for _, job := range e.jobs {
-		factor := math.Exp(e.options.EstimateError * random.NormFloat64())
-		r := *job
-		r.Job = job.scaled(factor)
-		r.Ideal, r.steps, r.epoch = r.Ideal*factor, r.steps*factor, r.epoch/factor
-		r.times = make([]runTimes, len(job.times))
-		for t, times := range job.times {
-			r.times[t] = runTimes{times.packed * factor, times.spread * factor, times.best * factor}
-		}
-		requests, truth = append(requests, &r), append(truth, 1/factor)
+	for id, factor := range estimate.Misjudge(len(e.jobs), e.options.EstimateError, seed) {
+		requests, truth = append(requests, e.jobs[id].scaledBy(factor)), append(truth, 1/factor)
 	}
 	return requests, truth
+}
+
+// scaledBy returns a copy of the request with its work multiplied by factor.
+func (r *Request) scaledBy(factor float64) *Request {
+	scaled := *r
+	scaled.Job = r.scaled(factor)
+	scaled.Ideal, scaled.steps, scaled.epoch = r.Ideal*factor, r.steps*factor, r.epoch/factor
+	scaled.times = make([]runTimes, len(r.times))
+	for t, times := range r.times {
+		scaled.times[t] = runTimes{times.packed * factor, times.spread * factor, times.best * factor}
+	}
+	return &scaled
 }

@@ -2,67 +2,93 @@ package env
 
 import "math"
 
-// overdueTried bounds how many overdue jobs the guard tries to start at once.
+// overdueTried bounds how many overdue jobs the guard tries to start at once. Each
+// costs a walk of the timeline, and in an overload thousands are overdue.
 const overdueTried = 16
 
-// A reservation holds nodes for one overdue job: nothing else starts on them,
-// so they drain.
-type reservation struct {
-	job   *Request
-	nodes []int
+// The guard keeps jobs from starving. It sends each overdue job, oldest first, to
+// the GPUs on which it is expected to end first. If those are free it starts the
+// job, and it reserves nodes for the oldest that must wait. Both follow from the
+// state alone, so a server needs no memory to keep a reservation.
+type guard struct {
+	start    Action   // the start that it imposes, if Job is set
+	job      *Request // for which it reserves
+	reserved []int    // nodes: first those of the turns that have passed, then job's
+	own      int      // where job's begin
+
+	// These are memory to reuse, which copies do not share.
+	best, trying []int // nodes
+	portions     []int // by node
 }
 
-func (r *reservation) copyFrom(src *reservation) { r.job, r.nodes = src.job, reuse(r.nodes, src.nodes) }
+func (g *guard) copyFrom(src *guard) {
+	on := reuse(g.start.On, src.start.On)
+	g.start, g.job, g.reserved, g.own = src.start, src.job, reuse(g.reserved, src.reserved), src.own
+	g.start.On = on
+}
 
 // Reservation returns the job for which the starvation guard holds nodes, and
 // those nodes; nil if there is none.
-func (s *State) Reservation() (*Request, []int) { return s.reserved.job, s.reserved.nodes }
+func (s *State) Reservation() (*Request, []int) { return s.guard.job, s.guard.reserved[s.guard.own:] }
 
 // GuardWake returns when the next waiting job becomes overdue, or +Inf.
-func (s *State) GuardWake() float64 {
-	for i := 0; s.rules.MaxWait > 0 && i < min(len(s.queue.pending), overdueTried); i++ {
-		if at := s.queue.pending[i].Submit + s.rules.MaxWait; at > s.now {
+//
+// Deprecated: The gym wakes by itself, and a server's answer says when to ask again.
+func (s *State) GuardWake() float64 { return s.guard.nextOverdue(s) }
+
+func (g *guard) nextOverdue(s *State) float64 {
+	pending := s.Pending()
+	for i := 0; s.rules.MaxWait > 0 && i < min(len(pending), overdueTried); i++ {
+		if at := pending[i].Submit + s.rules.MaxWait; at > s.Now() {
 			return at
 		}
 	}
 	return math.Inf(1)
 }
 
-// guard sends each overdue job, oldest first, to the GPUs on which it is expected
-// to end first. It returns the first start for which those are free, and on the
-// way reserves nodes for the oldest job that must wait. Both follow from the
-// state alone, so a server needs no memory to keep a reservation.
-func (s *State) guard() (Action, bool) {
-	if s.rules.MaxWait == 0 {
-		return Action{}, false
-	}
-	s.hold(false)
-	s.reserved.job, s.reserved.nodes = nil, s.reserved.nodes[:0]
-	for _, r := range s.queue.pending[:min(len(s.queue.pending), overdueTried)] {
-		if r.Submit+s.rules.MaxWait > s.now {
-			break
-		}
-		start := s.quickestStart(r)
-		if start == nil && s.reserved.job != nil {
-			continue
-		}
-		end, nodes := s.quickestAfterWaiting(r)
-		if start != nil && s.now+start.RunTime <= end {
-			return s.Action(start), true
-		}
-		if s.reserved.job == nil {
-			s.reserve(r, nodes)
-		}
-	}
-	return Action{}, false
+// pass lets the reservation stand while lower priorities have their turns.
+func (g *guard) pass() { g.job, g.own = nil, len(g.reserved) }
+
+// lift ends every reservation.
+func (g *guard) lift(u *running) {
+	g.own = 0
+	g.liftOwn(u)
 }
 
-// quickestStart returns the start on free GPUs with which the job ends first, or nil.
-func (s *State) quickestStart(r *Request) (best *Candidate) {
-	s.scratch.candidates, s.scratch.listed = s.scratch.candidates[:0], false
-	s.offerAll(r)
-	for i := range s.scratch.candidates {
-		if c := &s.scratch.candidates[i]; c.Partner == nil && (best == nil || c.RunTime < best.RunTime) {
+func (g *guard) liftOwn(u *running) {
+	u.line.Reserve(g.reserved[g.own:], false)
+	g.job, g.reserved = nil, g.reserved[:g.own]
+}
+
+func (g *guard) review(s *State) {
+	if s.rules.MaxWait == 0 {
+		return
+	}
+	g.liftOwn(&s.running)
+	g.start.Job = nil
+	pending := s.Pending()
+	for _, r := range pending[:min(len(pending), overdueTried)] {
+		if r.Submit+s.rules.MaxWait > s.Now() {
+			return
+		}
+		start := quickest(s.shortlist.startsOf(s, r))
+		if start == nil && g.job != nil {
+			continue
+		}
+		if end := g.quickestAfterWaiting(&s.running, r); start != nil && s.Now()+start.RunTime <= end {
+			g.start = Action{Kind: Start, Job: r, On: admission{&s.running}.spell(g.start.On, start)}
+			return
+		}
+		if g.job == nil {
+			g.reserve(&s.running, r)
+		}
+	}
+}
+
+// quickest returns the start on free GPUs with which a job ends first, or nil.
+func quickest(starts []Candidate) (best *Candidate) {
+	for i := range starts {
+		if c := &starts[i]; c.Partner == nil && (best == nil || c.RunTime < best.RunTime) {
 			best = c
 		}
 	}
@@ -70,75 +96,74 @@ func (s *State) quickestStart(r *Request) (best *Candidate) {
 }
 
 // quickestAfterWaiting returns the earliest that the job is expected to end if it
-// waits for running jobs, and on which nodes; +Inf if no one type would hold it.
-func (s *State) quickestAfterWaiting(r *Request) (end float64, nodes []int) {
-	end = math.Inf(1)
-	for t := range s.pools {
+// waits for running jobs, and leaves the nodes in g.best; +Inf if no one type would hold it.
+func (g *guard) quickestAfterWaiting(u *running, r *Request) (end float64) {
+	end, g.best = math.Inf(1), g.best[:0]
+	for t := range u.cluster.types {
 		for _, gpus := range r.sizes {
-			at, on := s.firstFit(r, t, gpus)
+			at := g.firstFit(u, r, t, gpus)
 			if !finite(at) {
 				continue
 			}
-			if ends := max(at, s.now) + r.RunTimeAs(t, gpus, len(on)); ends < end {
-				end, nodes = ends, on
+			if ends := max(at, u.now) + r.RunTimeAs(t, gpus, len(g.trying)); ends < end {
+				end, g.best = ends, reuse(g.best, g.trying)
 			}
 		}
 	}
-	return end, nodes
+	return end
 }
 
-// reserve holds nodes for a job. Given none, it holds all that a mixed job can use.
-func (s *State) reserve(r *Request, nodes []int) {
-	if nodes == nil && r.Mixed { // only several types together hold it
-		for node := range s.nodes {
-			if r.Accepts(node) && finite(r.RunTime(s.cluster.typeOf[node])) {
-				nodes = append(nodes, node)
+// reserve holds the nodes in g.best for a job. Given none, it holds all that a mixed job can use.
+func (g *guard) reserve(u *running, r *Request) {
+	if len(g.best) == 0 && r.Mixed { // only several types together hold it
+		for node := range u.cluster.nodes {
+			if r.Accepts(node) && finite(r.RunTime(u.cluster.TypeOf(node))) && !u.line.Reserved(node) {
+				g.best = append(g.best, node)
 			}
 		}
 	}
-	if nodes != nil {
-		s.reserved = reservation{r, nodes}
-		s.hold(true)
+	if len(g.best) > 0 {
+		g.job, g.reserved = r, append(g.reserved, g.best...)
+		u.line.Reserve(g.best, true)
 	}
 }
 
-// firstFit returns when a gang is expected to fit on a type, and on which nodes.
-func (s *State) firstFit(r *Request, t, gpus int) (at float64, nodes []int) {
-	at = math.Inf(1)
+// firstFit returns after which end a gang is expected to fit on a type, and leaves
+// the nodes in g.trying.
+func (g *guard) firstFit(u *running, r *Request, t, gpus int) (at float64) {
 	packs, spreads := finite(r.RunTimeAs(t, gpus, 1)), finite(r.RunTimeAs(t, gpus, 2))
+	g.trying, g.portions = g.trying[:0], append(g.portions[:0], make([]int, len(u.cluster.nodes))...)
 	total := 0
-	// gain counts a node's free GPUs going from before to after, and reports a fit.
-	gain := func(node, before, after int) bool {
+	// fits counts a node as having so many GPUs free at a time.
+	fits := func(when float64, node, free int) bool {
 		if !r.Accepts(node) {
 			return false
 		}
-		if packs && after >= gpus {
-			nodes = append(nodes[:0], node)
+		if r.needs != nil {
+			room, _ := u.resourceRoom(r, node, when)
+			free = min(free, room)
+		}
+		if packs && free >= gpus {
+			g.trying = append(g.trying[:0], node)
 			return true
 		}
-		if had, has := r.portion(before, gpus), r.portion(after, gpus); spreads && has > had {
-			if total += has - had; had == 0 {
-				nodes = append(nodes, node)
+		if had, has := g.portions[node], r.portion(free, gpus); spreads && has > had {
+			total, g.portions[node] = total+has-had, has
+			if had == 0 {
+				g.trying = append(g.trying, node)
 			}
 		}
 		return total >= gpus
 	}
-	for _, e := range s.pools[t].open {
-		gain(int(e.ref), 0, int(e.value))
+	for _, e := range u.line.Open(t, 1) {
+		fits(u.now, int(e.Ref), int(e.Value))
 	}
-	s.foresee(t, math.MaxInt, func(when float64, node, freed int) bool {
-		if free := s.nodes[node].free + freed; gain(node, free-1, free) {
+	at = math.Inf(1)
+	u.line.Releases(t, math.MaxInt, func(when float64, node, free int) bool {
+		if fits(when, node, free) {
 			at = when
 		}
 		return !finite(at)
 	})
-	return at, nodes
-}
-
-func (s *State) hold(reserved bool) {
-	for _, node := range s.reserved.nodes {
-		s.nodes[node].reserved = reserved
-		s.recount(node)
-		s.scratch.listed = false
-	}
+	return at
 }

@@ -3,29 +3,29 @@ package env
 import (
 	"errors"
 	"math"
-)
 
-// instant is the span within which events count as simultaneous, in seconds.
-const instant = 1e-6
+	"github.com/roost/roost/env/internal/events"
+)
 
 // A Gym simulates one episode: a list of jobs arriving at a cluster. Time moves
 // from event to event. The gym makes the moves that leave no choice, so after
 // [Gym.Reset] and each [Gym.Step] either a policy must decide or the episode is
 // over. It never resets by itself.
 type Gym struct {
-	state   State
-	episode *episode  // shared with copies
-	truth   []float64 // by ID, the true work in estimates; shared with copies
+	state  State
+	events events.Queue
 
-	next, limit int       // IDs from next up to limit are still to arrive
-	ends        index     // runs, by true end
-	endOf       []float64 // by slot
-	costScale   books     // divides the books into a cost
-	charged     float64   // the cost that rewards have reported
-	stepsLeft   int
+	// These are shared with copies.
+	episode  *episode
+	requests []*Request // by ID, as policies are to see them
+	truth    []float64  // by ID, the true work in estimates
 
-	log   *log         // nil in a branch
-	watch func(*State) // never copied
+	costScale books   // divides the books into a cost
+	charged   float64 // the cost that rewards have reported
+	stepsLeft int
+
+	record *record      // nil in a branch
+	watch  func(*State) // never copied
 }
 
 // A Step is what follows a reset or an action.
@@ -46,19 +46,18 @@ func (s Step) Done() bool { return s.Terminated || s.Truncated }
 // Reset starts the episode over. The seed draws the errors of the estimates.
 func (g *Gym) Reset(seed uint64) Step {
 	e := g.episode
-	requests, truth := e.estimate(seed)
-	g.state.reset(e.cluster, e.options.Rules, requests)
-	g.state.now = requests[0].Submit
-	g.truth, g.next, g.limit, g.ends = truth, 0, len(requests), g.ends[:0]
+	g.requests, g.truth = e.estimate(seed)
+	g.state.reset(e.cluster, e.options.Rules, e.submits[0])
+	g.events.Reset(e.submits)
 	g.costScale, g.charged, g.stepsLeft = e.costScale, 0, e.options.MaxSteps
 	if g.stepsLeft == 0 {
 		g.stepsLeft = math.MaxInt
 	}
-	if g.log != nil {
-		g.log.reset(len(requests))
+	if g.record != nil {
+		g.record.reset(len(e.jobs))
 	}
-	g.admit()
-	return g.settle()
+	g.handleEvents()
+	return g.untilChoice()
 }
 
 // Step carries out an action. An illegal one is an error, and changes nothing.
@@ -66,16 +65,20 @@ func (g *Gym) Step(a Action) (Step, error) {
 	if g.terminated() || g.stepsLeft == 0 {
 		return Step{}, errors.New("the episode is over, or was never reset")
 	}
-	if err := g.act(a); err != nil {
+	a = g.state.waitAsMeant(a)
+	if err := g.state.Check(a); err != nil {
 		return Step{}, err
 	}
+	g.act(a)
 	g.stepsLeft--
-	return g.settle(), nil
+	return g.untilChoice(), nil
 }
 
 // Watch has the gym show its state to f before each move that it makes by
 // itself, so that f and the policy together see every instant. f may take a
 // [State.Snapshot], and must not list or try actions. Nil ends the watch.
+//
+// Deprecated: It serves the replay of package serve, which is the way to use it.
 func (g *Gym) Watch(f func(*State)) { g.watch = f }
 
 // State returns the current observation.
@@ -86,18 +89,22 @@ func (g *Gym) State() *State { return &g.state }
 // best type. So a bad placement is charged when it is made, not when it ends.
 // Once every job has ended it is the episode's cost.
 func (g *Gym) Cost() float64 {
-	books := g.state.books
-	return books.late/g.costScale.late + g.state.rules.JCTWeight*books.delay/g.costScale.delay
+	waiting, rest := &g.state.queue.books, &g.state.running.books
+	return (waiting.late+rest.late)/g.costScale.late + g.state.rules.JCTWeight*(waiting.delay+rest.delay)/g.costScale.delay
 }
 
 // Settled reports whether every job has started, so that no decision is left
 // but the sizes of time slices.
-func (g *Gym) Settled() bool { return g.next == g.limit && len(g.state.queue.pending) == 0 }
+//
+// Deprecated: It serves Roost's own look-ahead. Step until [Step.Done].
+func (g *Gym) Settled() bool { return g.allStarted() }
 
-func (g *Gym) terminated() bool { return g.Settled() && g.state.Active() == 0 }
+func (g *Gym) allStarted() bool { return g.events.Arrivals() == 0 && len(g.state.queue.pending) == 0 }
 
-// settle makes every move that is not the policy's.
-func (g *Gym) settle() Step {
+func (g *Gym) terminated() bool { return g.allStarted() && g.state.Active() == 0 }
+
+// untilChoice makes every move that is not the policy's.
+func (g *Gym) untilChoice() Step {
 	for !g.terminated() {
 		d, imposed := g.state.imposed()
 		if !imposed {
@@ -106,11 +113,14 @@ func (g *Gym) settle() Step {
 		if g.watch != nil {
 			g.watch(&g.state)
 		}
-		if d.Kind == Wait {
-			g.wait(0)
-		} else if err := g.act(d.Action); err != nil {
-			panic("env: an imposed action is illegal: " + err.Error())
+		a := g.state.waitAsMeant(d.Action)
+		// With nothing running and nothing to start, the gym still waits for an arrival.
+		if a.Kind != Wait {
+			if err := g.state.Check(a); err != nil {
+				panic("env: an imposed action is illegal: " + err.Error())
+			}
 		}
+		g.act(a)
 	}
 	cost := g.Cost()
 	step := Step{State: &g.state, Reward: g.charged - cost, Terminated: g.terminated()}
@@ -119,92 +129,87 @@ func (g *Gym) settle() Step {
 	return step
 }
 
-func (g *Gym) act(a Action) error {
+// act carries out the action that was checked last.
+func (g *Gym) act(a Action) {
 	s := &g.state
-	if err := s.Check(a); err != nil {
-		return err
-	}
-	if a.Kind == Wait {
+	switch a.Kind {
+	case Wait:
 		g.wait(a.Until)
-		return nil
+	case Pass:
+		s.apply(a)
+	default:
+		g.cancelEnds(s.running.checked[0])
+		run := s.apply(a)
+		g.setEnds(run.first)
+		if g.record != nil && a.Kind == Start {
+			g.record.start(a.Job, s.Now(), s.running.checked)
+		}
 	}
-	first := s.scratch.checked[0]
-	g.unschedule(first)
-	s.apply(a)
-	g.schedule(first)
-	if g.log != nil && a.Kind == Start {
-		g.log.start(a.Job, s.now, s.scratch.checked)
-	}
-	return nil
 }
 
-// wait moves to the next event, and handles all that happens then.
-func (g *Gym) wait(until float64) {
+// wait moves to the next event, or to wake if that is sooner and not 0.
+func (g *Gym) wait(wake float64) {
+	if wake == 0 {
+		wake = math.Inf(1)
+	}
+	next := g.events.Next(wake)
+	if g.record != nil {
+		g.record.pass(&g.state.running, next)
+	}
+	g.state.advance(next)
+	g.handleEvents()
+}
+
+// handleEvents handles all that happens now.
+func (g *Gym) handleEvents() {
 	s := &g.state
-	next := s.GuardWake()
-	if len(g.ends) > 0 {
-		next = min(next, g.ends[0].value)
+	for e, due := g.events.Pop(s.Now()); due; e, due = g.events.Pop(s.Now()) {
+		switch e.Kind {
+		case events.End:
+			g.finish(&s.running.runs[e.ID])
+		case events.Submit:
+			s.past.submitted(g.requests[e.ID])
+			s.queue.add(g.requests[e.ID], s.Now())
+		}
 	}
-	if until != 0 && until > s.now {
-		next = min(next, until)
-	}
-	if g.next < g.limit && s.requests[g.next].Submit <= next+instant {
-		next = s.requests[g.next].Submit
-	}
-	if g.log != nil {
-		g.log.pass(s, next)
-	}
-	s.advance(next)
-	for len(g.ends) > 0 && g.ends[0].value <= next+instant {
-		g.finish(g.ends[0].ref)
-	}
-	s.renewEstimates()
-	g.admit()
+	s.running.renewEstimates()
+	s.review()
 }
 
-func (g *Gym) admit() {
-	for s := &g.state; g.next < g.limit && s.requests[g.next].Submit <= s.now; g.next++ {
-		s.remember(s.requests[g.next])
-		s.enqueue(s.requests[g.next])
+func (g *Gym) finish(run *Run) {
+	s, truth := &g.state, g.trueWork(run)
+	if g.record != nil {
+		g.record.log.Latest(run.Job.ID).End = s.Now()
 	}
-}
-
-func (g *Gym) finish(slot int32) {
-	run := &g.state.runs[slot]
-	g.unschedule(run.first)
-	if g.log != nil {
-		g.log.jobs[run.Job.ID].end = g.state.now
+	if !s.imagined { // an imagined end says nothing of how good estimates are
+		s.past.Ended(truth)
+		s.past.LastEnd = s.Now()
 	}
-	g.state.finish(slot, g.trueWork(run))
-	g.schedule(run.first)
+	g.cancelEnds(run.first)
+	s.running.finish(run, truth)
+	g.setEnds(run.first)
 }
 
 func (g *Gym) trueWork(run *Run) float64 {
 	if g.truth == nil {
-		return run.total
+		return run.work.Total
 	}
 	return g.truth[run.Job.ID]
 }
 
-// unschedule forgets when the tenants of a GPU end, as their speeds are about to change.
-func (g *Gym) unschedule(first GPU) {
-	s := &g.state
-	for slot := s.gpus[first].run; slot != none; slot = s.runs[slot].next {
-		g.ends.remove(entry{value: g.endOf[slot], tie: int32(first), ref: slot})
+// cancelEnds forgets when the tenants of a GPU end, as their speeds are about to change.
+func (g *Gym) cancelEnds(first GPU) {
+	for run := range g.state.Tenants(first) {
+		g.events.CancelEnd(run.slot)
 	}
 }
 
-func (g *Gym) schedule(first GPU) {
-	for slot := g.state.gpus[first].run; slot != none; slot = g.state.runs[slot].next {
-		g.scheduleEnd(slot)
+func (g *Gym) setEnds(first GPU) {
+	for run := range g.state.Tenants(first) {
+		g.setEnd(run)
 	}
 }
 
-func (g *Gym) scheduleEnd(slot int32) {
-	for len(g.endOf) <= int(slot) {
-		g.endOf = append(g.endOf, 0)
-	}
-	run := &g.state.runs[slot]
-	g.endOf[slot] = max(run.since+(g.trueWork(run)-run.done)/run.rate, g.state.now)
-	g.ends.insert(entry{value: g.endOf[slot], tie: int32(run.first), ref: slot})
+func (g *Gym) setEnd(run *Run) {
+	g.events.SetEnd(run.slot, max(run.work.Reaches(g.trueWork(run)), g.state.Now()), int(run.first))
 }

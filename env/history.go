@@ -1,6 +1,13 @@
 package env
 
-import "math"
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"hash/fnv"
+	"math"
+	"slices"
+)
 
 // History is all that policies know of the past. It travels with snapshots, so
 // a server needs no memory of its own.
@@ -16,6 +23,11 @@ type History struct {
 	// EstimateError is the mean of |ln(true work / estimate)| over the jobs that
 	// ended lately. It stays 0 unless the source of the state measures it.
 	EstimateError float64 `json:"estimate_error,omitempty"`
+	// LastEnd is the time of the last end that it was told of, so that none is told twice.
+	LastEnd float64 `json:"last_end,omitempty"`
+	// Counted says which of the jobs that wait or run are in the sums, so that one
+	// which shows up late is still added. It is opaque, and set in snapshots only.
+	Counted string `json:"counted,omitempty"`
 	// Worth is each GPU type's mean speed relative to a job's fastest type. It is
 	// set in snapshots only; policies call [State.Worth].
 	Worth map[string]float64 `json:"worth,omitempty"`
@@ -29,7 +41,9 @@ type Arrivals struct {
 	Gap     float64 `json:"gap"`      // seconds since the submission before
 }
 
-// How many jobs each running mean remembers.
+// How many jobs each running mean remembers: enough for a steady unit of time, few
+// enough to show a burst, and enough to average out single errors. Networks were
+// trained on these, so they cannot change.
 const (
 	typicalJobs = 256
 	recentJobs  = 6
@@ -51,21 +65,92 @@ func (r *Request) idealGPUTime() float64 {
 	return r.Ideal * float64(r.GPUs)
 }
 
-// remember adds a submission to the history.
-func (s *State) remember(r *Request) {
-	h, gap := &s.history, 0.0
-	if h.Jobs > 0 {
-		gap = max(r.Submit-h.LastSubmit, 0)
+// past is a History as a State keeps it up.
+type past struct {
+	History
+	speeds []float64 // History.Worth, by type
+}
+
+func (p *past) reset(c *Cluster) {
+	p.History, p.speeds = History{}, append(p.speeds[:0], make([]float64, c.Types())...)
+}
+
+func (p *past) copyFrom(src *past) { p.History, p.speeds = src.History, reuse(p.speeds, src.speeds) }
+
+// submitted adds a job, which need not be the youngest.
+func (p *past) submitted(r *Request) {
+	if p.Jobs == 0 {
+		p.LastSubmit = r.Submit
 	}
-	h.Jobs++
-	h.LastSubmit = r.Submit
-	h.Typical.add(r, gap, min(h.Jobs, typicalJobs))
-	h.MeanWeight = h.meanWeight() + (r.Weight-h.meanWeight())/float64(min(h.Jobs, typicalJobs))
-	h.Recent.add(r, gap, min(h.Jobs, recentJobs))
-	for t := range s.pools {
-		worth := &s.pools[t].worth
-		*worth += (r.Ideal/r.RunTime(t) - *worth) / float64(min(h.Jobs, typicalJobs))
+	gap := max(r.Submit-p.LastSubmit, 0)
+	p.Jobs, p.LastSubmit = p.Jobs+1, max(p.LastSubmit, r.Submit)
+	typical := min(p.Jobs, typicalJobs)
+	p.Typical.add(r, gap, typical)
+	p.Recent.add(r, gap, min(p.Jobs, recentJobs))
+	p.MeanWeight = p.meanWeight() + (r.Weight-p.meanWeight())/float64(typical)
+	for t := range p.speeds {
+		p.speeds[t] += (r.Ideal/r.RunTime(t) - p.speeds[t]) / float64(typical)
 	}
+}
+
+// portable returns the history as a snapshot of these jobs carries it.
+func (p *past) portable(c *Cluster, jobs []*Request) History {
+	h := p.History
+	h.Worth = make(map[string]float64, len(p.speeds))
+	for t, speed := range p.speeds {
+		h.Worth[c.TypeName(t)] = speed
+	}
+	marks := make([]byte, markSize, markSize*(1+len(jobs))) // a first, blank one tells no jobs from no list
+	for _, r := range jobs {
+		marks = binary.BigEndian.AppendUint32(marks, r.mark())
+	}
+	h.Counted = base64.RawStdEncoding.EncodeToString(marks)
+	return h
+}
+
+// markSize is the bytes of History.Counted for each job. Among 100,000 jobs, one new
+// job in 40,000 then passes for counted, which no mean notices.
+const markSize = 4
+
+func (r *Request) mark() uint32 {
+	hash := fnv.New32a()
+	hash.Write([]byte(r.Name))
+	return hash.Sum32()
+}
+
+// restore takes up a snapshot's history, which may be nil, and adds the jobs that it lacks.
+func (p *past) restore(h *History, c *Cluster, jobs []*Request) error {
+	if h != nil {
+		if err := h.validate(); err != nil {
+			return err
+		}
+		p.History = *h
+		for t := range p.speeds {
+			speed, known := h.Worth[c.TypeName(t)]
+			if !known {
+				speed = 1 // a type that is new to the cluster
+			}
+			p.speeds[t] = speed
+		}
+	}
+	marks, err := base64.RawStdEncoding.DecodeString(p.Counted)
+	if err != nil || len(marks)%markSize != 0 {
+		return errors.New("history.counted: it is not as an answer gave it")
+	}
+	counted := make(map[uint32]bool, len(marks)/markSize)
+	for mark := range slices.Chunk(marks, markSize) {
+		counted[binary.BigEndian.Uint32(mark)] = true
+	}
+	// A history from before Counted, or one written by hand, can only go by time.
+	fresh := slices.DeleteFunc(slices.Clone(jobs), func(r *Request) bool {
+		return p.Jobs > 0 && r.Submit <= p.LastSubmit && (p.Counted == "" || counted[r.mark()])
+	})
+	slices.SortStableFunc(fresh, bySubmit)
+	for _, r := range fresh {
+		p.submitted(r)
+	}
+	p.History = p.portable(c, jobs)
+	return nil
 }
 
 func (h *History) meanWeight() float64 {
@@ -74,10 +159,6 @@ func (h *History) meanWeight() float64 {
 	}
 	return h.MeanWeight
 }
-
-// Weight returns a job's weight relative to the running mean. Policies go by
-// this, since the cost does not depend on the scale of weights.
-func (s *State) Weight(r *Request) float64 { return r.Weight / s.history.meanWeight() }
 
 // Ended records that a job's work turned out to be ratio times its estimate.
 func (h *History) Ended(ratio float64) {
@@ -91,6 +172,7 @@ func (h *History) validate() error {
 	for _, err := range [...]error{
 		inRange("history.jobs", float64(h.Jobs), 0, 1e15),
 		inRange("history.last_submit", h.LastSubmit, -MaxTime, MaxTime),
+		inRange("history.last_end", h.LastEnd, -math.MaxFloat64, math.MaxFloat64),
 		inRange("history.mean_weight", h.MeanWeight, 0, most),
 		inRange("history.estimate_error", h.EstimateError, 0, 1000),
 		inRange("history.typical", min(h.Typical.Ideal, h.Typical.GPUs, h.Typical.GPUTime, h.Typical.Gap), 0, most),

@@ -40,6 +40,13 @@ type Job struct {
 	// profile's figure.
 	Memory float64 `json:"memory,omitempty"`
 
+	// Priority orders waiting jobs, the highest first. A job keeps from lower ones
+	// the GPUs on which it could start now at its best speed. It stops no running job.
+	Priority int `json:"priority,omitempty"`
+	// Resources are what each pod needs of its node beside GPUs, by the names and in
+	// the units of [Node.Resources]. Without PodGPUs, a pod is one GPU.
+	Resources map[string]float64 `json:"resources,omitempty"`
+
 	// Types and Nodes, where given, are the only ones that the job may use.
 	Types []string `json:"gpu_types,omitempty"`
 	Nodes []string `json:"nodes,omitempty"`
@@ -114,6 +121,7 @@ func checkRanges(j *Job) error {
 		{"min_gpus", float64(j.MinGPUs), 0, MaxGPUs},
 		{"max_gpus", float64(j.MaxGPUs), 0, MaxGPUs},
 		{"pod_gpus", float64(j.PodGPUs), 0, MaxGPUs},
+		{"priority", float64(j.Priority), math.MinInt32, math.MaxInt32},
 		{"steps", j.Steps, 0, 1e18},
 		{"duration", j.Duration, 0, MaxTime},
 		{"weight", cmp.Or(j.Weight, 1), 1e-9, 1e9},
@@ -132,7 +140,7 @@ func checkRanges(j *Job) error {
 			return err
 		}
 	}
-	return nil
+	return checkResources(j.Resources)
 }
 
 // inRange also refuses NaN, which fails every comparison.

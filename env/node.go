@@ -7,10 +7,12 @@ import (
 	"strings"
 )
 
-// MaxGPUs bounds the size of a cluster, and so of a job.
+// MaxGPUs bounds the size of a cluster, and so of a job. It is above any real
+// cluster, and keeps a mistyped size from taking all memory.
 const MaxGPUs = 1 << 20
 
-// defaultBandwidth is a node's link where the cluster states none, in Gbit/s.
+// defaultBandwidth is a node's link where the cluster states none, in Gbit/s:
+// plain Ethernet, so that nothing is spread in the hope of a faster network.
 const defaultBandwidth = 25
 
 // A Node is one machine, whose GPUs are all of one type.
@@ -26,6 +28,9 @@ type Node struct {
 	// Unavailable lists, by index, the GPUs on which nothing may start: those
 	// that are sick, cordoned, or used by work that Roost does not schedule.
 	Unavailable []int `json:"unavailable,omitempty"`
+	// Resources are what the node has for jobs beside GPUs, such as "cpu" and "memory".
+	// A node that lists none limits none. Otherwise one that it lacks counts as 0.
+	Resources map[string]float64 `json:"resources,omitempty"`
 }
 
 // Validate reports the first field that is out of range.
@@ -52,7 +57,7 @@ func (n *Node) Validate() error {
 			return err
 		}
 	}
-	return nil
+	return checkResources(n.Resources)
 }
 
 // ParseCluster reads a cluster written as TYPE=NODESxGPUS,…, such as
@@ -72,7 +77,8 @@ func ParseCluster(spec string) ([]Node, error) {
 		if count < 1 || each < 1 {
 			return nil, fmt.Errorf("cluster: %q needs at least one node and one GPU", part)
 		}
-		if total += count * each; count > MaxGPUs || each > MaxGPUs || total > MaxGPUs {
+		total += count * each
+		if count > MaxGPUs || each > MaxGPUs || total > MaxGPUs {
 			return nil, fmt.Errorf("cluster: %q passes the limit of %d GPUs", part, MaxGPUs)
 		}
 		prefix := strings.Join(strings.Fields(gpuType), "-")

@@ -1,51 +1,82 @@
 package env
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/roost/roost/env/internal/index"
+)
 
 // Place returns free GPUs of a type for a job to run on alone: on the fullest
 // node that has room, or else spread over several. It returns nil if there are
 // none. The slice is valid until the next call of Place or [State.Action].
 func (s *State) Place(r *Request, t, gpus int) []GPU {
-	placed := s.scratch.placed[:0]
-	if fits := s.fitting(r, t, gpus); len(fits) > 0 {
-		placed = s.AppendFree(placed, int(fits[0].ref), gpus)
-	} else {
-		placed = s.spread(placed, r, t, gpus)
-	}
-	if s.scratch.placed = placed; len(placed) == 0 {
+	s.placed = admission{&s.running}.place(s.placed, r, t, gpus)
+	if len(s.placed) == 0 {
 		return nil
 	}
-	return placed
+	return s.placed
 }
 
-// fitting returns a type's open nodes from the fullest that can hold the gang.
-func (s *State) fitting(r *Request, t, gpus int) index {
-	p := &s.pools[t]
-	if p.free < gpus || !finite(r.RunTimeAs(t, gpus, 1)) {
+// Action spells a candidate out. The action's GPUs are valid until the next
+// call of Action or [State.Place].
+func (s *State) Action(c *Candidate) Action {
+	if c.Job == nil {
+		return Action{}
+	}
+	s.placed = admission{&s.running}.spell(s.placed, c)
+	return Action{Kind: Start, Job: c.Job, On: s.placed}
+}
+
+// The methods below find GPUs that admission allows. Each fills the buffer that it
+// is given, or leaves it empty.
+
+func (a admission) place(buffer []GPU, r *Request, t, gpus int) []GPU {
+	if fits := a.fitting(r, t, gpus); len(fits) > 0 {
+		return a.appendIdle(buffer[:0], int(fits[0].Ref), gpus)
+	}
+	return a.spread(buffer, r, t, gpus)
+}
+
+// spell finds the GPUs that a candidate stands for.
+func (a admission) spell(buffer []GPU, c *Candidate) []GPU {
+	switch {
+	case c.Partner != nil:
+		return a.appendGPUs(buffer[:0], c.Partner)
+	case c.Mixed:
+		return a.mix(buffer, c.Job, c.GPUs)
+	case c.Nodes > 1:
+		return a.spread(buffer, c.Job, c.Type, c.GPUs)
+	}
+	return a.appendIdle(buffer[:0], c.Node, min(c.GPUs, a.line.FreeOn(c.Node)))
+}
+
+// fitting returns a type's open nodes from the fullest that takes the gang.
+func (a admission) fitting(r *Request, t, gpus int) index.Index[int32] {
+	if a.line.Free(t) < gpus || !finite(r.RunTimeAs(t, gpus, 1)) {
 		return nil
 	}
-	open := p.open[p.open.search(entry{value: float64(gpus)}):]
-	for len(open) > 0 && !r.Accepts(int(open[0].ref)) {
+	open := a.line.Open(t, gpus)
+	for len(open) > 0 && !a.takes(r, int(open[0].Ref), gpus) {
 		open = open[1:]
 	}
 	return open
 }
 
-// spread fills buffer with GPUs on two or more nodes of a type, or leaves it empty.
-func (s *State) spread(buffer []GPU, r *Request, t, gpus int) []GPU {
-	if gpus <= r.unit() || s.pools[t].free < gpus {
+// spread finds GPUs on two or more nodes of a type.
+func (a admission) spread(buffer []GPU, r *Request, t, gpus int) []GPU {
+	if gpus <= r.unit() || a.line.Free(t) < gpus {
 		return buffer[:0]
 	}
-	return complete(s.gather(buffer[:0], r, t, gpus), gpus)
+	return complete(a.gather(buffer[:0], r, t, gpus), gpus)
 }
 
-// mix fills buffer with GPUs of the job's fastest types first, or leaves it empty.
-func (s *State) mix(buffer []GPU, r *Request, gpus int) []GPU {
+// mix finds GPUs of the job's fastest types first.
+func (a admission) mix(buffer []GPU, r *Request, gpus int) []GPU {
 	buffer = buffer[:0]
-	faster := func(a, b int) bool { return r.RunTime(a) < r.RunTime(b) || r.RunTime(a) == r.RunTime(b) && a < b }
+	faster := func(x, y int) bool { return r.RunTime(x) < r.RunTime(y) || r.RunTime(x) == r.RunTime(y) && x < y }
 	for previous := none; len(buffer) < gpus; {
 		next := none
-		for t := range s.pools {
+		for t := range a.cluster.types {
 			if (previous == none || faster(previous, t)) && (next == none || faster(t, next)) {
 				next = t
 			}
@@ -53,7 +84,7 @@ func (s *State) mix(buffer []GPU, r *Request, gpus int) []GPU {
 		if next == none {
 			break
 		}
-		buffer, previous = s.gather(buffer, r, next, gpus), next
+		buffer, previous = a.gather(buffer, r, next, gpus), next
 	}
 	return complete(buffer, gpus)
 }
@@ -61,19 +92,18 @@ func (s *State) mix(buffer []GPU, r *Request, gpus int) []GPU {
 // gather adds a type's GPUs to a spread gang until it has its size. A gang that
 // one node could hold mops up the fullest nodes, and so leaves empty ones
 // whole. A larger one takes the emptiest, to span as few as it can.
-func (s *State) gather(gang []GPU, r *Request, t, gpus int) []GPU {
+func (a admission) gather(gang []GPU, r *Request, t, gpus int) []GPU {
 	if !finite(r.RunTimeAs(t, gpus, 2)) {
 		return gang
 	}
-	open := s.pools[t].open
+	open := a.line.Open(t, 1)
 	for i := 0; i < len(open) && len(gang) < gpus; i++ {
 		e := open[i]
-		if gpus > s.cluster.types[t].nodeSize {
+		if gpus > a.cluster.NodeSize(t) {
 			e = open[len(open)-1-i]
 		}
-		if r.Accepts(int(e.ref)) {
-			gang = s.AppendFree(gang, int(e.ref), min(r.portion(int(e.value), gpus), gpus-len(gang)))
-		}
+		room, _ := a.room(r, int(e.Ref))
+		gang = a.appendIdle(gang, int(e.Ref), min(r.portion(min(int(e.Value), room), gpus), gpus-len(gang)))
 	}
 	return gang
 }

@@ -39,19 +39,24 @@ const (
 
 // Next returns the next decision: the starvation guard's, or the only legal
 // move, or else the policy's. Applying decisions until one waits settles an instant.
+// That one's Until is when to look again though no job has come or gone; 0 for never.
 func (s *State) Next(p Policy) Decision {
-	if d, imposed := s.imposed(); imposed {
-		return d
+	d, imposed := s.imposed()
+	if !imposed {
+		d = p.Decide(s)
 	}
-	return p.Decide(s)
+	d.Action = s.waitAsMeant(d.Action)
+	return d
 }
 
 func (s *State) imposed() (Decision, bool) {
-	if a, overdue := s.guard(); overdue {
-		return Decision{Action: a, Source: SourceGuard, Confidence: 1}, true
+	if start := s.guard.start; start.Job != nil {
+		s.placed = reuse(s.placed, start.On)
+		start.On = s.placed
+		return Decision{Action: start, Source: SourceGuard, Confidence: 1}, true
 	}
 	candidates := s.Candidates()
-	if len(candidates) > 1 || s.contested > 0 {
+	if len(candidates) > 1 || s.running.contested > 0 {
 		return Decision{}, false
 	}
 	d := Decision{Source: SourceForced, Confidence: 1}

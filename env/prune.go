@@ -5,60 +5,62 @@ import (
 	"slices"
 )
 
-// The weights of promise, in jobs.
+// The terms of a rank beside added cost, in jobs. They are rough, as they only choose
+// what a policy gets to see: they favour starts that meet a deadline, over those that
+// slow a partner or hold GPUs for long.
 const (
-	gpuTimePromise = 0.05 // for each mean ideal time
-	meetsPromise   = 0.3
-	slowsPromise   = 0.3
+	gpuTimeRank = 0.05 // for each mean ideal time
+	meetsRank   = 0.3
+	slowsRank   = 0.3
 )
 
-// promise ranks candidates roughly, the lowest first.
-func (s *State) promise(c *Candidate) float64 {
-	promise := c.AddedCost + gpuTimePromise*c.GPUTime/s.MeanIdeal()
+// rank orders candidates roughly, the lowest first.
+func (l *shortlist) rank(c *Candidate) float64 {
+	rank := c.AddedCost + gpuTimeRank*c.GPUTime/l.s.MeanIdeal()
 	if c.Meets {
-		promise -= meetsPromise * s.Weight(c.Job)
+		rank -= meetsRank * l.s.Weight(c.Job)
 	}
 	if c.PartnerDelay > 0 {
-		promise += slowsPromise
+		rank += slowsRank
 	}
-	return promise
+	return rank
 }
 
 // prune keeps the most promising starts, in their order. It never drops the
 // best start of the oldest job that has one, nor that of the most urgent.
-func (s *State) prune() {
-	all, keep := s.scratch.candidates, MaxCandidates-1
+func (l *shortlist) prune() {
+	all, keep := l.offers, MaxCandidates-1
 	if len(all) <= keep {
 		return
 	}
-	promise := s.scratch.promise[:0]
+	rank := l.ranks[:0]
 	oldest, urgent := 0, 0
 	for i := range all {
 		c := &all[i]
-		promise = append(promise, math.Floor(s.promise(c)*1e9+0.5)) // so that rounding errors break no ties
-		if c.Job == all[0].Job && promise[i] < promise[oldest] {
+		rank = append(rank, math.Floor(l.rank(c)*1e9+0.5)) // so that rounding errors break no ties
+		if c.Job == all[0].Job && rank[i] < rank[oldest] {
 			oldest = i
 		}
 		u := &all[urgent]
-		if c.Meets && (!u.Meets || c.Job.latestStart() < u.Job.latestStart() || c.Job == u.Job && promise[i] < promise[urgent]) {
+		if c.Meets && (!u.Meets || c.Job.latestStart() < u.Job.latestStart() || c.Job == u.Job && rank[i] < rank[urgent]) {
 			urgent = i
 		}
 	}
-	promise[oldest], promise[urgent] = math.Inf(-1), math.Inf(-1)
-	promise = append(promise, promise...)
-	s.scratch.promise = promise
-	ranked := promise[len(all):]
+	rank[oldest], rank[urgent] = math.Inf(-1), math.Inf(-1)
+	rank = append(rank, rank...)
+	l.ranks = rank
+	ranked := rank[len(all):]
 	slices.Sort(ranked)
 	bar := ranked[keep-1]
 	better, _ := slices.BinarySearch(ranked, bar)
 	kept, ties := all[:0], keep-better
 	for i := range all {
-		if promise[i] == bar {
+		if rank[i] == bar {
 			ties--
 		}
-		if promise[i] < bar || promise[i] == bar && ties >= 0 {
+		if rank[i] < bar || rank[i] == bar && ties >= 0 {
 			kept = append(kept, all[i])
 		}
 	}
-	s.scratch.candidates = kept
+	l.offers = kept
 }

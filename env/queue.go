@@ -1,59 +1,88 @@
 package env
 
-import "slices"
+import (
+	"slices"
 
-// The queue holds the waiting jobs, in each of the orders that decisions need.
+	"github.com/roost/roost/env/internal/index"
+)
+
+// A queue holds waiting jobs, in each of the orders that decisions need.
 type queue struct {
-	pending []*Request // by ID, so oldest first
-	urgent  index      // those that can still be on time, by latest start
-	lanes   index      // by lane, then shortest first
-	weight  float64
-	gpus    int
-	gpuTime float64
+	pending []*Request            // by ID, so oldest first
+	urgent  index.Index[*Request] // those that can still be on time, by latest start
+	shapes  index.Index[*Request] // by shape, then shortest first
+	sums
+}
+
+// sums are over the jobs of a queue.
+type sums struct {
+	weight, gpuTime float64
+	gpus            int
+	prioritised     int // jobs whose priority is not 0
+	books           books
 }
 
 func (q *queue) copyFrom(src *queue) {
-	q.pending, q.urgent, q.lanes = reuse(q.pending, src.pending), reuse(q.urgent, src.urgent), reuse(q.lanes, src.lanes)
-	q.weight, q.gpus, q.gpuTime = src.weight, src.gpus, src.gpuTime
+	q.pending, q.urgent, q.shapes = reuse(q.pending, src.pending), reuse(q.urgent, src.urgent), reuse(q.shapes, src.shapes)
+	q.sums = src.sums
 }
 
-func (r *Request) urgentEntry() entry {
-	return entry{value: r.latestStart(), tie: int32(r.ID), ref: int32(r.ID)}
-}
-
-func (r *Request) laneEntry() entry {
-	return entry{group: r.lane, value: r.Ideal, tie: int32(r.ID), ref: int32(r.ID)}
-}
-
-// enqueue adds a job that is younger than all those waiting.
-func (s *State) enqueue(r *Request) {
-	q := &s.queue
-	q.pending = append(q.pending, r)
-	q.lanes.insert(r.laneEntry())
-	s.fingerprint += r.waitingTerm()
-	q.weight, q.gpus, q.gpuTime = q.weight+r.Weight, q.gpus+r.GPUs, q.gpuTime+r.idealGPUTime()
-	s.books.delay += r.Weight * (s.now - r.Submit)
-	if r.latestStart() < s.now {
-		s.books.late += r.Weight
-	} else if finite(r.Due) {
-		q.urgent.insert(r.urgentEntry())
+// filter makes q the jobs of src that are wanted. It keeps no books.
+func (q *queue) filter(src *queue, wanted func(*Request) bool) {
+	q.copyFrom(src)
+	unwanted := func(e index.Entry[*Request]) bool { return !wanted(e.Ref) }
+	q.pending = slices.DeleteFunc(q.pending, func(r *Request) bool { return !wanted(r) })
+	q.urgent, q.shapes = slices.DeleteFunc(q.urgent, unwanted), slices.DeleteFunc(q.shapes, unwanted)
+	q.sums = sums{}
+	for _, r := range q.pending {
+		q.count(r, 1)
 	}
-	s.scratch.listed = false
 }
 
-func (s *State) dequeue(r *Request) {
-	q := &s.queue
+func (r *Request) urgentEntry() index.Entry[*Request] {
+	return index.Entry[*Request]{Value: r.latestStart(), Tie: int32(r.ID), Ref: r}
+}
+
+func (r *Request) shapeEntry() index.Entry[*Request] {
+	return index.Entry[*Request]{Group: r.shape, Value: r.Ideal, Tie: int32(r.ID), Ref: r}
+}
+
+// add puts a job in its place by age, which need not be the last.
+func (q *queue) add(r *Request, now float64) {
+	at, _ := q.find(r)
+	q.pending = slices.Insert(q.pending, at, r)
+	q.shapes.Insert(r.shapeEntry())
+	q.count(r, 1)
+	q.books.delay += r.Weight * (now - r.Submit)
+	if r.latestStart() < now {
+		q.books.late += r.Weight
+	} else if finite(r.Due) {
+		q.urgent.Insert(r.urgentEntry())
+	}
+}
+
+func (q *queue) remove(r *Request, now float64) {
 	at, _ := q.find(r)
 	q.pending = slices.Delete(q.pending, at, at+1)
-	q.lanes.remove(r.laneEntry())
-	s.fingerprint -= r.waitingTerm()
-	q.weight, q.gpus, q.gpuTime = q.weight-r.Weight, q.gpus-r.GPUs, max(q.gpuTime-r.idealGPUTime(), 0)
-	if len(q.pending) == 0 {
-		q.weight, q.gpuTime = 0, 0 // drop rounding errors
+	q.shapes.Remove(r.shapeEntry())
+	q.count(r, -1)
+	q.books.delay -= r.Weight * (now - r.Submit)
+	if finite(r.Due) && !q.urgent.Remove(r.urgentEntry()) {
+		q.books.late -= r.Weight
 	}
-	s.books.delay -= r.Weight * (s.now - r.Submit)
-	if finite(r.Due) && !q.urgent.remove(r.urgentEntry()) {
-		s.books.late -= r.Weight
+	if len(q.pending) == 0 {
+		q.sums = sums{} // drops rounding errors
+	}
+}
+
+// count adds a job to the sums, or with sign -1 takes it back.
+func (s *sums) count(r *Request, sign int) {
+	s.weight += float64(sign) * r.Weight
+	s.gpuTime = max(s.gpuTime+float64(sign)*r.idealGPUTime(), 0)
+	s.gpus += sign * r.GPUs
+	s.books.fingerprint += uint64(sign) * r.waitingHash()
+	if r.Priority != 0 {
+		s.prioritised += sign
 	}
 }
 
@@ -62,17 +91,12 @@ func (q *queue) find(r *Request) (at int, found bool) {
 	return at, found && q.pending[at] == r
 }
 
-// Pending returns the waiting jobs, oldest first.
-func (s *State) Pending() []*Request { return s.queue.pending }
-
-// A Backlog sums up the waiting jobs.
-type Backlog struct {
-	GPUs    int     // asked for
-	GPUTime float64 // at ideal speed, in GPU-seconds
-	Savable int     // jobs whose deadline can still be met
-}
-
-// Backlog returns the sums over the queue, in constant time.
-func (s *State) Backlog() Backlog {
-	return Backlog{GPUs: s.queue.gpus, GPUTime: s.queue.gpuTime, Savable: len(s.queue.urgent)}
+// advance charges the jobs for the time that passes.
+func (q *queue) advance(from, to float64) {
+	q.books.delay += q.weight * (to - from)
+	lost := q.urgent.Search(0, to, 0)
+	for _, e := range q.urgent[:lost] {
+		q.books.late += e.Ref.Weight
+	}
+	q.urgent = slices.Delete(q.urgent, 0, lost)
 }

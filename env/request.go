@@ -9,7 +9,8 @@ import (
 	"strings"
 )
 
-// Tolerance is how long after its deadline a job may end and be on time, in seconds.
+// Tolerance is how long after its deadline a job may end and be on time, in
+// seconds. It covers the rounding of a schedule to milliseconds.
 const Tolerance = 0.01
 
 // A Request is a job as policies see it: its work is an estimate, its Weight
@@ -29,7 +30,8 @@ type Request struct {
 	only   []bool     // by node; nil if any will do
 	beside []pairing  // by partner's class and type; nil if it never pairs
 	class  int        // its model among the pairable jobs of its size
-	lane   int32      // shared by jobs that fit in the same places
+	shape  int32      // shared by jobs that fit in the same places
+	needs  []need     // its Resources; nil if it has none
 
 	cluster *Cluster
 	steps   float64   // Steps, or a Duration turned into steps
@@ -53,6 +55,7 @@ func (c *Cluster) request(job Job) (*Request, error) {
 	r.Memory = cmp.Or(r.Memory, c.profile.Memory(r.Model))
 	r.listSizes()
 	r.listNodes()
+	r.listNeeds(r.unit())
 	if r.Duration > 0 {
 		if err := r.countSteps(); err != nil {
 			return nil, err
@@ -115,7 +118,7 @@ func (r *Request) countSteps() error {
 }
 
 func (r *Request) fewestNodes(t int) int {
-	size := r.cluster.types[t].nodeSize
+	size := r.cluster.NodeSize(t)
 	return (r.GPUs + size - 1) / size
 }
 
@@ -124,12 +127,26 @@ func (r *Request) unit() int { return max(r.PodGPUs, 1) }
 func (r *Request) acceptsType(t int) bool {
 	kind := &r.cluster.types[t]
 	listed := slices.ContainsFunc(r.Types, kind.is)
-	return (listed || len(r.Types) == 0) && r.Memory+r.PeakMemory <= kind.memory && r.unit() <= kind.nodeSize
+	return (listed || len(r.Types) == 0) && r.Memory+r.PeakMemory <= kind.memory && r.unit() <= r.cluster.NodeSize(t)
 }
 
 // Accepts reports whether the job may use the node, and fits in the memory of its GPUs.
 func (r *Request) Accepts(node int) bool {
 	return (r.only == nil || r.only[node]) && r.Memory+r.PeakMemory <= r.cluster.memory(node)
+}
+
+// bestRunTime is the job's ideal time on the nodes that it may use.
+func (r *Request) bestRunTime() float64 {
+	if r.only == nil {
+		return r.Ideal
+	}
+	best := math.Inf(1)
+	for node := range r.only {
+		if r.Accepts(node) {
+			best = min(best, r.RunTime(r.cluster.TypeOf(node)))
+		}
+	}
+	return best
 }
 
 // Late reports whether the job misses its deadline if it ends at that time.
@@ -146,8 +163,8 @@ func (r *Request) whyNoType() error {
 		switch {
 		case r.Memory+r.PeakMemory > kind.memory:
 			cause = fmt.Sprintf("it needs %.0f MiB of %.0f", r.Memory+r.PeakMemory, kind.memory)
-		case r.unit() > kind.nodeSize:
-			cause = fmt.Sprintf("a node has %d GPUs", kind.nodeSize)
+		case r.unit() > c.NodeSize(t):
+			cause = fmt.Sprintf("a node has %d GPUs", c.NodeSize(t))
 		case !r.acceptsType(t):
 			cause = "not among its gpu_types"
 		case len(r.RunTimes) > 0:
@@ -162,6 +179,7 @@ func (r *Request) whyNoType() error {
 
 // checkHolds fails if the job would not fit even if nothing else ran.
 func (c *Cluster) checkHolds(r *Request, availableOnly bool) error {
+	var short error
 	for _, n := range r.sizes {
 		anyType := 0
 		for t, kind := range c.types {
@@ -175,6 +193,10 @@ func (c *Cluster) checkHolds(r *Request, availableOnly bool) error {
 				if !r.Accepts(node) {
 					continue
 				}
+				fit, bound := r.within(node, func(string) float64 { return 0 })
+				if fit < min(room, n) {
+					room, short = fit, bound
+				}
 				if spreads {
 					spread += r.portion(room, n)
 				}
@@ -187,6 +209,9 @@ func (c *Cluster) checkHolds(r *Request, availableOnly bool) error {
 		if r.Mixed && anyType >= n {
 			return nil
 		}
+	}
+	if name, lacks := errors.AsType[shortage](short); lacks {
+		return fmt.Errorf("resources: the nodes that the job may use have too little %.80s to hold it", string(name))
 	}
 	if r.only != nil {
 		return errors.New("nodes: the nodes that the job may use cannot hold it")

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/roost/roost/env/internal/events"
 )
 
 // A Result describes an episode that has run to its end. Times are in seconds.
@@ -50,8 +52,9 @@ func (g *Gym) Play(p Policy, seed uint64) (Result, error) {
 			fallbacks++
 		}
 		var err error
-		if step, err = g.Step(d.Action); err != nil {
-			return Result{}, fmt.Errorf("at time %.3f: %w", g.state.now, err)
+		step, err = g.Step(d.Action)
+		if err != nil {
+			return Result{}, fmt.Errorf("at time %.3f: %w", g.state.Now(), err)
 		}
 	}
 	result, err := g.Result()
@@ -61,40 +64,40 @@ func (g *Gym) Play(p Policy, seed uint64) (Result, error) {
 
 // Result sums up an episode that has terminated.
 func (g *Gym) Result() (Result, error) {
-	if g.log == nil || g.limit == 0 || !g.terminated() {
+	if g.record == nil || g.requests == nil || !g.terminated() {
 		return Result{}, errors.New("only an episode that has run to its end has a result")
 	}
-	e, log := g.episode, g.log.clone()
+	e, stretches := g.episode, g.record.log.ByJob()
 	n := float64(len(e.jobs))
 	result := Result{Schedule: make([]Entry, len(e.jobs))}
 	var late, jcts, slowdowns, squares float64
 	for id, r := range e.jobs {
-		job := log.jobs[id]
-		result.Schedule[id] = Entry{r, job.start, job.end, log.gpus[job.from:job.to:job.to]}
-		jct := job.end - r.Submit
+		job := stretches[id]
+		result.Schedule[id] = Entry{r, job.Start, job.End, job.On}
+		jct := job.End - r.Submit
 		if finite(r.Due) {
 			result.Deadlines++
 		}
-		if r.Late(job.end) {
+		if r.Late(job.End) {
 			result.Late, late = result.Late+1, late+r.Weight
 		}
 		jcts += r.Weight * jct
 		slowdowns, squares = slowdowns+jct/r.Ideal, squares+jct*jct/r.Ideal/r.Ideal
 		result.MeanJCT += jct / n
-		result.LongestWait = max(result.LongestWait, job.start-r.Submit)
+		result.LongestWait = max(result.LongestWait, job.Start-r.Submit)
 	}
 	result.WeightedJCT = jcts / e.costScale.late
 	result.Cost = late/e.costScale.late + e.options.JCTWeight*(jcts/e.costScale.delay-1)
-	result.Utilisation = log.busy / (float64(e.cluster.GPUs()) * max(g.state.now-e.jobs[0].Submit, instant))
+	result.Utilisation = g.record.busy / (float64(e.cluster.GPUs()) * max(g.state.Now()-e.jobs[0].Submit, events.Instant))
 	result.Fairness = 1
 	if squares > 0 {
 		result.Fairness = slowdowns * slowdowns / (n * squares)
 	}
-	result.TimeToAccuracy, result.Searches = timeToAccuracy(e.jobs, log.jobs)
+	result.TimeToAccuracy, result.Searches = timeToAccuracy(e.jobs, g.record.reached)
 	return result, nil
 }
 
-func timeToAccuracy(jobs []*Request, records []record) (mean float64, searches int) {
+func timeToAccuracy(jobs []*Request, reached []float64) (mean float64, searches int) {
 	type search struct{ submitted, reached float64 }
 	var all []search
 	byName := map[string]int{}
@@ -107,7 +110,7 @@ func timeToAccuracy(jobs []*Request, records []record) (mean float64, searches i
 			all = append(all, search{r.Submit, math.Inf(1)})
 		}
 		s := &all[byName[r.Search]]
-		s.reached = min(s.reached, records[id].reached)
+		s.reached = min(s.reached, reached[id])
 	}
 	for _, s := range all {
 		if finite(s.reached) {

@@ -1,10 +1,16 @@
 package env
 
 import (
-	"cmp"
 	"iter"
 	"slices"
+
+	"github.com/roost/roost/env/internal/estimate"
+	"github.com/roost/roost/env/internal/index"
+	"github.com/roost/roost/env/internal/progress"
+	"github.com/roost/roost/env/internal/timeline"
 )
+
+const none = timeline.None
 
 // A Run is a running job. Jobs that share GPUs hold exactly the same ones, and
 // are called their tenants.
@@ -19,225 +25,248 @@ type Run struct {
 	// Type is that of its first GPU, and GPUs how many it holds.
 	Type, GPUs int
 
-	// Work is measured in first estimates of the job: total starts at 1.
-	total, done float64 // done is as of since
-	since       float64
-	rate        float64 // work a second
-	alone       float64 // seconds for one unit of work with no other tenant
-	usedBefore  float64 // GPU-seconds before the snapshot
-	vacated     float64 // the latest End among the tenants
+	work       progress.Work
+	usedBefore float64 // GPU-seconds before the snapshot
 
-	first GPU
-	next  int32 // slot of the next tenant
-	last  bool  // the one tenant that ends last
+	first      GPU
+	slot, next int32 // its own, and that of the next tenant
 }
 
-func (r *Run) doneAt(now float64) float64 { return r.done + r.rate*(now-r.since) }
+// running holds the jobs that are on GPUs, and the timeline that follows from them.
+type running struct {
+	cluster *Cluster
+	now     float64
+	line    timeline.Timeline
+	runs    []Run                // by slot
+	spare   []int32              // unused slots
+	hosts   []index.Index[int32] // by type, the runs with room for another job; see hostEntry
+	kept    []*Request           // by GPU, the waiting job that keeps it; empty if none does
 
-// Remaining returns the seconds that a job is expected to need if it had its
-// GPUs to itself from now on.
-func (s *State) Remaining(r *Run) float64 { return max(r.total-r.doneAt(s.now), 0) * r.alone }
+	busy      int   // GPUs with a job on them
+	contested int   // GPUs on which two or more sliced jobs take turns
+	books     books // of these jobs, and of those that have ended
 
-// Used returns the seconds that a job's progress so far would have taken alone.
-func (s *State) Used(r *Run) float64 { return r.usedBefore + r.doneAt(s.now)*r.alone }
-
-// Accuracy returns a trial's accuracy after each epoch that is over.
-func (s *State) Accuracy(r *Run) []float64 {
-	epochs := len(r.Job.curve)
-	if s.imagined {
-		return nil
-	}
-	if r.Job.epoch > 0 {
-		epochs = min(epochs, int(r.doneAt(s.now)/r.Job.epoch+1e-9))
-	}
-	return r.Job.curve[:epochs:epochs]
+	// These are memory to reuse, which copies do not share.
+	trying, checked []GPU
+	slices          []*Run
 }
 
-// AppendGPUs appends a running job's GPUs to gpus, in rising order.
-func (s *State) AppendGPUs(gpus []GPU, r *Run) []GPU {
-	for g := r.first; g != none; g = s.gpus[g].next {
-		gpus = append(gpus, g)
+func (u *running) reset(c *Cluster, now float64) {
+	u.cluster, u.now, u.busy, u.contested, u.books = c, now, 0, 0, books{}
+	u.runs, u.spare, u.kept = u.runs[:0], u.spare[:0], u.kept[:0]
+	u.hosts = slices.Grow(u.hosts[:0], c.Types())[:c.Types()]
+	for t := range u.hosts {
+		u.hosts[t] = u.hosts[t][:0]
+	}
+	u.line.Reset(&c.layout)
+	for node := range c.nodes {
+		for _, g := range c.nodes[node].Unavailable {
+			u.line.Close(c.layout.FirstGPU[node]+g, true)
+		}
+	}
+}
+
+func (u *running) copyFrom(src *running) {
+	u.cluster, u.now, u.busy, u.contested, u.books = src.cluster, src.now, src.busy, src.contested, src.books
+	u.runs, u.spare, u.kept = reuse(u.runs, src.runs), reuse(u.spare, src.spare), reuse(u.kept, src.kept)
+	u.hosts = slices.Grow(u.hosts[:0], len(src.hosts))[:len(src.hosts)]
+	for t := range u.hosts {
+		u.hosts[t] = reuse(u.hosts[t], src.hosts[t])
+	}
+	u.line.CopyFrom(&src.line)
+}
+
+func (u *running) count() int { return len(u.runs) - len(u.spare) }
+
+func (u *running) all() iter.Seq[*Run] {
+	return func(yield func(*Run) bool) {
+		for t := range u.hosts {
+			for _, e := range u.line.Ends(t) {
+				if !yield(&u.runs[e.Ref]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (u *running) tenants(g GPU) iter.Seq[*Run] { return u.from(u.line.Head(int(g))) }
+
+// from yields the tenant in a slot, and those after it.
+func (u *running) from(head int32) iter.Seq[*Run] {
+	return func(yield func(*Run) bool) {
+		for slot := head; slot != none && yield(&u.runs[slot]); {
+			slot = u.runs[slot].next
+		}
+	}
+}
+
+// find returns the job's run if it is a tenant of the GPU, or else nil.
+func (u *running) find(g GPU, r *Request) *Run {
+	for run := range u.tenants(g) {
+		if run.Job == r {
+			return run
+		}
+	}
+	return nil
+}
+
+func (u *running) appendGPUs(gpus []GPU, r *Run) []GPU {
+	for g := range u.line.Gang(int(r.first)) {
+		gpus = append(gpus, GPU(g))
 	}
 	return gpus
 }
 
-// Tenants yields the jobs that run on a GPU.
-func (s *State) Tenants(g GPU) iter.Seq[*Run] {
-	return func(yield func(*Run) bool) {
-		for slot := s.gpus[g].run; slot != none && yield(&s.runs[slot]); {
-			slot = s.runs[slot].next
+// appendIdle appends the first n idle GPUs of a node, which must have as many.
+func (u *running) appendIdle(gpus []GPU, node, n int) []GPU {
+	for g := u.cluster.layout.FirstGPU[node]; n > 0; g++ {
+		if u.line.Idle(g) {
+			gpus, n = append(gpus, GPU(g)), n-1
 		}
 	}
+	return gpus
 }
 
-// start puts a job on GPUs that were checked, and returns its slot.
-func (s *State) start(r *Request, gpus []GPU, share float64) int32 {
-	slot := int32(len(s.runs))
-	if n := len(s.spare); n > 0 {
-		slot, s.spare = s.spare[n-1], s.spare[:n-1]
+// start puts a job on sorted GPUs that were checked. It has already run there
+// for elapsed seconds.
+func (u *running) start(r *Request, gpus []GPU, share, elapsed float64) *Run {
+	slot := int32(len(u.runs))
+	if n := len(u.spare); n > 0 {
+		slot, u.spare = u.spare[n-1], u.spare[:n-1]
 	} else {
-		s.runs = append(s.runs, Run{})
+		u.runs = append(u.runs, Run{})
 	}
-	first := gpus[0]
-	s.unbook(first)
-	s.runs[slot] = Run{
-		Job: r, Share: share, Type: s.cluster.typeOf[s.cluster.nodeOf[first]], GPUs: len(gpus),
-		total: 1, since: s.now, alone: r.RunTimeOn(gpus), first: first, next: s.gpus[first].run,
+	first, run := gpus[0], &u.runs[slot]
+	*run = Run{
+		Job: r, Share: share, Type: u.cluster.typeOfGPU(first), GPUs: len(gpus),
+		work: progress.Begin(u.now, r.RunTimeOn(gpus)), first: first, slot: slot, next: u.unbook(first),
 	}
-	next := GPU(none)
-	for i := len(gpus) - 1; i >= 0; i-- {
-		g := &s.gpus[gpus[i]]
-		g.run, g.next, next = slot, next, gpus[i]
+	run.work.Credit(elapsed)
+	next := none
+	for _, g := range slices.Backward(gpus) {
+		u.line.Link(int(g), next)
+		next = int(g)
 	}
-	s.book(first)
-	return slot
+	u.book(first, slot)
+	return run
 }
 
-// finish removes a job that has ended, and whose work was truth times its estimate.
-func (s *State) finish(slot int32, truth float64) {
-	run := &s.runs[slot]
-	s.unbook(run.first)
-	s.charge(run.Job, s.now, 1)
-	s.books.delay += run.Job.Weight * run.Job.Ideal * (1 - truth)
-	if !s.imagined { // an imagined end says nothing of how good estimates are
-		s.history.Ended(truth)
-	}
-	for other := range s.Tenants(run.first) {
-		if other.next == slot {
+// remove takes a job off its GPUs.
+func (u *running) remove(run *Run) {
+	head := u.unbook(run.first)
+	for other := range u.from(head) {
+		if other.next == run.slot {
 			other.next = run.next
 		}
 	}
-	for g := run.first; g != none && s.gpus[g].run == slot; g = s.gpus[g].next {
-		s.gpus[g].run = run.next
+	if head == run.slot {
+		head = run.next
 	}
-	s.spare = append(s.spare, slot)
-	s.book(run.first)
+	u.spare = append(u.spare, run.slot)
+	u.book(run.first, head)
 }
 
-// renewal is the new estimate of a job that has outlived the last, as a share
-// of the work that it has done.
-const renewal = 0.35
+// finish removes a job that has ended, and whose work was truth times its estimate.
+func (u *running) finish(run *Run, truth float64) {
+	u.remove(run)
+	u.books.charge(run.Job, u.now, 1)
+	u.books.delay += run.Job.Weight * run.Job.Ideal * (1 - truth)
+}
+
+func (u *running) reslice(run *Run, share float64) {
+	head := u.unbook(run.first)
+	run.Share = share
+	u.book(run.first, head)
+}
 
 // renewEstimates gives a new estimate to each job that should have ended by now.
-func (s *State) renewEstimates() {
-	least := Tolerance * max(s.now/MaxTime, 1) // seconds: enough not to vanish when added to now
-	for t := range s.pools {
-		for p := &s.pools[t]; len(p.ends) > 0 && p.ends[0].value <= s.now; {
-			run := &s.runs[p.ends[0].ref]
-			s.unbook(run.first)
-			run.total = run.done + max(renewal*run.done, least/run.alone)
-			s.book(run.first)
+func (u *running) renewEstimates() {
+	least := Tolerance * max(u.now/MaxTime, 1) // seconds: enough not to vanish when added to now
+	for t := range u.hosts {
+		for ends := u.line.Ends(t); len(ends) > 0 && ends[0].Value <= u.now; ends = u.line.Ends(t) {
+			run := &u.runs[ends[0].Ref]
+			head := u.unbook(run.first)
+			run.work.Total = estimate.Renew(run.work.Done(u.now), least/run.work.Alone)
+			u.book(run.first, head)
 		}
 	}
 }
 
-// charge adds to the books, or with sign -1 takes back, a job that ends at end.
-func (s *State) charge(r *Request, end, sign float64) {
-	s.books.delay += sign * r.Weight * (end - r.Submit - r.Ideal)
-	if r.Late(end) {
-		s.books.late += sign * r.Weight
+// unbook takes the tenants of a gang's GPUs out of the books and the indexes, and
+// returns the first one's slot. Every change to them lies between an unbook and a book.
+func (u *running) unbook(first GPU) (head int32) {
+	head = u.line.Head(int(first))
+	if head != none {
+		u.enter(&u.runs[head], -1)
 	}
+	return head
 }
 
-// unbook takes the tenants of a gang's GPUs out of the books and the indexes,
-// and brings their progress up to date. Every change to them lies between an
-// unbook and a book.
-func (s *State) unbook(first GPU) {
-	if s.gpus[first].run != none {
-		s.enter(first, -1)
+// book enters the tenants that begin at head, at the speeds that they have together.
+func (u *running) book(first GPU, head int32) {
+	if head == none {
+		u.line.Hold(int(first), none, none, 0)
+		return
 	}
-	for run := range s.Tenants(first) {
-		run.done, run.since = run.doneAt(s.now), s.now
-	}
-}
-
-func (s *State) book(first GPU) {
-	if s.gpus[first].run != none {
-		s.retime(first)
-		s.enter(first, 1)
-	}
-	s.recountGang(first)
-	s.scratch.listed = false
-}
-
-// enter adds the tenants to the books and the indexes, or with sign -1 removes them.
-func (s *State) enter(first GPU, sign int) {
-	head := &s.runs[s.gpus[first].run]
-	p := &s.pools[head.Type]
-	update := func(x *index, e entry) {
-		if sign > 0 {
-			x.insert(e)
-		} else {
-			x.remove(e)
-		}
-	}
-	for slot := s.gpus[first].run; slot != none; slot = s.runs[slot].next {
-		run := &s.runs[slot]
-		s.charge(run.Job, run.End, float64(sign))
-		s.fingerprint += uint64(sign) * s.runningTerm(run)
-		update(&p.ends, entry{value: run.End, tie: int32(first), ref: slot})
-	}
-	if e, hosts := s.hostEntry(first); hosts {
-		update(&p.hosts, e)
-	}
-	s.busy += sign * head.GPUs
-	if head.Job.Sliced && head.next != none {
-		s.contested += sign
-	}
-}
-
-// retime sets the speed and expected end of each tenant.
-func (s *State) retime(first GPU) {
-	head := &s.runs[s.gpus[first].run]
-	switch {
-	case head.next == none || head.Job.fractional():
-		for run := range s.Tenants(first) {
-			run.rate, run.End = 1/run.alone, s.now+s.Remaining(run)
-		}
-	case head.Job.Sliced:
-		s.retimeSlices(first)
-	default:
-		s.retimePair(head, &s.runs[head.next])
-	}
-	last := head
-	for run := range s.Tenants(first) {
+	last := &u.runs[head]
+	u.setSpeeds(last)
+	for run := range u.from(head) {
 		if run.End > last.End {
 			last = run
 		}
 	}
-	for run := range s.Tenants(first) {
-		run.last, run.vacated = run == last, last.End
+	u.line.Hold(int(first), head, last.slot, last.End)
+	u.enter(&u.runs[head], 1)
+}
+
+// enter adds the tenants to the books and the indexes, or with sign -1 removes them.
+func (u *running) enter(head *Run, sign int) {
+	for run := range u.from(head.slot) {
+		u.books.charge(run.Job, run.End, float64(sign))
+		u.books.fingerprint += uint64(sign) * run.hash()
+		if sign > 0 {
+			u.line.AddEnd(int(run.first), run.slot, run.End)
+		} else {
+			u.line.RemoveEnd(int(run.first), run.slot, run.End)
+		}
+	}
+	switch e, hosts := u.hostEntry(head); {
+	case hosts && sign > 0:
+		u.hosts[head.Type].Insert(e)
+	case hosts:
+		u.hosts[head.Type].Remove(e)
+	}
+	u.busy += sign * head.GPUs
+	if head.Job.Sliced && head.next != none {
+		u.contested += sign
 	}
 }
 
-// retimeSlices allows for the turns of a job that ends going to those that are
-// left. A job ends after the whole of each that ends before it, and after the
-// turns that the others take until then.
-func (s *State) retimeSlices(first GPU) {
-	rounds := func(r *Run) float64 { return s.Remaining(r) / r.Share }
-	turns := s.scratch.turns[:0]
-	for run := range s.Tenants(first) {
-		turns = append(turns, run)
+// keep closes idle GPUs for a waiting job, until releaseKept.
+func (u *running) keep(r *Request, gpus []GPU) {
+	if len(u.kept) == 0 {
+		u.kept = append(u.kept, make([]*Request, u.cluster.GPUs())...)
 	}
-	s.scratch.turns = turns
-	slices.SortFunc(turns, func(a, b *Run) int { return cmp.Compare(rounds(a), rounds(b)) })
-	shares, work := 0.0, 0.0
-	for _, run := range slices.Backward(turns) {
-		run.End = s.now + rounds(run)*shares
-		shares += run.Share
-	}
-	for _, run := range turns {
-		work += s.Remaining(run)
-		run.rate, run.End = run.Share/shares/run.alone, run.End+work
+	for _, g := range gpus {
+		u.kept[g] = r
+		u.line.Close(int(g), true)
 	}
 }
 
-func (s *State) retimePair(a, b *Run) {
-	p := &pairing{0.5, 2, 0.5, 2} // for a pair in a snapshot that Roost would not have made
-	if speed, _ := a.Job.PairSpeeds(b.Job, a.Type); speed > 0 {
-		p = a.Job.pairing(b.Job, a.Type)
+// keeper returns the waiting job that keeps a GPU, or nil.
+func (u *running) keeper(g int) *Request {
+	if len(u.kept) == 0 {
+		return nil
 	}
-	timeA, timeB := p.times(s.Remaining(a), s.Remaining(b))
-	a.rate, a.End = p.speed/a.alone, s.now+timeA
-	b.rate, b.End = p.partnerSpeed/b.alone, s.now+timeB
+	return u.kept[g]
+}
+
+func (u *running) releaseKept() {
+	for g, r := range u.kept {
+		if r != nil {
+			u.line.Close(g, false)
+		}
+	}
+	u.kept = u.kept[:0]
 }

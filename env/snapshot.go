@@ -15,7 +15,7 @@ type Snapshot struct {
 	Nodes   []Node       `json:"nodes"`
 	Running []RunningJob `json:"running"`
 	Pending []Job        `json:"pending"`
-	// History is optional. Jobs submitted after its last are added to it; without
+	// History is optional. Jobs that it has not counted are added to it; without
 	// it, all of the snapshot's jobs are.
 	History *History `json:"history,omitempty"`
 }
@@ -25,6 +25,9 @@ type Snapshot struct {
 type RunningJob struct {
 	Job
 	On []string `json:"on"`
+	// Elapsed, if above zero, is the seconds for which the job has run. Its work is
+	// then the whole of it, and [Restore] works out what remains.
+	Elapsed float64 `json:"elapsed,omitempty"`
 	// Share and Used are as [Run.Share] and [State.Used], for sliced jobs.
 	Share float64 `json:"share,omitempty"`
 	Used  float64 `json:"used,omitempty"`
@@ -32,26 +35,23 @@ type RunningJob struct {
 
 // Snapshot returns the state as plain data.
 func (s *State) Snapshot() Snapshot {
-	history := s.history
-	history.Worth = make(map[string]float64, len(s.pools))
-	for t, kind := range s.cluster.types {
-		history.Worth[kind.name] = s.pools[t].worth
-	}
 	snapshot := Snapshot{
-		Now: s.now, Nodes: s.cluster.nodes, History: &history,
+		Now: s.Now(), Nodes: s.Cluster().nodes,
 		Running: make([]RunningJob, 0, s.Active()), Pending: make([]Job, 0, len(s.queue.pending)),
 	}
+	jobs := slices.Clone(s.queue.pending)
 	for run := range s.Running() {
-		job := RunningJob{Job: run.Job.scaled(s.Remaining(run) / run.alone), On: s.cluster.GPUNames(s.AppendGPUs(nil, run))}
+		job := RunningJob{Job: run.Job.scaled(s.Remaining(run) / run.work.Alone), On: s.Cluster().GPUNames(s.AppendGPUs(nil, run))}
 		job.Accuracy = s.Accuracy(run)
 		if job.Sliced {
 			job.Share, job.Used = run.Share, s.Used(run)
 		}
-		snapshot.Running = append(snapshot.Running, job)
+		snapshot.Running, jobs = append(snapshot.Running, job), append(jobs, run.Job)
 	}
 	for _, r := range s.queue.pending {
 		snapshot.Pending = append(snapshot.Pending, r.Job)
 	}
+	snapshot.History = new(s.past.portable(s.Cluster(), jobs))
 	return snapshot
 }
 
@@ -72,19 +72,21 @@ func Restore(snapshot Snapshot, speeds *profile.Profile, rules Rules) (*State, e
 	slices.SortStableFunc(pending, bySubmit)
 	requests := slices.Concat(pending, running)
 	c.classify(requests)
-	s := &State{now: snapshot.Now}
-	s.reset(c, rules, requests)
-	if err := s.restoreHistory(snapshot.History); err != nil {
+	s := new(State)
+	s.reset(c, rules, snapshot.Now)
+	if err := s.past.restore(snapshot.History, c, requests); err != nil {
 		return nil, err
 	}
 	for i, r := range running {
-		if err := s.restoreRun(r, &snapshot.Running[i]); err != nil {
+		if err := s.running.restore(r, &snapshot.Running[i]); err != nil {
 			return nil, fmt.Errorf("running[%d].on: %w", i, err)
 		}
 	}
 	for _, r := range pending {
-		s.enqueue(r)
+		s.queue.add(r, s.Now())
 	}
+	s.running.renewEstimates()
+	s.review()
 	return s, nil
 }
 
@@ -100,9 +102,10 @@ func (c *Cluster) snapshotRequests(snapshot *Snapshot) (running, pending []*Requ
 	for i := range snapshot.Running {
 		job := &snapshot.Running[i]
 		r, err := request(job.asPlaced(c))
-		if err = cmp.Or(err, inRange("used", job.Used, 0, MaxTime)); err != nil {
+		if err := cmp.Or(err, inRange("used", job.Used, 0, MaxTime), inRange("elapsed", job.Elapsed, 0, MaxTime)); err != nil {
 			return nil, nil, fmt.Errorf("running[%d].%w", i, err)
 		}
+		r.listNeeds(max(job.PodGPUs, 1))
 		running = append(running, r)
 	}
 	for i, job := range snapshot.Pending {
@@ -125,8 +128,9 @@ func (c *Cluster) snapshotRequests(snapshot *Snapshot) (running, pending []*Requ
 func (j *RunningJob) asPlaced(c *Cluster) Job {
 	job := j.Job
 	job.Nodes = nil
-	gpus, _ := c.ParseGPUs(j.On) // restoreRun reports the error
-	if slices.Sort(gpus); !c.inPods(gpus, job.PodGPUs) {
+	gpus, _ := c.ParseGPUs(j.On) // running.restore reports the error
+	slices.Sort(gpus)
+	if !c.inPods(gpus, job.PodGPUs) {
 		job.PodGPUs = 0
 	}
 	if job.Steps == 0 && job.Duration == 0 && len(job.RunTimes) == 0 {
@@ -135,59 +139,31 @@ func (j *RunningJob) asPlaced(c *Cluster) Job {
 	return job
 }
 
-// restoreRun is more lenient than Check, since a snapshot reports what is, not
+// restore is more lenient than Check, since a snapshot reports what is, not
 // what Roost would have done.
-func (s *State) restoreRun(r *Request, job *RunningJob) error {
-	gpus, err := s.cluster.ParseGPUs(job.On)
+func (u *running) restore(r *Request, job *RunningJob) error {
+	gpus, err := u.cluster.ParseGPUs(job.On)
 	if err != nil {
 		return err
 	}
-	if err := s.checkOn(Action{Job: r, On: gpus, Share: job.Share}); err != nil {
+	if err := cmp.Or(admission{u}.checkList(r, gpus), checkShare(job.Share)); err != nil {
 		return err
 	}
-	gpus = s.scratch.checked
+	gpus = u.checked
 	if err := r.checkShape(gpus); err != nil {
 		return err
 	}
-	head, err := s.host(gpus)
+	head, err := admission{u}.host(gpus)
 	if err != nil {
 		return err
 	}
 	if head != nil {
 		alike := head.Job.Sliced == r.Sliced && head.Job.fractional() == r.fractional()
 		pair := !r.Sliced && !r.fractional()
-		if !alike || pair && head.next != none || r.fractional() && roundFraction(s.occupancy(gpus[0]).fraction+r.Fraction) > 1 {
+		if !alike || pair && head.next != none || r.fractional() && roundFraction(u.occupancy(head).fraction+r.Fraction) > 1 {
 			return errors.New("the GPUs are overbooked")
 		}
 	}
-	slot := s.start(r, gpus, cmp.Or(job.Share, 1))
-	s.runs[slot].usedBefore = job.Used
-	return nil
-}
-
-func (s *State) restoreHistory(history *History) error {
-	if history != nil {
-		if err := history.validate(); err != nil {
-			return err
-		}
-		s.history, s.history.Worth = *history, nil
-		for t, kind := range s.cluster.types {
-			worth, known := history.Worth[kind.name]
-			if !known {
-				worth = 1 // a type that is new to the cluster
-			}
-			s.pools[t].worth = worth
-		}
-	}
-	var fresh []*Request
-	for _, r := range s.requests {
-		if s.history.Jobs == 0 || r.Submit > s.history.LastSubmit {
-			fresh = append(fresh, r)
-		}
-	}
-	slices.SortStableFunc(fresh, bySubmit)
-	for _, r := range fresh {
-		s.remember(r)
-	}
+	u.start(r, gpus, cmp.Or(job.Share, 1), job.Elapsed).usedBefore = job.Used
 	return nil
 }

@@ -21,13 +21,13 @@ func (r *Request) RunTimeAs(t, gpus, nodes int) float64 {
 // order. On mixed types each GPU gets data in proportion to its speed.
 func (r *Request) RunTimeOn(gpus []GPU) float64 {
 	c := r.cluster
-	t, nodes, mixed := c.shape(gpus)
+	t, nodes, mixed := c.span(gpus)
 	if !mixed {
 		return r.RunTimeAs(t, len(gpus), nodes)
 	}
 	rate, bandwidth := 0.0, math.Inf(1)
 	for _, g := range gpus {
-		t := c.typeOf[c.nodeOf[g]]
+		t := c.typeOfGPU(g)
 		worker := r.workerRate(t, len(gpus), true)
 		if worker == 0 {
 			return math.Inf(1)
@@ -38,13 +38,13 @@ func (r *Request) RunTimeOn(gpus []GPU) float64 {
 	return 1/rate + r.networkTime(len(gpus), nodes, bandwidth)
 }
 
-// shape returns the type of the first GPU, the number of nodes, and whether
+// span returns the type of the first GPU, the number of nodes, and whether
 // there are other types.
-func (c *Cluster) shape(gpus []GPU) (t, nodes int, mixed bool) {
-	t, last := c.typeOf[c.nodeOf[gpus[0]]], int32(-1)
+func (c *Cluster) span(gpus []GPU) (t, nodes int, mixed bool) {
+	t, last := c.typeOfGPU(gpus[0]), none
 	for _, g := range gpus {
-		if node := c.nodeOf[g]; node != last {
-			last, nodes, mixed = node, nodes+1, mixed || c.typeOf[node] != t
+		if node := c.NodeOf(g); node != last {
+			last, nodes, mixed = node, nodes+1, mixed || c.TypeOf(node) != t
 		}
 	}
 	return t, nodes, mixed

@@ -2,104 +2,36 @@ package env
 
 import (
 	"iter"
+	"math"
 	"slices"
 )
-
-// DefaultJCTWeight is the usual value of [Rules.JCTWeight].
-const DefaultJCTWeight = 0.25
-
-// Rules hold for every policy, in the gym and on a live cluster.
-type Rules struct {
-	// JCTWeight is the weight of completion time in the cost, against 1 for
-	// deadlines. It is not negative; [DefaultJCTWeight] is a good value.
-	JCTWeight float64
-	// MaxWait is the wait, in seconds, after which the starvation guard reserves
-	// GPUs for a job. Zero turns the guard off.
-	MaxWait float64
-}
-
-func (r Rules) validate() error {
-	if err := inRange("jct-weight", r.JCTWeight, 0, 1e6); err != nil {
-		return err
-	}
-	return inRange("max-wait", r.MaxWait, 0, MaxTime)
-}
 
 // A State is what a policy observes: the cluster now, the queue, and the legal
 // actions. Slices and *Run values that it returns belong to it, and are valid
 // until it next changes.
 type State struct {
-	cluster *Cluster
 	rules   Rules
-	now     float64
-	history History
+	past    past    // the jobs seen so far
+	queue   queue   // the jobs that wait
+	turn    turn    // which of them policies are deciding on
+	running running // the jobs on GPUs, and the clock
+	guard   guard   // what the starvation guard makes of all that
 
-	requests []*Request // by ID; shared with copies
-	queue    queue
-	pools    []pool // by type
-	nodes    []nodeState
-	gpus     []gpuState
-	runs     []Run   // by slot
-	spare    []int32 // unused slots
-	reserved reservation
+	imagined bool // time here is not real, so nothing new may be observed
 
-	busy        int  // GPUs with a job on them
-	contested   int  // GPUs on which two or more sliced jobs take turns
-	imagined    bool // time here is not real, so nothing new may be observed
-	books       books
-	fingerprint uint64
-	scratch     scratch
+	// These are memory to reuse, which copies do not share.
+	shortlist shortlist
+	placed    []GPU // the placement last handed out
 }
 
-// books project the cost of every job seen so far: an ended one as it ended, a
-// running one from its expected end, and a waiting one as if it started now on
-// its best type. Both sums are weighted.
-type books struct {
-	late  float64 // jobs
-	delay float64 // seconds of JCT beyond the ideal time
-}
-
-// scratch is memory that a State reuses and never copies.
-type scratch struct {
-	listed     bool // candidates are up to date
-	candidates []Candidate
-	window     []*Request
-	promise    []float64
-	gpus       []GPU  // for trying placements
-	placed     []GPU  // for the placement last handed out
-	checked    []GPU  // for the action being checked
-	turns      []*Run // the sliced tenants of one GPU
-	freed      []int  // by node; all zero between uses
-}
-
-// reset empties the state, keeping its memory.
-func (s *State) reset(c *Cluster, rules Rules, requests []*Request) {
-	s.cluster, s.rules, s.requests = c, rules, requests
-	s.history, s.books, s.fingerprint, s.busy, s.contested = History{}, books{}, 0, 0, 0
+// reset empties the state, keeping its memory. Call review once it is filled.
+func (s *State) reset(c *Cluster, rules Rules, now float64) {
+	s.rules, s.imagined = rules, false
+	s.past.reset(c)
 	s.queue.copyFrom(&queue{})
-	s.reserved.copyFrom(&reservation{})
-	s.runs, s.spare = s.runs[:0], s.spare[:0]
-	s.nodes = append(s.nodes[:0], make([]nodeState, len(c.nodes))...)
-	s.gpus = s.gpus[:0]
-	for range c.nodeOf {
-		s.gpus = append(s.gpus, gpuState{run: none, next: none})
-	}
-	s.sizePools()
-	for t := range s.pools {
-		s.pools[t].copyFrom(&pool{})
-	}
-	for index, node := range c.nodes {
-		for _, g := range node.Unavailable {
-			s.gpus[c.firstGPU[index]+GPU(g)].unavailable = true
-		}
-		s.recount(index)
-	}
-	s.scratch.listed = false
-}
-
-func (s *State) sizePools() {
-	types := len(s.cluster.types)
-	s.pools = slices.Grow(s.pools[:0], types)[:types]
+	s.turn.copyFrom(&turn{})
+	s.running.reset(c, now)
+	s.guard.copyFrom(&guard{})
 }
 
 // Clone returns a copy on which to stage actions.
@@ -110,65 +42,144 @@ func (s *State) Clone() *State {
 }
 
 func (s *State) copyFrom(src *State) {
-	s.cluster, s.rules, s.now, s.history, s.requests = src.cluster, src.rules, src.now, src.history, src.requests
-	s.busy, s.contested, s.imagined = src.busy, src.contested, src.imagined
-	s.books, s.fingerprint = src.books, src.fingerprint
+	s.rules, s.imagined = src.rules, src.imagined
+	s.past.copyFrom(&src.past)
 	s.queue.copyFrom(&src.queue)
-	s.reserved.copyFrom(&src.reserved)
-	s.sizePools()
-	for t := range s.pools {
-		s.pools[t].copyFrom(&src.pools[t])
-	}
-	s.nodes, s.gpus = reuse(s.nodes, src.nodes), reuse(s.gpus, src.gpus)
-	s.runs, s.spare = reuse(s.runs, src.runs), reuse(s.spare, src.spare)
-	s.scratch.listed = false
+	s.turn.copyFrom(&src.turn)
+	s.running.copyFrom(&src.running)
+	s.guard.copyFrom(&src.guard)
+	s.shortlist.listed = false
+}
+
+// advance moves the clock to a new instant, in which every job has its turn again.
+func (s *State) advance(to float64) {
+	s.queue.advance(s.Now(), to)
+	s.running.now = to
+	s.guard.lift(&s.running)
+	s.turn.restart(&s.running)
+}
+
+// review works out all that follows from the jobs and the time. Every change ends
+// with it, so what is legal never depends on what was called before.
+func (s *State) review() {
+	s.turn.review(&s.queue)
+	s.guard.review(s)
+	s.shortlist.listed = false
 }
 
 // Now returns the time, in seconds.
-func (s *State) Now() float64 { return s.now }
+func (s *State) Now() float64 { return s.running.now }
 
 // Cluster returns the nodes and their speeds.
-func (s *State) Cluster() *Cluster { return s.cluster }
+func (s *State) Cluster() *Cluster { return s.running.cluster }
 
 // Rules returns the rules in force.
 func (s *State) Rules() Rules { return s.rules }
 
 // History returns the summary of the past, which the caller must not change.
-func (s *State) History() *History { return &s.history }
+func (s *State) History() *History { return &s.past.History }
 
 // MeanIdeal returns the running mean of ideal times: the unit in which
 // policies measure time.
-func (s *State) MeanIdeal() float64 { return s.history.Typical.Ideal + 1e-9 }
+func (s *State) MeanIdeal() float64 { return s.past.Typical.Ideal + 1e-9 }
 
 // Worth returns a GPU type's mean speed relative to the fastest type, over the
 // jobs seen.
-func (s *State) Worth(t int) float64 { return s.pools[t].worth }
+func (s *State) Worth(t int) float64 { return s.past.speeds[t] }
+
+// Weight returns a job's weight relative to the running mean. Policies go by
+// this, since the cost does not depend on the scale of weights.
+func (s *State) Weight(r *Request) float64 { return r.Weight / s.past.meanWeight() }
+
+// Pending returns the waiting jobs whose turn it is, oldest first. Where all have
+// one priority, that is all of them; see [Pass].
+func (s *State) Pending() []*Request { return s.inTurn().pending }
+
+func (s *State) inTurn() *queue {
+	if s.turn.divided {
+		return &s.turn.jobs
+	}
+	return &s.queue
+}
+
+// A Backlog sums up the [State.Pending] jobs.
+type Backlog struct {
+	GPUs    int     // asked for
+	GPUTime float64 // at ideal speed, in GPU-seconds
+	Savable int     // jobs whose deadline can still be met
+	Others  int     // waiting jobs whose turn it is not
+}
+
+// Backlog returns the sums over the queue, in constant time.
+func (s *State) Backlog() Backlog {
+	q := s.inTurn()
+	return Backlog{GPUs: q.gpus, GPUTime: q.gpuTime, Savable: len(q.urgent), Others: len(s.queue.pending) - len(q.pending)}
+}
 
 // Active returns the number of running jobs.
-func (s *State) Active() int { return len(s.runs) - len(s.spare) }
+func (s *State) Active() int { return s.running.count() }
 
 // Running yields the running jobs, by GPU type and then by expected end.
-func (s *State) Running() iter.Seq[*Run] {
-	return func(yield func(*Run) bool) {
-		for t := range s.pools {
-			for _, e := range s.pools[t].ends {
-				if !yield(&s.runs[e.ref]) {
-					return
-				}
-			}
-		}
+func (s *State) Running() iter.Seq[*Run] { return s.running.all() }
+
+// Tenants yields the jobs that run on a GPU.
+func (s *State) Tenants(g GPU) iter.Seq[*Run] { return s.running.tenants(g) }
+
+// AppendGPUs appends a running job's GPUs to gpus, in rising order.
+func (s *State) AppendGPUs(gpus []GPU, r *Run) []GPU { return s.running.appendGPUs(gpus, r) }
+
+// Remaining returns the seconds that a job is expected to need if it had its
+// GPUs to itself from now on.
+func (s *State) Remaining(r *Run) float64 { return r.work.Remaining(s.Now()) }
+
+// Used returns the seconds that a job's progress so far would have taken alone.
+func (s *State) Used(r *Run) float64 { return r.usedBefore + r.work.Done(s.Now())*r.work.Alone }
+
+// Accuracy returns a trial's accuracy after each epoch that is over.
+func (s *State) Accuracy(r *Run) []float64 {
+	if s.imagined {
+		return nil
 	}
+	epochs := len(r.Job.curve)
+	if r.Job.epoch > 0 {
+		epochs = min(epochs, int(r.work.Done(s.Now())/r.Job.epoch+1e-9))
+	}
+	return slices.Clip(r.Job.curve[:epochs])
 }
 
-// advance moves the clock, and charges the queue for the time that passed.
-func (s *State) advance(to float64) {
-	q := &s.queue
-	s.books.delay += q.weight * (to - s.now)
-	s.now = to
-	lost := q.urgent.search(entry{value: to})
-	for _, e := range q.urgent[:lost] {
-		s.books.late += s.requests[e.ref].Weight
-	}
-	q.urgent = reuse(q.urgent, q.urgent[lost:])
-	s.scratch.listed = false
+// Free returns the number of GPUs of a type on which a job can start alone.
+func (s *State) Free(t int) int { return s.running.line.Free(t) }
+
+// FreeOn is [State.Free] for one node.
+func (s *State) FreeOn(node int) int { return s.running.line.FreeOn(node) }
+
+// EmptyNodes returns how many of a type's nodes have [Cluster.NodeSize] GPUs free.
+func (s *State) EmptyNodes(t int) int { return len(s.running.line.Open(t, s.Cluster().NodeSize(t))) }
+
+// AppendFree appends up to n free GPUs of a node to gpus.
+func (s *State) AppendFree(gpus []GPU, node, n int) []GPU {
+	return s.running.appendIdle(gpus, node, min(n, s.FreeOn(node)))
 }
+
+// Drained returns when the last job on a node is expected to end; now, if there is none.
+func (s *State) Drained(node int) float64 { return max(s.running.line.Drained(node), s.Now()) }
+
+// FreeAt returns when a type is expected to have room for a gang, on one node
+// if its nodes are that large, provided that nothing else starts. It looks a
+// bounded way ahead, and so may be early for a busy cluster.
+func (s *State) FreeAt(t, gpus int) float64 { return max(s.running.line.FreeAt(t, gpus), s.Now()) }
+
+// FreeFrom returns when a GPU is expected to be free: -Inf if it is, and +Inf if
+// it is unavailable or reserved.
+func (s *State) FreeFrom(g GPU) float64 { return s.running.line.FreeFrom(int(g)) }
+
+// NextEnd returns when the next job on a type is expected to end, or +Inf.
+func (s *State) NextEnd(t int) float64 {
+	if ends := s.running.line.Ends(t); len(ends) > 0 {
+		return ends[0].Value
+	}
+	return math.Inf(1)
+}
+
+// reuse copies src into the memory of dst.
+func reuse[S ~[]E, E any](dst, src S) S { return append(dst[:0], src...) }

@@ -45,7 +45,7 @@ func (p *remote) play(gym *env.Gym, seed uint64) (env.Result, error) {
 
 // ask sends the state, unless the latest answer was for this instant.
 func (p *remote) ask(s *env.State) {
-	now := instant{s.Now(), s.Active() + len(s.Pending()), s.History().Jobs}
+	now := instant{s.Now(), s.Active() + len(s.Pending()) + s.Backlog().Others, s.History().Jobs}
 	if p.err != nil || now == p.asked {
 		return
 	}
@@ -57,7 +57,8 @@ func (p *remote) ask(s *env.State) {
 		p.pace(s.Now())
 	}
 	answer, err := p.send(p.ctx, &request)
-	if p.err = err; err != nil {
+	if err != nil {
+		p.err = err
 		return
 	}
 	p.moves, p.wait = answer.Reslices, env.Decision{Action: env.Action{Until: answer.Wake}}
@@ -89,8 +90,9 @@ func (p *remote) Decide(s *env.State) env.Decision {
 	p.ask(s)
 	for i := 0; i < len(p.moves) && p.err == nil; i++ {
 		d := p.moves[i]
-		var a env.Action
-		if a, p.err = action(s, &d); a.Job != nil {
+		a, err := action(s, &d)
+		p.err = err
+		if a.Job != nil {
 			p.moves = slices.Delete(p.moves, i, i+1)
 			return env.Decision{Action: a, Source: d.Source, Confidence: d.Confidence}
 		}
@@ -98,7 +100,6 @@ func (p *remote) Decide(s *env.State) env.Decision {
 	if p.err != nil {
 		return env.Decision{Action: env.Action{Kind: env.Start}} // illegal, which ends the episode
 	}
-	p.asked = instant{}
 	return p.wait
 }
 

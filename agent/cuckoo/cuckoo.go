@@ -65,9 +65,9 @@ func (c *cuckoo) round(s *env.State) (round dispatch.Round) {
 	now := s.Now()
 	jobs := slices.Clone(dispatch.Pressing(s.Pending(), now, min(usualJobs+c.arrivals(s), mostJobs)))
 	slices.SortStableFunc(jobs, func(a, b *env.Request) int { return cmp.Compare(c.timeLeft(a, now), c.timeLeft(b, now)) })
-	timeline := dispatch.NewTimeline(s)
+	bookings := dispatch.NewBookings(s)
 	for _, class := range bySize(jobs) {
-		c.place(s, timeline, class, &round)
+		c.place(s, bookings, class, &round)
 	}
 	return round
 }
@@ -83,31 +83,31 @@ func (c *cuckoo) arrivals(s *env.State) int {
 }
 
 // place packs and places jobs of one size, and starts the groups that come first
-// on free berths.
-func (c *cuckoo) place(s *env.State, timeline *dispatch.Timeline, jobs []*env.Request, round *dispatch.Round) {
-	berths := timeline.Carve(jobs[0].GPUs)
+// on free placements.
+func (c *cuckoo) place(s *env.State, bookings *dispatch.Bookings, jobs []*env.Request, round *dispatch.Round) {
+	placements := bookings.Carve(jobs[0].GPUs)
 	jobs = slices.DeleteFunc(jobs, func(r *env.Request) bool {
-		stray := !slices.ContainsFunc(berths, func(b dispatch.Berth) bool { return !math.IsInf(soloTime(s.Cluster(), r, b), 1) })
-		if stray {
-			round.Strays = append(round.Strays, r)
+		unplanned := !slices.ContainsFunc(placements, func(b dispatch.Placement) bool { return !math.IsInf(soloTime(s.Cluster(), r, b), 1) })
+		if unplanned {
+			round.Unplanned = append(round.Unplanned, r)
 		}
-		return stray
+		return unplanned
 	})
-	free := freeOf(berths)
+	free := freeOf(placements)
 	if len(free) == 0 {
 		return
 	}
 	groups := pressingGroups(c.pack(s, jobs, free, room(s, free)), jobs, s.Now())
-	ready, demands := make([]float64, len(berths)), make([]demand, len(groups))
-	for i, b := range berths {
+	ready, demands := make([]float64, len(placements)), make([]demand, len(groups))
+	for i, b := range placements {
 		ready[i] = b.Ready
 	}
 	for i, g := range groups {
-		demands[i] = c.demand(s, g, berths)
+		demands[i] = c.demand(s, g, placements)
 	}
-	for i, slot := range newPlacement(ready, demands).solve() {
+	for i, slot := range newAssignment(ready, demands).solve() {
 		if slot.Position == 0 && slot.Queue >= 0 && slot.Queue < len(free) {
-			timeline.Book(free[slot.Queue], demands[i].times[slot.Queue])
+			bookings.Book(free[slot.Queue], demands[i].times[slot.Queue])
 			round.Starts = append(round.Starts, groups[i].starts(free[slot.Queue].GPUs)...)
 		}
 	}
@@ -122,13 +122,13 @@ func pressingGroups(groups []group, jobs []*env.Request, now float64) []group {
 }
 
 // demand describes a group for placement. A pair is due at its earlier deadline.
-func (c *cuckoo) demand(s *env.State, g group, berths []dispatch.Berth) demand {
-	d := demand{jobs: 1, due: c.timeLeft(g.first, s.Now()), times: make([]float64, len(berths))}
+func (c *cuckoo) demand(s *env.State, g group, placements []dispatch.Placement) demand {
+	d := demand{jobs: 1, due: c.timeLeft(g.first, s.Now()), times: make([]float64, len(placements))}
 	if g.second != nil {
 		d.jobs, d.due = 2, min(d.due, c.timeLeft(g.second, s.Now()))
 	}
 	soonest := math.Inf(1)
-	for i, b := range berths {
+	for i, b := range placements {
 		d.times[i] = g.runTime(s.Cluster(), b)
 		soonest = min(soonest, b.Ready+d.times[i])
 	}
@@ -138,17 +138,17 @@ func (c *cuckoo) demand(s *env.State, g group, berths []dispatch.Berth) demand {
 	return d
 }
 
-// freeOf returns the berths that are ready now, which come first.
-func freeOf(berths []dispatch.Berth) []dispatch.Berth {
+// freeOf returns the placements that are ready now, which come first.
+func freeOf(placements []dispatch.Placement) []dispatch.Placement {
 	n := 0
-	for n < len(berths) && berths[n].Ready == 0 {
+	for n < len(placements) && placements[n].Ready == 0 {
 		n++
 	}
-	return berths[:n]
+	return placements[:n]
 }
 
-// room counts the free berths, each by its speed against the slowest GPU type.
-func room(s *env.State, free []dispatch.Berth) int {
+// room counts the free placements, each by its speed against the slowest GPU type.
+func room(s *env.State, free []dispatch.Placement) int {
 	slowest, sum := 1.0, 0.0
 	for t := range s.Cluster().Types() {
 		if worth := s.Worth(t); worth > 0 {

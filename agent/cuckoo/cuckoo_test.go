@@ -13,7 +13,7 @@ import (
 )
 
 func TestThePapersPlacementCostsSix(t *testing.T) {
-	p := newPlacement([]float64{0, 0}, []demand{{1, 5, []float64{2, 3}}, {1, 5, []float64{3, 4}}})
+	p := newAssignment([]float64{0, 0}, []demand{{1, 5, []float64{2, 3}}, {1, 5, []float64{3, 4}}})
 	for group, costs := range [][]float64{{2, 4.5, 3, 8}, {3, 6, 4, 10}} {
 		for i, want := range costs {
 			if got := p.cost(group, matching.Slot{Queue: i / 2, Position: i % 2}); got != want {

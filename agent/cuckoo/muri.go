@@ -18,7 +18,7 @@ func Muri(seed uint64) env.Policy {
 	return dispatch.Policy(MuriName, m.round)
 }
 
-// muriWindow is how many of the shortest jobs Muri matches for each free berth.
+// muriWindow is how many of the shortest jobs Muri matches for each free placement.
 // Like its least efficiency, it was tuned on validation episodes.
 const muriWindow = 8
 
@@ -31,9 +31,9 @@ func (m *muri) round(s *env.State) (round dispatch.Round) {
 	jobs := slices.Clone(s.Pending())
 	slices.SortStableFunc(jobs, func(a, b *env.Request) int { return cmp.Compare(dispatch.GPUTime(a), dispatch.GPUTime(b)) })
 	var groups []group
-	timeline := dispatch.NewTimeline(s)
+	bookings := dispatch.NewBookings(s)
 	for _, class := range bySize(jobs) {
-		free := freeOf(timeline.Carve(class[0].GPUs))
+		free := freeOf(bookings.Carve(class[0].GPUs))
 		matched := min(muriWindow*len(free), len(class), mostJobs)
 		groups = append(groups, m.pack(s, class[:matched], free, len(free))...)
 		for _, r := range class[matched:] {
@@ -49,7 +49,7 @@ func (m *muri) round(s *env.State) (round dispatch.Round) {
 		gpus := m.anywhere(staged, g)
 		if gpus == nil {
 			if least, _ := g.first.Sizes(); least < g.first.GPUs || g.first.Mixed {
-				round.Strays = append(round.Strays, g.first)
+				round.Unplanned = append(round.Unplanned, g.first)
 			}
 			continue
 		}
@@ -76,7 +76,7 @@ func (m *muri) anywhere(s *env.State, g group) (chosen []env.GPU) {
 	seen := 0
 	for t := range s.Cluster().Types() {
 		gpus := s.Place(g.first, t, g.first.GPUs)
-		if gpus == nil || dispatch.SpreadsSlowly(g.first, t, gpus) || math.IsInf(g.runTime(s.Cluster(), dispatch.Berth{GPUs: gpus, Type: t}), 1) {
+		if gpus == nil || dispatch.SpreadsSlowly(g.first, t, gpus) || math.IsInf(g.runTime(s.Cluster(), dispatch.Placement{GPUs: gpus, Type: t}), 1) {
 			continue
 		}
 		if seen += s.Free(t); m.random.IntN(seen) < s.Free(t) {

@@ -16,8 +16,8 @@ type group struct {
 	efficiency    float64
 }
 
-// runTime returns how long the group holds a berth, or +Inf if it cannot run there.
-func (g group) runTime(c *env.Cluster, b dispatch.Berth) float64 {
+// runTime returns how long the group holds a placement, or +Inf if it cannot run there.
+func (g group) runTime(c *env.Cluster, b dispatch.Placement) float64 {
 	if g.second == nil {
 		return soloTime(c, g.first, b)
 	}
@@ -32,7 +32,7 @@ func (g group) starts(gpus []env.GPU) []env.Action {
 	return starts
 }
 
-func soloTime(c *env.Cluster, r *env.Request, b dispatch.Berth) float64 {
+func soloTime(c *env.Cluster, r *env.Request, b dispatch.Placement) float64 {
 	for pod := range slices.Chunk(b.GPUs, max(r.PodGPUs, 1)) {
 		if node := c.NodeOf(pod[0]); !r.Accepts(node) || node != c.NodeOf(pod[len(pod)-1]) {
 			return math.Inf(1)
@@ -42,7 +42,7 @@ func soloTime(c *env.Cluster, r *env.Request, b dispatch.Berth) float64 {
 }
 
 // pairTime returns when the later of two jobs ends, given their times alone.
-func pairTime(c *env.Cluster, x, y *env.Request, aloneX, aloneY float64, b dispatch.Berth) float64 {
+func pairTime(c *env.Cluster, x, y *env.Request, aloneX, aloneY float64, b dispatch.Placement) float64 {
 	speedX, speedY := x.PairSpeeds(y, b.Type)
 	if speedX == 0 || math.IsInf(aloneX+aloneY, 1) {
 		return math.Inf(1)
@@ -63,9 +63,9 @@ const (
 	leastEdges = 10
 )
 
-// pack pairs jobs of one size for the free berths, and then splits the least
+// pack pairs jobs of one size for the free placements, and then splits the least
 // efficient pairs until there are room groups.
-func (p settings) pack(s *env.State, jobs []*env.Request, free []dispatch.Berth, room int) []group {
+func (p settings) pack(s *env.State, jobs []*env.Request, free []dispatch.Placement, room int) []group {
 	var pairs, singles []group
 	mates := slices.Repeat([]int{-1}, len(jobs))
 	table := newEfficiencies(s.Cluster(), jobs, free)
@@ -124,25 +124,25 @@ func closeness(a, b float64) float64 {
 	return max(earlier/later, 0)
 }
 
-// efficiencies rates pairs of jobs on one free berth of each GPU type.
+// efficiencies rates pairs of jobs on one free placement of each GPU type.
 type efficiencies struct {
-	cluster *env.Cluster
-	jobs    []*env.Request
-	berths  []dispatch.Berth
-	alone   [][]float64 // by berth, then by job
+	cluster    *env.Cluster
+	jobs       []*env.Request
+	placements []dispatch.Placement
+	alone      [][]float64 // by placement, then by job
 }
 
-func newEfficiencies(c *env.Cluster, jobs []*env.Request, free []dispatch.Berth) efficiencies {
+func newEfficiencies(c *env.Cluster, jobs []*env.Request, free []dispatch.Placement) efficiencies {
 	e := efficiencies{cluster: c, jobs: jobs}
 	for _, b := range free {
-		if slices.ContainsFunc(e.berths, func(seen dispatch.Berth) bool { return seen.Type == b.Type }) {
+		if slices.ContainsFunc(e.placements, func(seen dispatch.Placement) bool { return seen.Type == b.Type }) {
 			continue
 		}
 		alone := make([]float64, len(jobs))
 		for i, r := range jobs {
 			alone[i] = soloTime(c, r, b)
 		}
-		e.berths, e.alone = append(e.berths, b), append(e.alone, alone)
+		e.placements, e.alone = append(e.placements, b), append(e.alone, alone)
 	}
 	return e
 }
@@ -151,7 +151,7 @@ func newEfficiencies(c *env.Cluster, jobs []*env.Request, free []dispatch.Berth)
 // that is highest. It is 0 if they cannot share.
 func (e *efficiencies) of(a, b int) (best float64) {
 	for i, alone := range e.alone {
-		if together := pairTime(e.cluster, e.jobs[a], e.jobs[b], alone[a], alone[b], e.berths[i]); !math.IsInf(together, 1) {
+		if together := pairTime(e.cluster, e.jobs[a], e.jobs[b], alone[a], alone[b], e.placements[i]); !math.IsInf(together, 1) {
 			best = max(best, (alone[a]+alone[b])/together)
 		}
 	}

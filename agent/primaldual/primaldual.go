@@ -38,8 +38,7 @@ var tuned = parameters{lambda: 2, firstWindow: 1.0 / 16}
 
 type policy struct {
 	parameters
-	calendar calendar
-	bids     []bid
+	bids []bid
 }
 
 // A bid is a waiting job that no batch has accepted yet.
@@ -62,8 +61,7 @@ func (p *policy) Decide(s *env.State) env.Decision {
 }
 
 func (p *policy) firstStart(s *env.State) env.Action {
-	c := &p.calendar
-	c.reset(s)
+	c := newMarket(s)
 	bids, meanWeight := p.gather(s)
 	window := p.firstWindow * s.MeanIdeal()
 	for batch := 0; batch < maxBatches && len(bids) > 0; batch, window = batch+1, 2*window {
@@ -79,7 +77,9 @@ func (p *policy) firstStart(s *env.State) env.Action {
 			}
 			switch accept := b.job.Weight/meanWeight > best.price; {
 			case accept && best.start == 0:
-				return env.Action{Kind: env.Start, Job: b.job, On: best.gpus}
+				if a := dispatch.Admitted(s, env.Action{Kind: env.Start, Job: b.job, On: best.gpus}); a.Kind == env.Start {
+					return a
+				}
 			case accept:
 				c.book(best)
 			case !math.IsInf(b.soonest, 1):

@@ -45,8 +45,7 @@ func TestSizeAndPlacementFollowTheNetwork(t *testing.T) {
 
 func TestPricesRiseWithUse(t *testing.T) {
 	s := policytest.Start(t, policytest.Cluster(t, "v100=2x2", nil), []env.Job{{Name: "a", GPUs: 1, Duration: 1}, {Name: "b", GPUs: 1, Duration: 1}})
-	var c calendar
-	c.reset(s)
+	c := newMarket(s)
 	c.open(100, 16)
 	// A quarter, a half and all of the node's 200 GPU-seconds.
 	for _, step := range []struct {

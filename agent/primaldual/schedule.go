@@ -18,12 +18,12 @@ type schedule struct {
 // cheapest returns the job's cheapest schedule that ends within the window, of
 // equals the one that ends first; its price is +Inf if there is none. It also
 // returns the soonest end of any schedule.
-func (c *calendar) cheapest(r *env.Request) (best schedule, soonest float64) {
+func (c *market) cheapest(r *env.Request) (best schedule, soonest float64) {
 	best.price, soonest = math.Inf(1), math.Inf(1)
 	for gpus, runTime := range c.gangs(r) {
 		start, price := 0.0, 0.0
 		for _, g := range gpus {
-			start = max(start, c.freeAt[g])
+			start = max(start, c.Free(g))
 			price += c.prices[c.cluster.NodeOf(g)] * runTime / c.window
 		}
 		end := start + runTime
@@ -38,7 +38,7 @@ func (c *calendar) cheapest(r *env.Request) (best schedule, soonest float64) {
 
 // gangs yields sets of GPUs for the job, each with its run time there: for each
 // type and size, the first GPUs to be free on each node, and across nodes.
-func (c *calendar) gangs(r *env.Request) iter.Seq2[[]env.GPU, float64] {
+func (c *market) gangs(r *env.Request) iter.Seq2[[]env.GPU, float64] {
 	return func(yield func([]env.GPU, float64) bool) {
 		least, most := r.Sizes()
 		for t, ofType := range c.byType {
@@ -62,7 +62,7 @@ func nextSize(r *env.Request, n, most, nodeSize int) int {
 	return min(2*n, most)
 }
 
-func (c *calendar) onOneNode(r *env.Request, t, n int, yield func([]env.GPU, float64) bool) bool {
+func (c *market) onOneNode(r *env.Request, t, n int, yield func([]env.GPU, float64) bool) bool {
 	runTime := r.RunTimeAs(t, n, 1)
 	for node, gpus := range c.byNode {
 		if len(gpus) >= n && c.cluster.TypeOf(node) == t && r.Accepts(node) && !yield(gpus[:n], runTime) {
@@ -74,7 +74,7 @@ func (c *calendar) onOneNode(r *env.Request, t, n int, yield func([]env.GPU, flo
 
 // acrossNodes also tries ever thinner spreads for a job with parameter servers,
 // since each further node brings a server.
-func (c *calendar) acrossNodes(r *env.Request, t, n int, yield func([]env.GPU, float64) bool) bool {
+func (c *market) acrossNodes(r *env.Request, t, n int, yield func([]env.GPU, float64) bool) bool {
 	pod := podSize(r)
 	for pods := min(n-pod, c.cluster.NodeSize(t)) / pod; pods > 0; pods /= 2 {
 		nodes := c.spread(r, t, n, pods*pod)
@@ -93,7 +93,7 @@ func (c *calendar) acrossNodes(r *env.Request, t, n int, yield func([]env.GPU, f
 
 // spread gathers in c.gang the first n GPUs of a type to be free, in whole pods
 // and with at most perNode on one node. It returns the number of nodes.
-func (c *calendar) spread(r *env.Request, t, n, perNode int) (nodes int) {
+func (c *market) spread(r *env.Request, t, n, perNode int) (nodes int) {
 	clear(c.taken)
 	c.gang = c.gang[:0]
 	pod := podSize(r)

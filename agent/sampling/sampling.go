@@ -51,9 +51,10 @@ func (p *policy) Decide(s *env.State) env.Decision {
 		p.plan, p.plannedAt = b.best(p.sample(b), p.beta), s.Now()
 	}
 	d := env.Decision{Source: Name, Confidence: 1}
-	if len(p.plan) > 0 {
-		d.Action, p.plan = p.plan[0], p.plan[1:]
-	} else {
+	for len(p.plan) > 0 && d.Kind == env.Wait {
+		d.Action, p.plan = dispatch.Admitted(s, p.plan[0]), p.plan[1:]
+	}
+	if d.Kind == env.Wait {
 		d.Action = dispatch.WaitOrAny(s)
 	}
 	return d

@@ -12,9 +12,9 @@ import (
 type Round struct {
 	// Starts are legal if they are applied in this order.
 	Starts []env.Action
-	// Strays are jobs for which the method has no place, such as one that fits
+	// Unplanned are jobs for which the method has no place, such as one that fits
 	// only at another size. They start alone, on whatever GPUs are left.
-	Strays []*env.Request
+	Unplanned []*env.Request
 }
 
 // Policy makes a policy of a method. It asks the method once an instant, and
@@ -35,10 +35,11 @@ type moment struct {
 	cluster *env.Cluster
 	now     float64
 	waiting int
+	others  int // tells one priority's turn from the next
 }
 
 func (p *policy) Decide(s *env.State) env.Decision {
-	at := moment{s.Cluster(), s.Now(), len(s.Pending())}
+	at := moment{s.Cluster(), s.Now(), len(s.Pending()), s.Backlog().Others}
 	if at != p.expected {
 		p.round = Round{}
 		if at.waiting > 0 && FreeGPUs(s) > 0 {
@@ -55,20 +56,20 @@ func (p *policy) Decide(s *env.State) env.Decision {
 
 func (p *policy) next(s *env.State) env.Action {
 	for len(p.round.Starts) > 0 {
-		a := p.round.Starts[0]
+		a := Admitted(s, p.round.Starts[0])
 		p.round.Starts = p.round.Starts[1:]
-		if s.Check(a) == nil { // the guard may have reserved its node since
+		if a.Kind == env.Start {
 			return a
 		}
 	}
-	if len(p.round.Strays) == 0 && s.CanWait() {
+	if len(p.round.Unplanned) == 0 && s.CanWait() {
 		return env.Action{}
 	}
 	var quickest *env.Candidate
 	candidates := s.Candidates()
 	for i := range candidates {
 		c := &candidates[i]
-		wanted := c.Job != nil && c.Partner == nil && (!s.CanWait() || slices.Contains(p.round.Strays, c.Job))
+		wanted := c.Job != nil && c.Partner == nil && (!s.CanWait() || slices.Contains(p.round.Unplanned, c.Job))
 		if wanted && (quickest == nil || c.RunTime < quickest.RunTime) {
 			quickest = c
 		}
@@ -77,6 +78,20 @@ func (p *policy) next(s *env.State) env.Action {
 		return env.Action{}
 	}
 	return s.Action(quickest)
+}
+
+// Admitted returns a start that was planned by GPUs alone, if it is legal. If the
+// node refuses it, say for want of CPU, it is moved within its GPU type. Where that
+// fails too the result is a wait.
+func Admitted(s *env.State, a env.Action) env.Action {
+	if s.Check(a) == nil {
+		return a
+	}
+	a.On = s.Place(a.Job, s.Cluster().TypeOf(s.Cluster().NodeOf(a.On[0])), len(a.On))
+	if len(a.Job.Resources) == 0 || s.Check(a) != nil {
+		return env.Action{}
+	}
+	return a
 }
 
 // WaitOrAny is for a method that has nothing to start. In an empty cluster, where

@@ -117,6 +117,9 @@ func variedGym(t *testing.T, seed uint64) *env.Gym {
 		if random.IntN(4) == 0 {
 			node.Unavailable = []int{random.IntN(node.GPUs)}
 		}
+		if random.IntN(2) == 0 {
+			node.Resources = map[string]float64{"cpu": pick(random, 4.0, 10, 32)}
+		}
 		nodes = append(nodes, node)
 	}
 	cluster, err := env.NewCluster(nodes, nil)
@@ -128,6 +131,9 @@ func variedGym(t *testing.T, seed uint64) *env.Gym {
 	var jobs []env.Job
 	for now := 0.0; len(jobs) < jobsPerWorkload; now += pick(random, 0, 0, 200*random.Float64()) {
 		job := variedJob(random, nodes)
+		if seed%3 == 0 {
+			job.Priority, job.Resources = random.IntN(3)-1, map[string]float64{"cpu": pick(random, 0, 1, 3.5, 8)}
+		}
 		job.Name, job.Submit = fmt.Sprint("j", len(jobs)), now
 		if _, err := env.NewGym(cluster, []env.Job{job}, options); err == nil { // or else the cluster cannot hold it
 			jobs = append(jobs, job)

@@ -28,10 +28,10 @@ type step struct {
 }
 
 type follower struct {
-	depth  int
-	solve  func(*Problem) Plan
-	steps  []step // in order of start
-	strays []*env.Request
+	depth     int
+	solve     func(*Problem) Plan
+	steps     []step // in order of start
+	unplanned []*env.Request
 
 	// What the plan counts on.
 	exact   bool // it has no gang, which queues model only roughly
@@ -47,16 +47,16 @@ func (f *follower) round(s *env.State) dispatch.Round {
 	}
 	f.waiting = waiting
 	f.steps = slices.DeleteFunc(f.steps, func(st step) bool { return !waiting[st.job] })
-	timeline := dispatch.NewTimeline(s)
+	bookings := dispatch.NewBookings(s)
 	runningLow := len(f.steps) < len(waiting) && 2*len(f.steps) <= f.planned
 	if arrived || runningLow || !f.exact || !f.onTime(s) {
-		f.replan(s, timeline)
+		f.replan(s, bookings)
 	}
 	f.ends = make(map[*env.Request]float64, s.Active())
 	for run := range s.Running() {
 		f.ends[run.Job] = run.End
 	}
-	return dispatch.Round{Starts: f.starts(s, timeline), Strays: f.strays}
+	return dispatch.Round{Starts: f.starts(s, bookings), Unplanned: f.unplanned}
 }
 
 // onTime reports whether the running jobs are those that the last round left,
@@ -76,12 +76,12 @@ func (f *follower) onTime(s *env.State) bool {
 	return expected <= s.Active()
 }
 
-func (f *follower) replan(s *env.State, timeline *dispatch.Timeline) {
+func (f *follower) replan(s *env.State, bookings *dispatch.Bookings) {
 	horizon := min(f.depth*s.Cluster().GPUs(), mostJobs)
-	p, strays := newProblem(s, timeline, dispatch.Pressing(s.Pending(), s.Now(), horizon))
+	p, unplanned := newProblem(s, bookings, dispatch.Pressing(s.Pending(), s.Now(), horizon))
 	p.recall(f.steps)
 	reservedFor, _ := s.Reservation()
-	f.steps, f.strays, f.planned, f.exact = f.steps[:0], strays, len(p.Jobs), reservedFor == nil
+	f.steps, f.unplanned, f.planned, f.exact = f.steps[:0], unplanned, len(p.Jobs), reservedFor == nil
 	if len(p.Jobs) == 0 {
 		return
 	}
@@ -129,28 +129,28 @@ func (p *Problem) recall(steps []step) {
 
 // starts books the steps in order, and returns those that begin now. A job may
 // pass earlier ones only where it delays none of them.
-func (f *follower) starts(s *env.State, timeline *dispatch.Timeline) (starts []env.Action) {
+func (f *follower) starts(s *env.State, bookings *dispatch.Bookings) (starts []env.Action) {
 	idle := make([]bool, s.Cluster().Types())
 	for t := range idle {
-		idle[t] = timeline.Idle(t)
+		idle[t] = bookings.Idle(t)
 	}
 	for _, st := range f.steps {
 		if !idle[st.gpuType] {
 			continue
 		}
-		berth, end := timeline.Earliest(st.job, st.gpuType)
+		placement, end := bookings.Earliest(st.job, st.gpuType)
 		if math.IsInf(end, 1) {
 			continue
 		}
-		if berth.Ready > 0 {
-			if gap, found := timeline.Gap(st.job, st.gpuType); found {
-				berth, end = gap, st.job.RunTimeOn(gap.GPUs)
+		if placement.Ready > 0 {
+			if gap, found := bookings.Gap(st.job, st.gpuType); found {
+				placement, end = gap, st.job.RunTimeOn(gap.GPUs)
 			}
 		}
-		timeline.Book(berth, end)
-		if berth.Ready == 0 {
-			starts = append(starts, env.Action{Kind: env.Start, Job: st.job, On: berth.GPUs})
-			f.ends[st.job], idle[st.gpuType] = s.Now()+end, timeline.Idle(st.gpuType)
+		bookings.Book(placement, end)
+		if placement.Ready == 0 {
+			starts = append(starts, env.Action{Kind: env.Start, Job: st.job, On: placement.GPUs})
+			f.ends[st.job], idle[st.gpuType] = s.Now()+end, bookings.Idle(st.gpuType)
 		}
 	}
 	return starts

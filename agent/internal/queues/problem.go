@@ -50,19 +50,19 @@ type Task struct {
 func (t *Task) Fits() bool { return !math.IsInf(t.Length, 1) }
 
 // newProblem also returns the jobs that no GPU type can hold at the size they ask for.
-func newProblem(s *env.State, timeline *dispatch.Timeline, jobs []*env.Request) (p *Problem, strays []*env.Request) {
+func newProblem(s *env.State, bookings *dispatch.Bookings, jobs []*env.Request) (p *Problem, unplanned []*env.Request) {
 	p = new(Problem)
-	gpus := timeline.Carve(1)
+	gpus := bookings.Carve(1)
 	firstFree := slices.Repeat([]float64{math.Inf(1)}, s.Cluster().Types())
 	for _, gpu := range gpus {
 		firstFree[gpu.Type] = min(firstFree[gpu.Type], gpu.Ready)
 	}
 	var byType [][]Task // by job
 	for _, r := range jobs {
-		if tasks := tasksOf(r, s.Now(), timeline, firstFree); tasks != nil {
+		if tasks := tasksOf(r, s.Now(), bookings, firstFree); tasks != nil {
 			p.Jobs, byType = append(p.Jobs, r), append(byType, tasks)
 		} else {
-			strays = append(strays, r)
+			unplanned = append(unplanned, r)
 		}
 	}
 
@@ -92,7 +92,7 @@ func newProblem(s *env.State, timeline *dispatch.Timeline, jobs []*env.Request) 
 			p.Queues = append(p.Queues, Queue{Type: gpu.Type, Ready: gpu.Ready, Tasks: tasks[k]})
 		}
 	}
-	return p, strays
+	return p, unplanned
 }
 
 // barredFrom has a byte for each job, which says whether it may use the node.
@@ -107,15 +107,15 @@ func (p *Problem) barredFrom(node int) string {
 }
 
 // tasksOf returns the job's task on each GPU type, or nil if none can hold it.
-func tasksOf(r *env.Request, now float64, timeline *dispatch.Timeline, firstFree []float64) []Task {
+func tasksOf(r *env.Request, now float64, bookings *dispatch.Bookings, firstFree []float64) []Task {
 	tasks, soonest := make([]Task, len(firstFree)), math.Inf(1)
 	for t := range tasks {
-		berth, end := timeline.Earliest(r, t)
+		placement, end := bookings.Earliest(r, t)
 		tasks[t] = Task{Length: math.Inf(1), Due: math.Inf(1), Weight: r.Weight}
 		if soonest = min(soonest, end); math.IsInf(end, 1) {
 			continue
 		}
-		tasks[t].Length = r.RunTimeOn(berth.GPUs) * float64(r.GPUs)
+		tasks[t].Length = r.RunTimeOn(placement.GPUs) * float64(r.GPUs)
 		if r.GPUs > 1 {
 			tasks[t].Lag = end - firstFree[t] - tasks[t].Length
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/roost/roost/serve/internal/api"
 )
 
-// shownAlternatives keeps events small.
+// shownAlternatives keeps events small, and is as many as the dashboard has room for.
 const shownAlternatives = 5
 
 // alternatives returns the candidates that a policy scored, best first. A wait
@@ -25,7 +25,7 @@ func alternatives(s *env.State, d *env.Decision) []api.Alternative {
 			continue
 		}
 		c := &s.Candidates()[i]
-		a := api.Alternative{Action: api.Wait, Score: score, Chosen: d.Kind == env.Wait}
+		a := api.Alternative{Action: api.Wait, Score: score, Chosen: d.Job == nil}
 		if c.Job != nil {
 			a = api.Alternative{
 				Action: api.Start, Job: c.Job.Name, Node: cluster.Nodes()[c.Node].Name, Type: cluster.TypeName(c.Type),
@@ -39,7 +39,7 @@ func alternatives(s *env.State, d *env.Decision) []api.Alternative {
 		rated, found = append(rated, a), found || a.Chosen
 	}
 	slices.SortStableFunc(rated, func(a, b api.Alternative) int { return cmp.Compare(b.Score, a.Score) })
-	if d.Kind == env.Wait {
+	if d.Job == nil {
 		return rated
 	}
 	return shortlist(rated, func(*api.Alternative) bool { return true })

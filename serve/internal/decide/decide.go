@@ -49,6 +49,7 @@ func (p *Panic) Error() string { return fmt.Sprintf("the policy panicked (%.200v
 type move struct {
 	env.Decision
 	rated []api.Alternative // best first
+	waits []api.Decision    // of a pass, for the jobs whose turn it ends
 }
 
 // Decide asks the policy until it waits. If the policy passes the limit (zero
@@ -69,7 +70,7 @@ func (d *Decider) Decide(ctx context.Context, s *env.State, limit time.Duration)
 				break
 			}
 		}
-		if err := settle(ctx, after, standIn(failure), func(m move) { moves = append(moves, m) }); err != nil {
+		if err := decideAll(ctx, after, standIn(failure), func(m move) { moves = append(moves, m) }); err != nil {
 			return nil, err
 		}
 	}
@@ -125,7 +126,7 @@ func (d *Decider) run(ctx context.Context, s *env.State, made func(move)) (err e
 	if err != nil {
 		return err
 	}
-	return settle(ctx, s, env.PolicyFunc(func(s *env.State) env.Decision {
+	return decideAll(ctx, s, env.PolicyFunc(func(s *env.State) env.Decision {
 		decision := policy.Decide(s)
 		if decision.Source == "" {
 			decision.Source = d.Name
@@ -148,12 +149,12 @@ func standIn(failure error) env.Policy {
 	})
 }
 
-// movesPerJob stops a policy that reslices for ever.
+// movesPerJob stops a policy that reslices for ever. One that works needs a few moves for each job.
 const movesPerJob = 64
 
-// settle applies decisions until one waits, and reports each.
-func settle(ctx context.Context, s *env.State, p env.Policy, made func(move)) error {
-	for range movesPerJob * (1 + s.Active() + len(s.Pending())) {
+// decideAll applies decisions until one waits, and reports each.
+func decideAll(ctx context.Context, s *env.State, p env.Policy, made func(move)) error {
+	for range movesPerJob * (1 + s.Active() + len(s.Pending()) + s.Backlog().Others) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -165,9 +166,13 @@ func settle(ctx context.Context, s *env.State, p env.Policy, made func(move)) er
 				return fmt.Errorf("the policy chose an illegal action (%w)", err)
 			}
 		}
-		m := move{decision, alternatives(s, &decision)}
+		m := move{Decision: decision, rated: alternatives(s, &decision)}
 		m.Scores = nil
-		if made(m); m.Kind == env.Wait {
+		if m.Kind == env.Pass {
+			m.waits = appendWaits(nil, s, &m)
+		}
+		made(m)
+		if m.Kind == env.Wait {
 			return nil
 		}
 		if err := s.Apply(m.Action); err != nil {

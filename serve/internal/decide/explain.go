@@ -15,37 +15,25 @@ import (
 // explain words the moves, the last of which waits. It reads the state that
 // they led to, so a start's reason allows for a partner that joined it later.
 func explain(s *env.State, moves []move) *api.Answer {
-	answer := &api.Answer{State: s, History: history(s), Decisions: make([]api.Decision, 0, len(moves)+len(s.Pending()))}
+	wait := &moves[len(moves)-1]
+	answer := &api.Answer{State: s, History: new(*s.History()), Wake: wait.Until, Decisions: make([]api.Decision, 0, len(moves)+len(s.Pending()))}
 	resliced := map[*env.Request]int{}
+	var waits []api.Decision
 	for i := range moves[:len(moves)-1] {
 		m := &moves[i]
-		if at, again := resliced[m.Job]; again {
+		switch at, again := resliced[m.Job]; {
+		case m.Kind == env.Pass:
+			waits = append(waits, m.waits...)
+		case again:
 			answer.Reslices[at] = explainMove(s, m)
-		} else if m.Kind == env.Reslice {
+		case m.Kind == env.Reslice:
 			resliced[m.Job], answer.Reslices = len(answer.Reslices), append(answer.Reslices, explainMove(s, m))
-		} else {
+		default:
 			answer.Decisions = append(answer.Decisions, explainMove(s, m))
 		}
 	}
-	wait := &moves[len(moves)-1]
-	answer.Decisions = appendWaits(answer.Decisions, s, wait)
-	wake := s.GuardWake()
-	if wait.Until != 0 && wait.Until > s.Now() {
-		wake = min(wake, wait.Until)
-	}
-	if !math.IsInf(wake, 1) {
-		answer.Wake = wake
-	}
+	answer.Decisions = appendWaits(append(answer.Decisions, waits...), s, wait)
 	return answer
-}
-
-func history(s *env.State) *env.History {
-	h := *s.History()
-	h.Worth = map[string]float64{}
-	for t := range s.Cluster().Types() {
-		h.Worth[s.Cluster().TypeName(t)] = s.Worth(t)
-	}
-	return &h
 }
 
 // explainMove words a start or a reslice.
@@ -92,7 +80,8 @@ func explainMove(s *env.State, m *move) api.Decision {
 func place(s *env.State, run *env.Run, partners []string) string {
 	c, nodes, kind := s.Cluster(), map[int]bool{}, s.Cluster().TypeName(run.Type)
 	for _, g := range s.AppendGPUs(nil, run) {
-		if nodes[c.NodeOf(g)] = true; c.TypeOf(c.NodeOf(g)) != run.Type {
+		nodes[c.NodeOf(g)] = true
+		if c.TypeOf(c.NodeOf(g)) != run.Type {
 			kind = "mixed"
 		}
 	}
@@ -116,33 +105,35 @@ func place(s *env.State, run *env.Run, partners []string) string {
 	return text
 }
 
-// appendWaits words the wait for each job that is still pending.
+// appendWaits words the wait for each job whose turn it is.
 func appendWaits(decisions []api.Decision, s *env.State, wait *move) []api.Decision {
 	weighed := map[*env.Request]bool{}
 	for _, c := range s.Candidates() {
 		weighed[c.Job] = true
 	}
 	overdue, nodes := s.Reservation()
-	space, closed := room{state: s}, whyClosed(s)
+	closed := whyClosed(s)
 	for older, r := range s.Pending() {
 		d := api.Decision{Job: r.Name, Action: api.Wait, Source: wait.Source, Confidence: wait.Confidence, Slack: slack(r, s.Now()+r.Ideal)}
 		gpuType, at := roomAt(s, r)
 		soon := ""
-		if d.RoomAt = at; at != 0 {
+		d.RoomAt = at
+		if at != 0 {
 			soon = "; room on " + s.Cluster().TypeName(gpuType) + " is expected in " + human.Duration(at-s.Now())
 		}
-		switch least, _ := r.Sizes(); {
+		least, _ := r.Sizes()
+		switch refusal := s.Refusal(r); {
 		case r == overdue:
 			d.Cause, d.Source, d.Confidence = api.Reserved, env.SourceGuard, 1
 			d.Reason, d.RoomAt = draining(s, r, nodes)
 		case weighed[r]:
 			d.Cause, d.Reason = api.Held, "could start now, but waiting was judged better"+soon
 			d.Alternatives = shortlist(wait.rated, func(a *api.Alternative) bool { return a.Job == r.Name })
-		case space.fits(r):
+		case refusal == nil:
 			d.Cause, d.Reason = api.Queued, "could start now, but other jobs were weighed first"+soon
 		default:
 			d.Cause, d.Source, d.Confidence = api.NoRoom, env.SourceForced, 1
-			d.Reason = "needs " + count(least, "GPU") + " and nothing that it can use has room" + closed + soon
+			d.Reason = "needs " + count(least, "GPU") + " and " + refusal.Error() + closed + soon
 		}
 		if older > 0 && r != overdue {
 			d.Reason += "; behind " + count(older, "older job")
@@ -158,6 +149,21 @@ func appendWaits(decisions []api.Decision, s *env.State, wait *move) []api.Decis
 		decisions = append(decisions, d)
 	}
 	return decisions
+}
+
+// roomAt returns the type on which a job is expected to fit first, of those
+// that have no room now, and when. The time is zero if there is no telling.
+func roomAt(s *env.State, r *env.Request) (gpuType int, at float64) {
+	least, _ := r.Sizes()
+	for t := range s.Cluster().Types() {
+		if math.IsInf(r.RunTime(t), 1) || s.Cluster().TypeGPUs(t) < least {
+			continue
+		}
+		if free := s.FreeAt(t, least); free > s.Now() && (at == 0 || free < at) {
+			gpuType, at = t, free
+		}
+	}
+	return gpuType, at
 }
 
 // draining explains the wait of the job for which the guard holds nodes.

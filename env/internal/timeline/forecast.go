@@ -1,0 +1,85 @@
+package timeline
+
+import "math"
+
+// FreeAt is asked for every candidate, so it looks only so far. That covers four
+// nodes of eight, beyond which gangs are rare, and ends enough to free them.
+const (
+	freeAtGPUs = 32
+	freeAtEnds = 48
+)
+
+// FreeAt returns when a type is expected to have room for a gang, on one node
+// if its nodes are that large, provided that nothing else starts; -Inf if it has
+// room now. It looks a bounded way ahead, and so may be early for a busy cluster.
+func (l *Timeline) FreeAt(t, gpus int) float64 {
+	p := &l.pools[t]
+	if len(p.freeAt) == 0 {
+		l.forecast(t)
+	}
+	return p.freeAt[min(gpus, len(p.freeAt)-1)]
+}
+
+func (l *Timeline) forecast(t int) {
+	p, nodeSize := &l.pools[t], l.layout.NodeSize[t]
+	most, at := min(l.layout.TypeGPUs[t], freeAtGPUs), math.Inf(-1)
+	onOne, total := 0, p.free
+	if len(p.open) > 0 {
+		onOne = int(p.open[len(p.open)-1].Value)
+	}
+	fill := func() {
+		for n := len(p.freeAt); n <= most && (n <= onOne || n > nodeSize && n <= total); n++ {
+			p.freeAt = append(p.freeAt, at)
+		}
+	}
+	fill()
+	l.Releases(t, freeAtEnds, func(when float64, _, free int) bool {
+		at, total, onOne = when, total+1, max(onOne, free)
+		fill()
+		return len(p.freeAt) <= most
+	})
+	if len(p.freeAt) <= most {
+		p.freeAt = append(p.freeAt, at)
+	}
+}
+
+// Releases visits the busy GPUs of a type in the order in which they are expected
+// to come free, over at most limit ends and for as long as visit returns true.
+// free is how many the node then has. GPUs that are closed or reserved never come free.
+func (l *Timeline) Releases(t, limit int, visit func(at float64, node, free int) bool) {
+	if len(l.freed) < len(l.nodes) {
+		l.freed = make([]int, len(l.nodes))
+	}
+	ends, nodeOf := l.pools[t].ends, l.layout.NodeOf
+	seen, more := 0, true
+	for ; more && seen < min(limit, len(ends)); seen++ {
+		end := &ends[seen]
+		if l.gpus[end.Tie].last != end.Ref {
+			continue // a partner stays on
+		}
+		for g := end.Tie; more && g != None; g = l.gpus[g].next {
+			if n := int(nodeOf[g]); l.layout.TypeOf[n] == t && !l.gpus[g].closed && !l.nodes[n].reserved {
+				l.freed[n]++
+				more = visit(end.Value, n, l.nodes[n].free+l.freed[n])
+			}
+		}
+	}
+	for _, end := range ends[:seen] {
+		for g := end.Tie; g != None; g = l.gpus[g].next {
+			l.freed[nodeOf[g]] = 0
+		}
+	}
+}
+
+// FreeFrom returns when a job could have a GPU to itself: -Inf if it is free, and
+// +Inf if it is closed or reserved.
+func (l *Timeline) FreeFrom(g int) float64 {
+	switch held := &l.gpus[g]; {
+	case held.closed || l.nodes[l.layout.NodeOf[g]].reserved:
+		return math.Inf(1)
+	case held.head == None:
+		return math.Inf(-1)
+	default:
+		return held.until
+	}
+}
