@@ -32,6 +32,23 @@ type Job struct {
 	// job needs no profile, and never shares a GPU as one of a pair.
 	RunTimes map[string]float64 `json:"run_times,omitempty"`
 
+	// WorkUnknown says that Steps or RunTimes give only how the job's speed depends on
+	// its GPUs. Its length is then estimated, as that of a job which gives no work.
+	WorkUnknown bool `json:"work_unknown,omitempty"`
+
+	// User submitted the job, and Account is the team, project or namespace that it
+	// is charged to. Title is what the user called it, which other jobs may share.
+	User    string `json:"user,omitempty"`
+	Account string `json:"account,omitempty"`
+	Title   string `json:"name,omitempty"`
+	// Limit is the time limit asked for. It is evidence of the job's length, and
+	// kills nothing. One under 30 s or over 90 days counts as none; see [Job.Limited].
+	Limit float64 `json:"limit,omitempty"`
+	// Start is when the job really started, and Outcome how it ended, such as
+	// "completed" or "timeout". Policies see neither of a job in a log.
+	Start   *float64 `json:"start,omitempty"`
+	Outcome string   `json:"outcome,omitempty"`
+
 	// Deadline is a point in time, not a length of time.
 	Deadline float64 `json:"deadline,omitempty"`
 	// Weight scales the job's part of the cost: between 1e-9 and 1e9. Zero counts as 1.
@@ -111,6 +128,10 @@ func (j *Job) Validate() error {
 }
 
 func checkRanges(j *Job) error {
+	start := 0.0
+	if j.Start != nil {
+		start = *j.Start
+	}
 	for _, f := range [...]struct {
 		name             string
 		value, low, high float64
@@ -122,6 +143,8 @@ func checkRanges(j *Job) error {
 		{"max_gpus", float64(j.MaxGPUs), 0, MaxGPUs},
 		{"pod_gpus", float64(j.PodGPUs), 0, MaxGPUs},
 		{"priority", float64(j.Priority), math.MinInt32, math.MaxInt32},
+		{"limit", j.Limit, 0, math.MaxFloat64},
+		{"start", start, -MaxTime, MaxTime},
 		{"steps", j.Steps, 0, 1e18},
 		{"duration", j.Duration, 0, MaxTime},
 		{"weight", cmp.Or(j.Weight, 1), 1e-9, 1e9},
@@ -210,6 +233,16 @@ func (j *Job) Sizes() (least, most int) {
 	}
 	return least, most
 }
+
+// The range of a limit that says something. Slurm counts limits in minutes, and
+// sites that do not limit jobs give them all a year.
+const (
+	shortestLimit = 30
+	longestLimit  = 90 * 86400
+)
+
+// Limited reports whether the job has a Limit that can be believed.
+func (j *Job) Limited() bool { return j.Limit >= shortestLimit && j.Limit <= longestLimit }
 
 func (j *Job) fractional() bool { return j.Fraction > 0 && j.Fraction < 1 }
 

@@ -14,7 +14,7 @@ import (
 const Tolerance = 0.01
 
 // A Request is a job as policies see it: its work is an estimate, its Weight
-// and Memory have their defaults filled in, and its Accuracy is withheld.
+// and Memory have their defaults filled in, and its Accuracy, Start and Outcome are withheld.
 // It never changes.
 type Request struct {
 	// ID rises with the order of submission. It means nothing outside one
@@ -50,7 +50,7 @@ func (c *Cluster) request(job Job) (*Request, error) {
 		return nil, err
 	}
 	r := &Request{Job: job, cluster: c, Due: cmp.Or(job.Deadline, math.Inf(1)), steps: job.Steps, curve: job.Accuracy}
-	r.Accuracy = nil
+	r.Accuracy, r.Start, r.Outcome = nil, nil, ""
 	r.Weight = cmp.Or(r.Weight, 1)
 	r.Memory = cmp.Or(r.Memory, c.profile.Memory(r.Model))
 	r.listSizes()

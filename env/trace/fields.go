@@ -27,7 +27,7 @@ type field struct {
 
 var fields = func() (all []field) {
 	for f := range reflect.TypeFor[env.Job]().Fields() {
-		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); f.IsExported() && name != "-" {
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); f.IsExported() && name != "-" && name != "start" {
 			all = append(all, field{name, f.Index[0]})
 		}
 	}

@@ -112,7 +112,7 @@ func (r *reader) findColumns(l layout) error {
 		lack = "the table has no times: no column says when a job was submitted (submit)"
 	case r.format.selfContained:
 		return nil
-	case !has("gpus") && !has("resources"):
+	case !has("gpus") && !has("tres"):
 		lack = "no column counts a job's GPUs (gpus)"
 	case !has("steps") && !has("duration") && !has("run_times") && !timed:
 		lack = "no column gives a job's work (steps, duration, or start and end)"

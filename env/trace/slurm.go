@@ -21,7 +21,7 @@ var slurm = format{
 	marks: []string{"JobID|JobIDRaw", tresColumns},
 	columns: map[string]string{
 		"job": "JobID|JobIDRaw", "submit": "Submit|Eligible", "start": "Start", "end": "End",
-		"duration": "ElapsedRaw|Elapsed", "resources": tresColumns,
+		"duration": "ElapsedRaw|Elapsed", "tres": tresColumns,
 		"state": "State", "comment": "Comment", "free text": "JobName",
 	},
 	epoch:       true, // with SLURM_TIME_FORMAT=%s, and in JSON
@@ -81,7 +81,7 @@ func slurmJob(r *row) {
 // resource counts the job's GPUs or shards, and gives their type if they have
 // just one. Slurm lists them by type and once more in total.
 func (r *row) resource(kind string) (count int, gpuType string) {
-	column := r.column("resources")
+	column := r.column("tres")
 	var total, byType, types int
 	for item := range strings.SplitSeq(strings.ToLower(r.Cell(column)), ",") {
 		if !strings.Contains(item, kind) {
