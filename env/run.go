@@ -32,6 +32,9 @@ type Run struct {
 	slot, next int32 // its own, and that of the next tenant
 }
 
+// Speed returns the job's speed now, as a share of its speed with its GPUs to itself.
+func (r *Run) Speed() float64 { return r.work.Speed() }
+
 // running holds the jobs that are on GPUs, and the timeline that follows from them.
 type running struct {
 	cluster *Cluster

@@ -131,7 +131,10 @@ func TestRequestSetsItsTimeLimit(t *testing.T) {
 }
 
 func TestBadRequestsNameTheField(t *testing.T) {
-	s := start(t, nil)
+	s, resources := start(t, nil), map[int]int{}
+	for i := range api.MaxResources + 1 {
+		resources[i] = 1
+	}
 	for body, want := range map[string]string{
 		``:                                    "body: the JSON ends too early",
 		`[]`:                                  "body: it must be a JSON object",
@@ -145,17 +148,20 @@ func TestBadRequestsNameTheField(t *testing.T) {
 		snapshot("1e999", "", ""):             "now: it must be a finite number",
 		snapshot("1", "", "") + "{}":          "body: more follows",
 		snapshot(`1,"time_limit":-1`, "", ""): "time_limit: -1",
-		snapshot("1", "", small+`,{"job":"x","gpu":1}`):              "pending[1].gpu: unknown field",
-		snapshot("1", `{"job":"x","gpus":"1"}`, ""):                  "running[0].gpus: it must be a whole number, not string",
-		snapshot("1", "", `{"job":"x","gpus":-1,"duration":1}`):      "pending[0].gpus: -1",
-		snapshot("1", "", `{"job":"x","gpus":3,"duration":1}`):       "pending[0].gpus: no ",
-		snapshot("1.7e9", "", small+`,{"job":"x","gpus":1}`):         "pending[1].submit: it is missing",
-		snapshot("1", "", small+","+small):                           "pending[1].job: an earlier job",
-		snapshot("1", "", `{"job":"x","nodes":["a|b"]}`):             "pending[0].nodes: a name may not hold |",
-		snapshot("1", "", `null`):                                    "pending[0].job: the name",
-		snapshot("1", strings.Replace(old, "n:0", "n:2", 1), ""):     "running[0].on: ",
-		snapshot("1", "", `{"job":"`+strings.Repeat("x", 2000)+`"}`): "pending[0].job: the name must have 1 to 1024",
-		snapshot("1", "", strings.Repeat("{},", 100_000)+"{}"):       "pending: the list passes the limit",
+		snapshot("1", "", small+`,{"job":"x","gpu":1}`):                                   "pending[1].gpu: unknown field",
+		snapshot("1", `{"job":"x","gpus":"1"}`, ""):                                       "running[0].gpus: it must be a whole number, not string",
+		snapshot("1", "", `{"job":"x","gpus":-1,"duration":1}`):                           "pending[0].gpus: -1",
+		snapshot("1", "", `{"job":"x","gpus":3,"duration":1}`):                            "pending[0].gpus: no ",
+		snapshot("1.7e9", "", small+`,{"job":"x","gpus":1}`):                              "pending[1].submit: it is missing",
+		snapshot("1", "", small+","+small):                                                "pending[1].job: an earlier job",
+		snapshot("1", "", `{"job":"x","resources":{"":1}}`):                               "pending[0].resources: a name must",
+		`{"now":1,"nodes":[{"resources":` + string(must(json.Marshal(resources))) + `}]}`: "nodes[0].resources: they pass the limit of 64",
+		snapshot(`1,"history":{"counted":"`+strings.Repeat("A", 2e6)+`"}`, "", ""):        "history.counted: it passes",
+		snapshot("1", "", `{"job":"x","nodes":["a|b"]}`):                                  "pending[0].nodes: a name may not hold |",
+		snapshot("1", "", `null`):                                                         "pending[0].job: the name",
+		snapshot("1", strings.Replace(old, "n:0", "n:2", 1), ""):                          "running[0].on: ",
+		snapshot("1", "", `{"job":"`+strings.Repeat("x", 2000)+`"}`):                      "pending[0].job: the name must have 1 to 1024",
+		snapshot("1", "", strings.Repeat("{},", 100_000)+"{}"):                            "pending: the list passes the limit",
 	} {
 		s.expect(400, `{"error":"`+want, "POST /v1/decide", body)
 	}

@@ -12,8 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/roost/roost/serve/internal/api"
-	"github.com/roost/roost/serve/internal/core"
-	"github.com/roost/roost/serve/kube/internal/gate"
+	"github.com/roost/roost/serve/internal/round"
 	"github.com/roost/roost/serve/kube/internal/inventory"
 	"github.com/roost/roost/serve/kube/internal/plan"
 	"github.com/roost/roost/serve/kube/internal/workload"
@@ -29,78 +28,67 @@ type stall struct {
 	until  time.Time
 }
 
-// A releaser is active mode: it carries out each round.
-type releaser struct {
-	*controller
-	keeper  gate.Keeper
-	events  *events
-	stalled map[string]stall // by job
-}
-
-func newReleaser(c *controller, e *events) *releaser {
-	return &releaser{controller: c, keeper: c.api.keeper(), events: e, stalled: map[string]stall{}}
-}
-
-func (r *releaser) prepare(cluster *plan.Cluster) {
-	cluster.Queued = func(pod *workload.Pod) bool { return pod.GPUs > 0 && workload.Gated(pod.Pod) }
-	maps.DeleteFunc(r.stalled, func(_ string, s stall) bool { return cluster.Now.After(s.until) })
-	cluster.Stalled = map[string]string{}
-	for job, s := range r.stalled {
-		cluster.Stalled[job] = s.reason
+// queueGated picks the pods that active mode decides on.
+func (b *backend) queueGated() {
+	b.cluster.Queued = func(pod *workload.Pod) bool { return pod.GPUs > 0 && workload.Gated(pod.Pod) }
+	maps.DeleteFunc(b.stalled, func(_ string, s stall) bool { return b.cluster.Now.After(s.until) })
+	b.cluster.Stalled = map[string]string{}
+	for job, s := range b.stalled {
+		b.cluster.Stalled[job] = s.reason
 	}
-	r.metrics.countGates(cluster.Pods)
+	b.metrics.countGates(b.cluster.Pods)
 }
 
-// finish acts only once the round is in the log.
-func (r *releaser) finish(ctx context.Context, cluster *plan.Cluster, round *plan.Round, record core.Round) error {
-	if err := r.core.Record(record); err != nil {
+func (b *backend) Apply(ctx context.Context, decisions []api.Decision) error {
+	verdicts, err := b.view.Verdicts(decisions)
+	if err != nil {
 		return err
 	}
-	for _, pods := range round.Unfinished {
-		r.settle(ctx, pods, r.release(ctx, pods, "this completes a decision that was interrupted"))
+	for _, pods := range b.view.Unfinished {
+		b.noteFailure(ctx, pods[0], b.release(ctx, pods, "this completes a decision that was interrupted"))
 	}
-	for _, verdict := range round.Verdicts {
-		r.events.ignored(verdict.Job)
+	for _, verdict := range verdicts {
+		b.events.ignored(verdict.Job)
 		if verdict.Action == api.Start {
-			r.settle(ctx, verdict.Job.Pods, r.start(ctx, verdict))
+			b.noteFailure(ctx, verdict.Job.Pods[0], b.start(ctx, verdict))
 		} else {
-			r.events.waiting(verdict, cluster.Now)
+			b.events.waiting(verdict, b.cluster.Now)
 		}
 	}
-	for _, pod := range round.Abandoned {
-		freed, err := r.keeper.Free(ctx, pod.Pod)
-		r.settle(ctx, []*workload.Pod{pod}, err)
+	for _, pod := range b.view.Abandoned {
+		freed, err := b.api.keeper().Free(ctx, pod.Pod)
+		b.noteFailure(ctx, pod, err)
 		if err == nil {
-			r.mirror.written[pod.UID] = freed
-			r.events.abandoned(pod)
+			b.mirror.written[pod.UID] = freed
+			b.events.abandoned(pod)
 		}
 	}
-	r.events.displaced(cluster)
-	r.events.forgetAllBut(cluster.Pods)
+	b.events.displaced(&b.cluster)
+	b.events.forgetAllBut(b.cluster.Pods)
 	return nil
 }
 
 // start writes the decision on every pod of the job, and only then releases them.
-func (r *releaser) start(ctx context.Context, verdict plan.Verdict) error {
+func (b *backend) start(ctx context.Context, verdict plan.Verdict) error {
 	pods := slices.Clone(verdict.Job.Pods)
-	for i, seat := range verdict.Seats {
-		placed, err := r.keeper.Place(ctx, pods[i].Pod, seat.Placement, seat.Stack == inventory.HAMi)
+	for i, to := range verdict.Placements {
+		placed, err := b.api.keeper().Place(ctx, pods[i].Pod, to.Placement, to.Stack == inventory.HAMi)
 		if err != nil {
 			return err
 		}
-		r.mirror.written[placed.UID], pods[i] = placed, workload.Read(placed, nil)
+		b.mirror.written[placed.UID], pods[i] = placed, workload.Read(placed, nil)
 	}
-	return r.release(ctx, pods, fmt.Sprintf("%s (decided by %s)", verdict.Reason, verdict.Source))
+	return b.release(ctx, pods, fmt.Sprintf("%s (decided by %s)", verdict.Reason, verdict.Source))
 }
 
 // release lets go of pods that carry their placements. Claims come first, as
 // they are what may be refused. Once one gate is off there is no way back, so a
 // failure then does not stop the rest, and the next round tries it again.
-func (r *releaser) release(ctx context.Context, pods []*workload.Pod, reason string) error {
+func (b *backend) release(ctx context.Context, pods []*workload.Pod, reason string) error {
 	for _, pod := range pods {
 		placement, _ := workload.PlacementOf(pod.Pod)
-		if err := r.keeper.EnsureClaim(ctx, pod.Pod, placement.Cards); refused(err) {
-			r.unplace(ctx, pods)
+		if err := b.api.keeper().EnsureClaim(ctx, pod.Pod, placement.Cards); refused(err) {
+			b.unplace(ctx, pods)
 			return err
 		} else if err != nil {
 			return err
@@ -109,25 +97,25 @@ func (r *releaser) release(ctx context.Context, pods []*workload.Pod, reason str
 	var failures []error
 	for i, pod := range pods {
 		placement, _ := workload.PlacementOf(pod.Pod)
-		released, err := r.keeper.Release(ctx, pod.Pod, placement.Node)
+		released, err := b.api.keeper().Release(ctx, pod.Pod, placement.Node)
 		if err != nil && i == 0 {
 			return err
 		} else if err != nil {
 			failures = append(failures, err)
 			continue
 		}
-		r.mirror.written[pod.UID] = released
-		r.metrics.released.Inc()
-		r.events.released(pod, placement, reason)
+		b.mirror.written[pod.UID] = released
+		b.metrics.released.Inc()
+		b.events.released(pod, placement, reason)
 	}
 	return errors.Join(failures...)
 }
 
 // unplace gives up a decision at once, since its GPUs are kept while it stands.
-func (r *releaser) unplace(ctx context.Context, pods []*workload.Pod) {
+func (b *backend) unplace(ctx context.Context, pods []*workload.Pod) {
 	for _, pod := range pods {
-		if unplaced, err := r.keeper.Unplace(ctx, pod.Pod); err == nil { // otherwise it soon goes stale
-			r.mirror.written[pod.UID] = unplaced
+		if unplaced, err := b.api.keeper().Unplace(ctx, pod.Pod); err == nil { // otherwise it soon goes stale
+			b.mirror.written[pod.UID] = unplaced
 		}
 	}
 }
@@ -137,23 +125,21 @@ func refused(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
-// settle deals with the outcome of a change to a job's pods. A pod that was
-// deleted or edited meanwhile is no fault: the next round sees it.
-func (r *releaser) settle(ctx context.Context, pods []*workload.Pod, err error) {
+// noteFailure deals with the error, if any, of a change to a pod's job. A pod that
+// was deleted or edited meanwhile is no fault: the next round sees it.
+func (b *backend) noteFailure(ctx context.Context, pod *workload.Pod, err error) {
 	if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return
 	}
-	warn(ctx, r.core.Log(), "a release failed", err)
+	round.Warn(ctx, b.log, "a release failed", err)
 	if refused(err) {
-		r.stalled[pods[0].JobName()] = stall{"its release was refused: " + err.Error(), time.Now().Add(stallTime)}
+		b.stalled[pod.JobName()] = stall{"its release was refused: " + err.Error(), time.Now().Add(stallTime)}
 	}
 }
 
-// failing frees every pod, as the watchdog would if it did not see a live Lease.
-func (r *releaser) failing(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, roundLimit)
-	defer cancel()
-	warn(ctx, r.core.Log(), "some pods could not be freed", r.keeper.FreeAll(ctx, func(pod *corev1.Pod) {
-		r.events.failedOpen(pod, "Roost cannot decide or cannot write its log")
-	}))
+// FailOpen frees every pod, as the watchdog would if it did not see a live Lease.
+func (b *backend) FailOpen(ctx context.Context) error {
+	return b.api.keeper().FreeAll(ctx, func(pod *corev1.Pod) {
+		b.events.failedOpen(pod, "Roost cannot decide or cannot write its log")
+	})
 }

@@ -141,6 +141,8 @@ func (e *events) abandoned(pod *workload.Pod) {
 	switch _, placed := workload.PlacementOf(pod.Pod); {
 	case pod.GPUs == 0:
 		e.failedOpen(pod.Pod, "it asks for no GPU")
+	case workload.Gated(pod.Pod):
+		e.failedOpen(pod.Pod, plan.UnevenGang)
 	case placed:
 		e.failedOpen(pod.Pod, "it did not bind after its release, so its GPUs are no longer kept for it")
 	default:

@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 	"time"
 
@@ -24,6 +23,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/roost/roost/serve"
+	"github.com/roost/roost/serve/internal/round"
 	"github.com/roost/roost/serve/kube/internal/gate"
 )
 
@@ -57,9 +57,9 @@ func Run(ctx context.Context, server *serve.Server, config Config) error {
 	if err != nil {
 		return err
 	}
-	measures := newMetrics(core.Metrics())
+	measures, loop := newMetrics(core.Metrics()), round.New(core, !config.Active)
 	if !config.Active {
-		return newController(core, api, config, measures).run(ctx, &shadow{core: core})
+		return newBackend(core, api, config, measures, nil).run(ctx, loop)
 	}
 	lease, err := parseLease(config.Lease)
 	if err != nil {
@@ -77,8 +77,7 @@ func Run(ctx context.Context, server *serve.Server, config Config) error {
 		return lead(ctx, api, lease, func(ctx context.Context) error {
 			measures.leader.Set(1)
 			defer measures.stepDown()
-			c := newController(core, api, config, measures)
-			return c.run(ctx, newReleaser(c, events))
+			return newBackend(core, api, config, measures, events).run(ctx, loop)
 		})
 	})
 	return group.Wait()
@@ -126,11 +125,4 @@ func parseLease(text string) (leaseName, error) {
 		return leaseName{}, fmt.Errorf("lease: %q is not NAMESPACE/NAME", text)
 	}
 	return leaseName{namespace, name}, nil
-}
-
-// warn logs an error, unless there is none or ctx has ended and is the cause.
-func warn(ctx context.Context, log *slog.Logger, message string, err error) {
-	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
-		log.Warn(message, "error", err)
-	}
 }

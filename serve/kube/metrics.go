@@ -11,8 +11,8 @@ import (
 )
 
 type metrics struct {
-	leader, gated    prometheus.Gauge
-	rounds, released prometheus.Counter
+	leader, gated prometheus.Gauge
+	released      prometheus.Counter
 	// oldestGate is a Unix time, or 0. Its age goes on rising if rounds stop.
 	oldestGate atomic.Int64
 }
@@ -22,7 +22,6 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 	m := &metrics{
 		leader:   add.NewGauge(prometheus.GaugeOpts{Name: "roost_leader", Help: "1 while this process holds the Lease."}),
 		gated:    add.NewGauge(prometheus.GaugeOpts{Name: "roost_gated_pods", Help: "Pods behind Roost's scheduling gate."}),
-		rounds:   add.NewCounter(prometheus.CounterOpts{Name: "roost_rounds_total", Help: "Looks at the cluster that were decided and recorded."}),
 		released: add.NewCounter(prometheus.CounterOpts{Name: "roost_released_pods_total", Help: "Pods released toward a node."}),
 	}
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "roost_oldest_gate_seconds", Help: "Age of the oldest gated pod; 0 if there is none."}, func() float64 {

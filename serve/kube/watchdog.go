@@ -9,11 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
+
+	"github.com/roost/roost/serve/internal/round"
 )
 
-// DefaultGrace is how long pods wait for a Roost that has stopped. It leaves a
-// standby time to take over, and frees them well within a minute.
-const DefaultGrace = 30 * time.Second
+// DefaultGrace is how long pods wait for a Roost that has stopped. Its 30 s leave
+// a standby time to take over, and free them well within a minute.
+const DefaultGrace = round.Grace
 
 // Watchdog frees every pod that Roost holds back whenever the Lease, given as
 // NAMESPACE/NAME, has not been renewed for grace. It runs until ctx ends. The
@@ -41,13 +43,13 @@ func Watchdog(ctx context.Context, kubeconfig, lease string, grace time.Duration
 	alive := time.Now()
 	for ctx.Err() == nil {
 		at, err := renewal(ctx, api, name)
-		warn(ctx, log, "the lease cannot be read", err)
+		round.Warn(ctx, log, "the lease cannot be read", err)
 		if at != nil && !at.Equal(&renewed) {
 			renewed, alive = *at, time.Now()
 		}
 		if time.Since(alive) > grace {
-			limited, cancel := context.WithTimeout(ctx, roundLimit)
-			warn(ctx, log, "some pods could not be freed", api.keeper().FreeAll(limited, func(pod *corev1.Pod) {
+			limited, cancel := context.WithTimeout(ctx, round.Limit)
+			round.Warn(ctx, log, "some pods could not be freed", api.keeper().FreeAll(limited, func(pod *corev1.Pod) {
 				log.Warn("freed a pod", "pod", pod.Namespace+"/"+pod.Name)
 				events.failedOpen(pod, "Roost has no leader")
 			}))

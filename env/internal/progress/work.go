@@ -27,6 +27,9 @@ func (w *Work) Done(now float64) float64 { return w.done + w.rate*(now-w.since) 
 // Remaining returns the seconds that the job is expected to need alone from now on.
 func (w *Work) Remaining(now float64) float64 { return max(w.Total-w.Done(now), 0) * w.Alone }
 
+// Speed returns the job's speed now, as a share of its speed alone.
+func (w *Work) Speed() float64 { return w.rate * w.Alone }
+
 // SetSpeed has the job run from now on at a share of its speed alone.
 func (w *Work) SetSpeed(now, speed float64) {
 	w.done, w.since, w.rate = w.Done(now), now, speed/w.Alone

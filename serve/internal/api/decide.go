@@ -35,7 +35,7 @@ const (
 
 // The causes of a wait.
 const (
-	NoRoom   = "no_room"  // nothing that the job may use is free or can be shared
+	NoRoom   = "no_room"  // no GPUs that the job may use can take it now
 	Reserved = "reserved" // the starvation guard is draining nodes for the job
 	Held     = "held"     // it could start, and the policy chose to wait
 	Queued   = "queued"   // it could start, but other jobs were weighed first

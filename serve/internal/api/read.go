@@ -2,6 +2,7 @@ package api
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,11 +18,14 @@ import (
 const (
 	MaxName  = 1024   // bytes; a namespace, a gang and a pod of Kubernetes take under half
 	MaxNodes = 50_000 // ten times what Kubernetes supports
+	// MaxResources is for one node or job. Each is checked at every placement, and real ones have under ten.
+	MaxResources = 64
 
-	maxJobs      = 100_000     // running, and as many pending: together above Kubernetes' 150,000 pods
-	maxTypes     = 64          // each job keeps a run time for each, and real clusters have a handful
-	maxPinned    = 200_000_000 // nodes × jobs that name their nodes, each of which keeps a mark for every node
-	maxTimeLimit = 3600        // seconds; whoever needs longer can ask for no limit
+	maxJobs      = 100_000      // running, and as many pending: together above Kubernetes' 150,000 pods
+	maxTypes     = 64           // each job keeps a run time for each, and real clusters have a handful
+	maxPinned    = 200_000_000  // nodes × jobs that name their nodes, each of which keeps a mark for every node
+	maxCounted   = 16 * maxJobs // bytes of history.counted, which takes under 6 for each running or pending job
+	maxTimeLimit = 3600         // seconds; whoever needs longer can ask for no limit
 )
 
 // unixTime is the least value of now that is taken to count from 1970. It is
@@ -71,11 +75,17 @@ func ReadRequest(body io.Reader) (*Request, error) {
 // CheckLimits refuses sizes far beyond real use, and names that the log or a
 // trace cannot hold.
 func CheckLimits(s *env.Snapshot) error {
+	if s.History != nil && len(s.History.Counted) > maxCounted {
+		return fmt.Errorf("history.counted: it passes the limit of %d bytes", maxCounted)
+	}
 	types, pinned := map[string]bool{}, 0
 	for i := range s.Nodes {
 		node := &s.Nodes[i]
 		if max(len(node.Name), len(node.Type)) > MaxName {
 			return fmt.Errorf("nodes[%d].name: it, or its gpu_type, passes the limit of %d bytes", i, MaxName)
+		}
+		if err := checkResources(node.Resources); err != nil {
+			return fmt.Errorf("nodes[%d].%w", i, err)
 		}
 		types[strings.ToLower(node.Type)] = true
 		if len(types) > maxTypes {
@@ -90,7 +100,7 @@ func CheckLimits(s *env.Snapshot) error {
 		if pinned > maxPinned {
 			return fmt.Errorf("%s[%d].nodes: jobs that name their nodes, times nodes, pass the limit of %d", list, i, maxPinned)
 		}
-		if err := checkSeparators(job); err != nil {
+		if err := cmp.Or(checkResources(job.Resources), checkSeparators(job)); err != nil {
 			return fmt.Errorf("%s[%d].%w", list, i, err)
 		}
 		return nil
@@ -103,6 +113,18 @@ func CheckLimits(s *env.Snapshot) error {
 	for i := range s.Pending {
 		if err := check("pending", i, &s.Pending[i]); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+func checkResources(amounts map[string]float64) error {
+	if len(amounts) > MaxResources {
+		return fmt.Errorf("resources: they pass the limit of %d", MaxResources)
+	}
+	for name := range amounts {
+		if name == "" || len(name) > MaxName || strings.ContainsAny(name, "|=") { // so that a cell of a trace could hold it
+			return fmt.Errorf("resources: a name must have 1 to %d bytes, and may not hold | or =", MaxName)
 		}
 	}
 	return nil

@@ -1,12 +1,12 @@
 // Package core is a server without its transport. The HTTP routes stand on it,
-// and so does a front end that finds its own snapshots, such as Kubernetes:
+// and so does the round loop. Both take these steps for each snapshot:
 //
-//	answer, err := c.Decide(ctx, snapshot, c.TimeLimit()) // as often as needed; records nothing
+//	snapshot.History = c.WithEnds(&snapshot, departures)
+//	answer, err := c.Decide(ctx, snapshot, c.TimeLimit()) // records nothing
 //	err = c.Record(core.Round{Snapshot: snapshot, Decisions: answer.Decisions, State: answer.State})
 //	// only now act on the decisions
 //
-// To refuse a start, decide again without the job or with fewer Job.Nodes, and
-// record a wait of cause [api.Blocked] for it. A Core is safe for concurrent use.
+// A Core is safe for concurrent use.
 package core
 
 import (
@@ -54,6 +54,7 @@ type Core struct {
 
 	mu     sync.Mutex // orders changes to the view as their events are in the log
 	view   view
+	meter  meter
 	seq    uint64 // of the latest event, durable or not
 	checks []func() error
 }

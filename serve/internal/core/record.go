@@ -22,7 +22,7 @@ type Round struct {
 	// Decisions are about the snapshot's jobs. A wait that has not changed is not
 	// logged again, nor is a start in shadow mode.
 	Decisions []api.Decision
-	// State, if not nil, gives the expected ends of running jobs.
+	// State, if not nil, gives the speeds and expected ends of running jobs.
 	State *env.State
 	// Shadow says that the decisions are not acted on, so their jobs keep waiting.
 	Shadow      bool
@@ -53,6 +53,7 @@ func (c *Core) Record(r Round) error {
 	nodes := c.reports.Judge(&r.Snapshot, c.config.Profile, time.Now())
 	return c.write(func(e *edit) {
 		c.view.update(e, &r, nodes)
+		c.meter.update(&r)
 		e.putValues(r.Values)
 	})
 }

@@ -107,6 +107,9 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 }
 
 func (v *view) updateNodes(e *edit, nodes []api.Node) {
+	for i := range nodes {
+		nodes[i].Resources = nil // they change with every pod that comes or goes, which would flood the log
+	}
 	if slices.EqualFunc(v.nodes, nodes, sameNode) {
 		return
 	}

@@ -15,18 +15,20 @@ import (
 // A node is one machine's page in the books.
 type node struct {
 	*inventory.Node
-	index, firstGPU int // as the cluster numbers nodes and GPUs
+	firstGPU int // as the cluster numbers them
 
 	taken   []bool // by card: some pod holds it
 	blocked []bool // by card: nothing may start on it, not even as one of a pair
 	// free is what is left of CPU, memory and the like, and drained what will be
 	// once the GPU pods have ended.
 	free, drained workload.Resources
+	// described is what the snapshot's running jobs are said to hold of them.
+	described workload.Resources
 }
 
 func newNode(found *inventory.Node) *node {
 	n := &node{Node: found, taken: make([]bool, len(found.Cards)), free: workload.Amounts(found.Status.Allocatable)}
-	n.drained = maps.Clone(n.free)
+	n.drained, n.described = maps.Clone(n.free), workload.Resources{}
 	for _, card := range found.Cards {
 		n.blocked = append(n.blocked, card.Lost || !found.Open())
 	}
@@ -77,8 +79,8 @@ func (n *node) held(names []string) (cards []int) {
 	return cards
 }
 
-// promised returns the cards to which Roost sent the pod, if they are on this node.
-func (n *node) promised(pod *workload.Pod) (cards []int) {
+// sentTo returns the cards to which Roost sent the pod, if they are on this node.
+func (n *node) sentTo(pod *workload.Pod) (cards []int) {
 	placement, _ := workload.PlacementOf(pod.Pod)
 	if placement.Node != n.Name || len(placement.Cards) != pod.GPUs {
 		return nil
@@ -117,19 +119,26 @@ func (n *node) withdrawMissing() {
 	}
 }
 
-// close lets nothing more start on the node in this round.
-func (n *node) close() {
-	for i := range n.blocked {
-		n.blocked[i] = true
-	}
-}
-
 func (n *node) shareable() bool {
 	return !slices.ContainsFunc(n.Cards, func(card inventory.Card) bool { return !card.Shareable })
 }
 
-func (n *node) describe() env.Node {
-	described := n.Describe()
+// forJobs returns what the node has for a snapshot's running and waiting jobs together.
+func (n *node) forJobs() workload.Resources {
+	all := maps.Clone(n.free)
+	for name, amount := range n.described {
+		all[name] += amount
+	}
+	return all
+}
+
+// describe returns the node with the named ones of these resources.
+func (n *node) describe(names []corev1.ResourceName, resources workload.Resources) env.Node {
+	described, listed := n.Describe(), make(workload.Resources, len(names))
+	for _, name := range names {
+		listed[name] = max(resources[name], 0)
+	}
+	described.Resources = listed.Units()
 	for i, blocked := range n.blocked {
 		if blocked {
 			described.Unavailable = append(described.Unavailable, i)
@@ -138,22 +147,22 @@ func (n *node) describe() env.Node {
 	return described
 }
 
-// A seat is a pod's place on a node.
-type seat struct {
+// A holding is a pod's cards on a node.
+type holding struct {
 	node  *node
 	cards []int
 }
 
 // gpuNames spells the cards as a snapshot does.
-func (s seat) gpuNames() (names []string) {
-	for _, i := range s.cards {
-		names = append(names, s.node.Name+":"+strconv.Itoa(i))
+func (h holding) gpuNames() (names []string) {
+	for _, i := range h.cards {
+		names = append(names, h.node.Name+":"+strconv.Itoa(i))
 	}
 	return names
 }
 
-func (s seat) block() {
-	for _, i := range s.cards {
-		s.node.blocked[i] = true
+func (h holding) block() {
+	for _, i := range h.cards {
+		h.node.blocked[i] = true
 	}
 }

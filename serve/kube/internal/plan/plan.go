@@ -1,10 +1,9 @@
-// Package plan works out one round of scheduling from a cluster's objects. It
-// keeps the books of GPUs, CPU and memory, shows the policy one priority at a
-// time, and checks each start against the books. It does no I/O.
+// Package plan translates between Kubernetes' objects and Roost's. It describes
+// a cluster as a snapshot, and turns the decisions on that into a placement for
+// each pod. It decides nothing, and does no I/O.
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -12,28 +11,23 @@ import (
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/profile"
-	"github.com/roost/roost/serve/internal/api"
+	"github.com/roost/roost/serve/internal/round"
 	"github.com/roost/roost/serve/kube/internal/inventory"
 	"github.com/roost/roost/serve/kube/internal/workload"
 )
 
-// A Planner plans round after round. What it remembers between them only
-// refines its choices: a new one never books a GPU twice.
+// A Planner describes a cluster round after round. What it remembers between
+// them only refines its descriptions: a new one never books a GPU twice.
 type Planner struct {
 	Profile *profile.Profile
-	Rules   env.Rules
 	// UsualDuration is the run time expected of a job that does not give its work.
 	UsualDuration time.Duration
 	// Shadow says that Roost places no pod, so that every one counts as a job.
 	Shadow bool
 
-	history *env.History
-	strays  map[types.UID]time.Time // since when there has been room for each
-	submits map[string]float64      // of running gangs, whose oldest pod may end first
+	roomSince map[types.UID]time.Time // for each unmanaged pod that is pending
+	submits   map[string]float64      // of running gangs, whose oldest pod may end first
 }
-
-// Decide settles a snapshot with the policy.
-type Decide func(env.Snapshot) (*api.Answer, error)
 
 // A Cluster is what a round starts from.
 type Cluster struct {
@@ -47,100 +41,48 @@ type Cluster struct {
 	Stalled map[string]string
 }
 
-// A Round is what is to be done.
-type Round struct {
-	// Snapshot is the cluster before the verdicts, and State after. State is nil
-	// where no node has GPUs.
-	Snapshot env.Snapshot
-	State    *env.State
-	// Verdicts has one entry for each queued job.
-	Verdicts []Verdict
+// A View is a cluster as Roost sees it, with the pods that need a change but no decision.
+type View struct {
+	round.Observation
 	// Unfinished are, job by job, the gated pods of earlier decisions that stand.
 	Unfinished [][]*workload.Pod
-	// Abandoned are the pods to leave to kube-scheduler: released ones that do
-	// not bind, gated ones that ask for no GPU, and ungated ones that are owed a claim.
+	// Abandoned are the pods to leave to kube-scheduler: released ones that do not
+	// bind, gated ones that ask for no GPU, ungated ones that are owed a claim, and
+	// those of a gang that Roost cannot describe.
 	Abandoned []*workload.Pod
+
+	books *books
+	queue map[string]*queuedJob // by name
 }
 
-// A Verdict starts a job, or says why it waits.
-type Verdict struct {
-	api.Decision
-	Job *workload.Job
-	// Seats has, for a start, an entry for each of the job's pods.
-	Seats []Seat
-	// Stuck is set where the wait will not end unless someone changes something.
-	Stuck bool
-}
+// Observe describes the cluster.
+func (p *Planner) Observe(c Cluster) (*View, error) {
+	// 1. Sort the pods by what a round does with them.
+	b := p.newBooks(c.Now, c.Nodes)
+	v := &View{books: b, queue: map[string]*queuedJob{}}
+	pods := classify(c, v)
 
-// A Seat is where one pod is to go.
-type Seat struct {
-	workload.Placement
-	Stack inventory.Stack
-}
+	// 2. Book those that are on a node, or on their way to one.
+	b.assignCards(pods.placed)
+	b.blockOrphans(c.Claims, slices.Concat(append(pods.queued, pods.placed)...))
 
-func blocked(job *workload.Job, reason string, stuck bool) Verdict {
-	return Verdict{Job: job, Stuck: stuck, Decision: api.Decision{
-		Job: job.Name, Action: api.Wait, Source: env.SourceForced, Confidence: 1, Cause: api.Blocked, Reason: reason,
-	}}
-}
-
-// Plan decides on every queued job.
-func (p *Planner) Plan(c Cluster, decide Decide) (*Round, error) {
-	b, err := p.newBooks(c.Now, c.Nodes)
+	// 3. Describe them as running jobs. What the others hold, or are about to get
+	// from kube-scheduler, comes off their nodes.
+	b.asked = b.askedFor(pods.queued)
+	var err error
+	b.drained, err = b.newCluster(b.describeNodes(func(n *node) workload.Resources { return n.drained }))
 	if err != nil {
 		return nil, err
 	}
-	round := new(Round)
-	pods := call(c, round)
-	b.seatPods(pods.seated)
-	b.blockOrphans(c.Claims, slices.Concat(append(pods.queued, pods.seated)...))
-	b.describeRunning(pods.seated)
-	b.keepRoom(pods.strays)
-	round.Snapshot = b.snapshot(nil)
+	b.describeRunning(pods.placed)
+	b.keepRoom(pods.unmanaged)
+	v.Snapshot = env.Snapshot{Now: workload.Seconds(c.Now), Nodes: b.describeNodes((*node).forJobs), Running: b.running}
+	b.cluster, err = b.newCluster(v.Snapshot.Nodes)
+	if err != nil {
+		return nil, err
+	}
 
-	candidates := b.sift(&pods, c.Stalled, round)
-	slices.SortStableFunc(candidates, func(x, y *candidate) int { return cmp.Compare(y.Priority, x.Priority) })
-	for len(candidates) > 0 {
-		size := 1
-		for size < len(candidates) && candidates[size].Priority == candidates[0].Priority {
-			size++
-		}
-		verdicts, err := b.settle(candidates[:size], decide)
-		if err != nil {
-			return nil, err
-		}
-		round.Verdicts, candidates = append(round.Verdicts, verdicts...), candidates[size:]
-	}
-	if b.cluster != nil {
-		round.State, err = env.Restore(b.snapshot(nil), p.Profile, p.Rules)
-	}
-	return round, err
-}
-
-// sift adds the queued jobs to the round's snapshot, and returns those that the
-// policy may see. The rest get their verdicts here.
-func (b *books) sift(pods *roll, stalled map[string]string, round *Round) (candidates []*candidate) {
-	running := make(map[string]bool, len(b.running))
-	for i := range b.running {
-		running[b.running[i].Name] = true
-	}
-	for _, group := range pods.queued {
-		job := workload.NewJob(group, b.Profile, b.UsualDuration)
-		reason, stuck := pods.unready(group)
-		if why := stalled[job.Name]; why != "" {
-			reason, stuck = why, true
-		}
-		if running[job.Name] { // the rest of a gang that runs already
-			job.Name += "/" + group[0].Name
-		}
-		round.Snapshot.Pending = append(round.Snapshot.Pending, job.Job)
-		if reason != "" {
-			round.Verdicts = append(round.Verdicts, blocked(job, reason, stuck))
-		} else if c, err := b.admit(job); err != nil {
-			round.Verdicts = append(round.Verdicts, blocked(job, "it does not fit the cluster: "+err.Error(), true))
-		} else {
-			candidates = append(candidates, c)
-		}
-	}
-	return candidates
+	// 4. Describe the queued pods as jobs that may start, or say why they may not.
+	v.describeQueue(&pods, c.Stalled)
+	return v, nil
 }

@@ -1,7 +1,6 @@
 package plan_test
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -37,6 +36,7 @@ const (
 // A world is a cluster whose pods were all created at the epoch.
 type world struct {
 	plan.Planner
+	rules  env.Rules
 	policy env.Policy // FIFO if nil
 	nodes  []*corev1.Node
 	slices []*resourcev1.ResourceSlice
@@ -45,7 +45,7 @@ type world struct {
 }
 
 func newWorld(nodes ...*corev1.Node) *world {
-	return &world{nodes: nodes, Planner: plan.Planner{Profile: profile.Builtin(), Rules: env.Rules{JCTWeight: 0.25, MaxWait: 3600}, UsualDuration: time.Hour}}
+	return &world{nodes: nodes, rules: env.Rules{JCTWeight: 0.25, MaxWait: 3600}, Planner: plan.Planner{Profile: profile.Builtin(), UsualDuration: time.Hour}}
 }
 
 func v100(name string, gpus int) *corev1.Node { return fixture.Node(name, "v100", gpus) }
@@ -62,41 +62,67 @@ func (w *world) add(lines ...string) *world {
 	return w
 }
 
-func (w *world) plan(t *testing.T, after time.Duration) *plan.Round {
-	t.Helper()
-	cluster := plan.Cluster{Now: epoch.Add(after), Claims: w.claims, Queued: func(p *workload.Pod) bool { return p.GPUs > 0 && workload.Gated(p.Pod) }}
+func (w *world) observe(now time.Time) (*plan.View, error) {
+	cluster := plan.Cluster{Now: now, Claims: w.claims, Queued: func(p *workload.Pod) bool { return p.GPUs > 0 && workload.Gated(p.Pod) }}
 	cluster.Nodes, _ = inventory.Read(w.nodes, w.slices)
 	for _, pod := range w.pods {
 		cluster.Pods = append(cluster.Pods, workload.Read(pod, w.claims))
 	}
+	return w.Observe(cluster)
+}
+
+// An outcome is a view, and what was decided on it.
+type outcome struct {
+	*plan.View
+	Verdicts []plan.Verdict
+	state    *env.State // before the decisions
+}
+
+// remaining returns the seconds that the running jobs are expected to need.
+func (o *outcome) remaining() (seconds float64) {
+	for run := range o.state.Running() {
+		seconds += o.state.Remaining(run)
+	}
+	return seconds
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (w *world) plan(t *testing.T, after time.Duration) *outcome {
+	t.Helper()
+	o := &outcome{View: must(w.observe(epoch.Add(after)))}
 	decider := decide.Decider{Name: "test", Failed: func(err error) { t.Error(err) }, Build: func() (env.Policy, error) {
 		if w.policy != nil {
 			return w.policy, nil
 		}
 		return agent.New("fifo", agent.Options{})
 	}}
-	round, err := w.Plan(cluster, func(snapshot env.Snapshot) (*api.Answer, error) {
-		state, err := env.Restore(snapshot, w.Profile, w.Rules)
-		if err != nil {
-			return nil, err
-		}
-		return decider.Decide(context.Background(), state, 0)
-	})
-	if err != nil {
-		t.Fatal(err)
+	var decisions []api.Decision
+	if len(o.Snapshot.Nodes) > 0 {
+		o.state = must(env.Restore(o.Snapshot, w.Profile, w.rules))
+		decisions = must(decider.Decide(t.Context(), o.state, 0)).Decisions
 	}
-	return round
+	for _, blocked := range o.Blocked {
+		decisions = append(decisions, api.Decision{Job: blocked.Job.Name, Action: api.Wait, Reason: blocked.Reason})
+	}
+	o.Verdicts = must(o.View.Verdicts(decisions))
+	return o
 }
 
 // expect checks the starts, written as JOB@NODE,NODE with a node for each pod.
-func (w *world) expect(t *testing.T, after time.Duration, want string) *plan.Round {
+func (w *world) expect(t *testing.T, after time.Duration, want string) *outcome {
 	t.Helper()
 	round := w.plan(t, after)
 	var starts []string
 	for _, v := range round.Verdicts {
 		var nodes []string
-		for _, seat := range v.Seats {
-			nodes = append(nodes, seat.Node)
+		for _, to := range v.Placements {
+			nodes = append(nodes, to.Node)
 		}
 		if v.Action == api.Start {
 			starts = append(starts, strings.TrimPrefix(v.Job.Name, "team/")+"@"+strings.Join(nodes, ","))
@@ -110,7 +136,7 @@ func (w *world) expect(t *testing.T, after time.Duration, want string) *plan.Rou
 }
 
 func TestStarts(t *testing.T) {
-	const gang = " gang=g gang-size=2"
+	const gang, four = " gang=g gang-size=2", " gang=g gang-size=4" + gated
 	for _, test := range []struct {
 		name  string
 		gpus  []int // of the nodes m and n
@@ -119,18 +145,22 @@ func TestStarts(t *testing.T) {
 		want  string
 	}{
 		{"CPU taken in this round counts", []int{2, 4}, []string{"a cpu=10" + gated, "b cpu=10" + gated, "c cpu=10" + gated}, 0, "a@m b@n"},
-		{"a pod that is moved takes no other's GPU", []int{2, 2}, []string{"a cpu=10" + gated, "b cpu=10" + gated, "c gpus=2" + gated}, 0, "a@m b@n"},
+		{"a pod that CPU sends elsewhere leaves no node whole", []int{2, 2}, []string{"a cpu=10" + gated, "b cpu=10" + gated, "c gpus=2" + gated}, 0, "a@m b@n"},
 		{"a gang is spread for CPU", []int{2, 2}, []string{"a cpu=10" + gang + gated, "b cpu=10" + gang + gated}, 0, "gang/g@m,n"},
 		{"a gang that CPU forbids holds nothing", []int{2}, []string{"a cpu=10" + gang + gated, "b cpu=10" + gang + gated, "z" + gated}, 0, "z@m"},
 		{"a gang's pods may differ in size", []int{4}, []string{"a gpus=2" + gang + gated, "b" + gang + gated}, 0, "gang/g@m,m"},
+		{"and fit only so", []int{3}, []string{"a gpus=2" + gang + gated, "b" + gang + gated}, 0, "gang/g@m,m"},
+		{"or only as one needs less CPU", []int{2}, []string{"a cpu=2" + gang + gated, "b cpu=12" + gang + gated}, 0, "gang/g@m,m"},
+		{"large pods go beside small ones", []int{2, 2}, []string{"a cpu=14" + four, "b cpu=14" + four, "c cpu=1" + four, "d cpu=1" + four}, 0, "gang/g@m,n,n,m"},
+		{"an unmanaged pod's CPU is not on offer", []int{4}, []string{"r node=m cpu=8", "a cpu=12" + gated, "b cpu=8" + gated}, 0, "b@m"},
+		{"nor is that of a pod with no GPU", []int{4}, []string{"r node=m gpus=0 cpu=8", "a cpu=5" + gated, "b cpu=5" + gated}, 0, "a@m"},
+		{"thousandths of a core add up", []int{4}, []string{"r node=m cpu=15700m duration=9h", "a cpu=100m" + gated, "b cpu=200m" + gated, "c cpu=1m" + gated}, 0, "a@m b@m"},
 		{"a replacement does not wait for a whole gang", []int{2}, []string{"a node=m" + onM + gang, "b" + gang + gated}, 0, "gang/g/b@m"},
 		{"a lone pod stays on one node", []int{1, 1}, []string{"a gpus=2" + gated}, 0, ""},
 		{"a pod on its way keeps its GPU", []int{1}, []string{"a" + onM, "b" + gated}, time.Hour, ""},
 		{"a pending pod of others gets room", []int{1}, []string{"a", "b" + gated}, 0, ""},
 		{"a lower priority fills in beside one that does not fit", []int{2}, []string{"r node=m duration=9h", "a gpus=2 priority=high" + gated, "b" + gated}, 0, "b@m"},
 		{"but not on a node that the guard holds", []int{2}, []string{"r node=m duration=9h", "a gpus=2 priority=high" + gated, "b" + gated}, 2 * time.Hour, ""},
-		{"small jobs pass one that lacks CPU", []int{4}, []string{"r node=m cpu=8 duration=9h", "a cpu=12" + gated, "b" + gated}, 0, "b@m"},
-		{"until it is overdue", []int{4}, []string{"r node=m cpu=8 duration=9h", "a cpu=12" + gated, "b" + gated}, 2 * time.Hour, ""},
 		{"a half-written decision is made again", []int{2}, []string{"a" + onM + gang + gated, "b" + gang + gated}, 0, "gang/g@m,m"},
 		{"so is a stale one", []int{1}, []string{"a" + onM + gated}, time.Minute, "a@m"},
 		{"a cluster may have no GPUs", nil, []string{"a" + gated}, 0, ""},
@@ -142,6 +172,39 @@ func TestStarts(t *testing.T) {
 			}
 			w.expect(t, test.after, test.want)
 		})
+	}
+}
+
+func TestAGangThatNoGroupsDescribeIsLeftToKubeSchedulerIfItFits(t *testing.T) {
+	const gang = " gang=g gang-size=3" + gated
+	for cpu, want := range map[string]int{"1": 3, "3": 0} {
+		round := newWorld(v100("m", 2), v100("n", 1)).add("a cpu=14"+gang, "b cpu=14"+gang, "c cpu="+cpu+gang).expect(t, 0, "")
+		if len(round.Abandoned) != want || !round.Verdicts[0].Stuck {
+			t.Errorf("with a third pod of %s CPUs, %d pods are abandoned, want %d: %+v", cpu, len(round.Abandoned), want, round.Verdicts[0].Decision)
+		}
+	}
+}
+
+// These take the packer, since FIFO lets no job pass the oldest.
+func TestSmallJobsPassOneThatLacksCPUUntilItIsOverdue(t *testing.T) {
+	w := newWorld(v100("m", 4)).add("r node=m cpu=8 duration=9h", "a cpu=12"+gated, "b"+gated)
+	w.policy = must(agent.New("packer", agent.Options{}))
+	w.expect(t, 0, "b@m")
+	w.expect(t, 2*time.Hour, "")
+}
+
+func TestAnUnevenGangLeavesExactlyTheRestOfItsNodes(t *testing.T) {
+	const gang = " duration=9h gang=g gang-size=3"
+	w := newWorld(v100("m", 4), v100("n", 4)).add("a cpu=2 node=m"+gang, "b cpu=12 node=m"+gang, "c cpu=1 node=n"+gang,
+		"m2 select=m cpu=2"+gated, "m3 select=m cpu=3"+gated, "n15 select=n cpu=15"+gated, "n16 select=n cpu=16"+gated)
+	w.policy = must(agent.New("packer", agent.Options{}))
+	w.expect(t, 0, "m2@m n15@n")
+}
+
+func TestAWaitForCPUSaysSo(t *testing.T) {
+	v := newWorld(v100("m", 4)).add("r node=m cpu=8 duration=9h", "a cpu=12"+gated).expect(t, 0, "").Verdicts[0]
+	if v.Cause != api.NoRoom || v.Stuck || !strings.Contains(v.Reason, "too little cpu") {
+		t.Errorf("the verdict is %+v", v)
 	}
 }
 
@@ -205,8 +268,8 @@ func TestAReplacementStartsAfterTheRestOfItsGangHasEnded(t *testing.T) {
 
 func TestRunningWorkIsWhatRemains(t *testing.T) {
 	w := newWorld(v100("m", 1)).add("r node=m duration=1000")
-	for elapsed, want := range map[time.Duration]float64{400: 600, 1000: 350, 1400: 422.5} {
-		if got := w.plan(t, elapsed*time.Second).Snapshot.Running[0].Duration; got < want-0.01 || got > want+0.01 {
+	for elapsed, want := range map[time.Duration]float64{400: 600, 1000: 350, 1400: 490} {
+		if got := w.plan(t, elapsed*time.Second).remaining(); got < want-0.01 || got > want+0.01 {
 			t.Errorf("after %d s, %v s remain, want %v", elapsed, got, want)
 		}
 	}
@@ -214,7 +277,7 @@ func TestRunningWorkIsWhatRemains(t *testing.T) {
 
 func TestADurationIsNotStatedForNodesTooSmallForThePod(t *testing.T) {
 	w := newWorld(v100("m", 4), fixture.Node("x", "h100", 2), fixture.Node("y", "h100", 2)).add("r node=m gpus=4 model=BERT duration=1000")
-	if got := w.plan(t, 400*time.Second).Snapshot.Running[0].Duration; math.Abs(got-600) > 0.01 {
+	if got := w.plan(t, 400*time.Second).remaining(); math.Abs(got-600) > 0.01 {
 		t.Errorf("%v s remain, want 600", got)
 	}
 }
@@ -246,8 +309,8 @@ func TestNoRoundOverbooks(t *testing.T) {
 				pick(append(slices.Repeat([]string{gated}, 16), "node=m", "node=h", "node=gone", onM)...))
 		}
 		round := w.plan(t, time.Duration(random.IntN(4800))*time.Second)
-		if len(round.Verdicts) != len(round.Snapshot.Pending) {
-			t.Fatalf("seed %d: %d verdicts for %d jobs", seed, len(round.Verdicts), len(round.Snapshot.Pending))
+		if len(round.Verdicts) != len(round.Snapshot.Pending)+len(round.Blocked) {
+			t.Fatalf("seed %d: %d verdicts for %d jobs", seed, len(round.Verdicts), len(round.Snapshot.Pending)+len(round.Blocked))
 		}
 		gpus, cpu, memory := map[string]int{}, map[string]int64{}, map[string]float64{}
 		for _, object := range w.pods {
@@ -256,14 +319,14 @@ func TestNoRoundOverbooks(t *testing.T) {
 			gpus[node], cpu[node] = gpus[node]+pod.GPUs, cpu[node]+pod.Requests[corev1.ResourceCPU]
 		}
 		for _, v := range round.Verdicts {
-			for i, seat := range v.Seats {
-				pod, node := v.Job.Pods[i], seat.Node
+			for i, to := range v.Placements {
+				pod, node := v.Job.Pods[i], to.Node
 				starts++
-				gpus[node], cpu[node] = gpus[node]+len(seat.Cards), cpu[node]+pod.Requests[corev1.ResourceCPU]
+				gpus[node], cpu[node] = gpus[node]+len(to.Cards), cpu[node]+pod.Requests[corev1.ResourceCPU]
 				if gpus[node] > map[string]int{"m": 4, "n": 2, "h": 4}[node] || pod.Requests[corev1.ResourceCPU] > 0 && cpu[node] > 16000 {
 					t.Fatalf("seed %d: %s overbooks %s", seed, pod.Name, node)
 				}
-				for _, card := range seat.Cards {
+				for _, card := range to.Cards {
 					part := pod.Part
 					if part == 0 {
 						part = 20000

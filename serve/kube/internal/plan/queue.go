@@ -24,18 +24,18 @@ const (
 	absentPatience = 10 * time.Minute
 )
 
-// A roll sorts the live pods by what a round does with them.
-type roll struct {
-	seated []*workload.Pod // on a node, or sent to one
-	strays []*workload.Pod // pending, and not Roost's to hold
-	queued [][]*workload.Pod
+// A census sorts the live pods by what a round does with them.
+type census struct {
+	placed    []*workload.Pod // on a node, or sent to one
+	unmanaged []*workload.Pod // pending, and not Roost's to hold
+	queued    [][]*workload.Pod
 	// others are the GPU pods that are past the queue, by job name. Ended ones count too.
 	others map[string][]*workload.Pod
 }
 
-// call sorts the pods, and notes in the round those that need only a change.
-func call(c Cluster, round *Round) roll {
-	r := roll{others: map[string][]*workload.Pod{}}
+// classify sorts the pods, and notes in the view those that need only a change.
+func classify(c Cluster, v *View) census {
+	pods := census{others: map[string][]*workload.Pod{}}
 	var queued []*workload.Pod
 	for _, pod := range c.Pods {
 		if workload.Live(pod.Pod) && c.Queued(pod) {
@@ -43,35 +43,35 @@ func call(c Cluster, round *Round) roll {
 			continue
 		}
 		if pod.GPUs > 0 && !workload.Gated(pod.Pod) {
-			r.others[pod.JobName()] = append(r.others[pod.JobName()], pod)
+			pods.others[pod.JobName()] = append(pods.others[pod.JobName()], pod)
 		}
 		switch placement, placed := workload.PlacementOf(pod.Pod); {
 		case !workload.Live(pod.Pod):
 		case pod.Spec.NodeName != "":
-			r.seated = append(r.seated, pod)
-		case workload.Gated(pod.Pod), placed && overdue(pod, c.Now.Sub(placement.Decided)):
-			round.Abandoned = append(round.Abandoned, pod)
+			pods.placed = append(pods.placed, pod)
+		case workload.Gated(pod.Pod), placed && failedToBind(pod, c.Now.Sub(placement.Decided)):
+			v.Abandoned = append(v.Abandoned, pod)
 		case pod.LacksClaim && !placed: // someone else has removed its gate
-			round.Abandoned, r.strays = append(round.Abandoned, pod), append(r.strays, pod)
+			v.Abandoned, pods.unmanaged = append(v.Abandoned, pod), append(pods.unmanaged, pod)
 		case placed:
-			r.seated = append(r.seated, pod)
+			pods.placed = append(pods.placed, pod)
 		case pod.GPUs > 0 && len(pod.Spec.SchedulingGates) == 0:
-			r.strays = append(r.strays, pod)
+			pods.unmanaged = append(pods.unmanaged, pod)
 		}
 	}
 	for _, group := range workload.ByJob(queued) {
-		decided := r.decided(group, c.Now)
+		decided := pods.decided(group, c.Now)
 		if len(decided) > 0 {
-			round.Unfinished, r.seated = append(round.Unfinished, decided), append(r.seated, decided...)
+			v.Unfinished, pods.placed = append(v.Unfinished, decided), append(pods.placed, decided...)
 		} else {
-			r.queued = append(r.queued, group)
+			pods.queued = append(pods.queued, group)
 		}
 	}
-	return r
+	return pods
 }
 
-// overdue reports whether a released pod has had its time to bind.
-func overdue(pod *workload.Pod, waited time.Duration) bool {
+// failedToBind reports whether a released pod has had its time to bind.
+func failedToBind(pod *workload.Pod, waited time.Duration) bool {
 	if workload.Unschedulable(pod.Pod) {
 		return waited > bindPatience
 	}
@@ -81,7 +81,7 @@ func overdue(pod *workload.Pod, waited time.Duration) bool {
 // decided returns the gated pods of a job that an earlier decision has placed,
 // if that decision stands: it has released a pod already, or it is recent and
 // has placed them all.
-func (r *roll) decided(group []*workload.Pod, now time.Time) []*workload.Pod {
+func (pods *census) decided(group []*workload.Pod, now time.Time) []*workload.Pod {
 	first, placed := workload.PlacementOf(group[0].Pod)
 	if !placed || !workload.Gated(group[0].Pod) {
 		return nil
@@ -91,8 +91,8 @@ func (r *roll) decided(group []*workload.Pod, now time.Time) []*workload.Pod {
 		return !placement.Decided.Equal(first.Decided)
 	}
 	same := slices.DeleteFunc(slices.Clone(group), differs)
-	begun := slices.ContainsFunc(r.others[group[0].JobName()], func(pod *workload.Pod) bool { return !differs(pod) })
-	missing, _ := r.unready(group)
+	begun := slices.ContainsFunc(pods.others[group[0].JobName()], func(pod *workload.Pod) bool { return !differs(pod) })
+	missing, _ := pods.unready(group)
 	if begun || len(same) == len(group) && now.Sub(first.Decided) < decisionLife && missing == "" {
 		return same
 	}
@@ -100,7 +100,7 @@ func (r *roll) decided(group []*workload.Pod, now time.Time) []*workload.Pod {
 }
 
 // unready says why queued pods cannot be offered to the policy yet, or returns "".
-func (r *roll) unready(group []*workload.Pod) (reason string, stuck bool) {
+func (pods *census) unready(group []*workload.Pod) (reason string, stuck bool) {
 	size := 1
 	for _, pod := range group {
 		asked, err := pod.GangSize()
@@ -112,7 +112,7 @@ func (r *roll) unready(group []*workload.Pod) (reason string, stuck bool) {
 			return fmt.Sprintf("another controller holds pod %s with the gate %s", pod.Name, pod.Spec.SchedulingGates[i].Name), false
 		}
 	}
-	if present := len(group) + r.started(group[0], size); present < size {
+	if present := len(group) + pods.started(group[0], size); present < size {
 		return fmt.Sprintf("its gang has %d of %d pods", present, size), false
 	}
 	return "", false
@@ -122,10 +122,10 @@ func (r *roll) unready(group []*workload.Pod) (reason string, stuck bool) {
 // replaces a failed pod need not wait for a whole gang. If none is live, the
 // ones that succeeded were of an earlier run, unless they share the queued pod's
 // controller and are short of a whole gang.
-func (r *roll) started(queued *workload.Pod, size int) int {
+func (pods *census) started(queued *workload.Pod, size int) int {
 	live, succeeded, siblings := 0, 0, 0
 	controller := metav1.GetControllerOf(queued)
-	for _, pod := range r.others[queued.JobName()] {
+	for _, pod := range pods.others[queued.JobName()] {
 		if workload.Live(pod.Pod) && pod.DeletionTimestamp == nil {
 			live++
 		} else if pod.Status.Phase == corev1.PodSucceeded {

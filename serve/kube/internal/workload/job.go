@@ -36,8 +36,9 @@ const maxGangName = 128
 // A Job is a lone pod, or the pods of a gang.
 type Job struct {
 	env.Job
-	Pods     []*Pod
-	Priority int32
+	Pods []*Pod
+	// Groups holds each pod once. A group is one of the job's pods to env, so it goes to one node.
+	Groups [][]*Pod
 	// Stated is set where the pods give their work, and Duration is not the default.
 	Stated bool
 	// Faults are the annotations that were ignored, each with its cause.
@@ -92,12 +93,12 @@ func ByJob(pods []*Pod) (groups [][]*Pod) {
 func NewJob(pods []*Pod, speeds *profile.Profile, usual time.Duration) *Job {
 	job := &Job{Pods: pods, Job: env.Job{Name: pods[0].JobName(), Submit: Seconds(pods[0].CreationTimestamp.Time)}}
 	if priority := pods[0].Spec.Priority; priority != nil {
-		job.Priority = *priority
+		job.Priority = int(*priority)
 	}
 	job.Exclusive = len(pods) > 1
 	annotations := map[string]string{}
 	for _, pod := range slices.Backward(pods) {
-		job.PodGPUs, job.Memory = max(job.PodGPUs, pod.GPUs), max(job.Memory, pod.Part)
+		job.Memory = max(job.Memory, pod.Part)
 		job.Exclusive = job.Exclusive || !pod.Shares
 		for key, value := range pod.Annotations {
 			if strings.HasPrefix(key, prefix) {
@@ -105,7 +106,7 @@ func NewJob(pods []*Pod, speeds *profile.Profile, usual time.Duration) *Job {
 			}
 		}
 	}
-	job.GPUs = job.PodGPUs * len(pods)
+	job.Group(slices.Collect(slices.Chunk(pods, 1)))
 	for key, value := range annotations {
 		if err := job.read(key, value); err != nil {
 			job.Faults = append(job.Faults, fmt.Errorf("%s: %.40q %w", key, value, err))
@@ -114,6 +115,21 @@ func NewJob(pods []*Pod, speeds *profile.Profile, usual time.Duration) *Job {
 	job.chooseWork(speeds, usual)
 	slices.SortFunc(job.Faults, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 	return job
+}
+
+// Group sets the job's groups, and its size. Pods are all alike to env, so each
+// group counts as needing the most that any does.
+func (j *Job) Group(groups [][]*Pod) {
+	most := Resources{}
+	j.Groups, j.PodGPUs = groups, 0
+	for _, group := range groups {
+		gpus, requests := Sum(group)
+		j.PodGPUs = max(j.PodGPUs, gpus)
+		for name, amount := range requests {
+			most[name] = max(most[name], amount)
+		}
+	}
+	j.GPUs, j.Resources = j.PodGPUs*len(groups), most.Units()
 }
 
 func (j *Job) read(key, value string) (err error) {

@@ -35,6 +35,7 @@ func TestAnnotationsDescribeTheJob(t *testing.T) {
 		"gpu-memory=9000 example.com/steps=many": {Duration: 3600, Memory: 9000},
 	} {
 		want.Name, want.Submit, want.GPUs, want.PodGPUs, want.Exclusive = "team/a", 1000, 1, 1, true
+		want.Resources = map[string]float64{"pods": 1}
 		if got := job(settings); !reflect.DeepEqual(got.Job, want) || len(got.Faults) > 0 {
 			t.Errorf("%q gives %+v and %v", settings, got.Job, got.Faults)
 		}

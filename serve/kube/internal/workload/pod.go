@@ -42,6 +42,30 @@ func Amounts(list corev1.ResourceList) Resources {
 	return amounts
 }
 
+// Units returns the amounts as a snapshot has them: in cores, bytes and so on.
+func (r Resources) Units() map[string]float64 {
+	if len(r) == 0 {
+		return nil
+	}
+	units := make(map[string]float64, len(r))
+	for name, amount := range r {
+		units[string(name)] = float64(amount) / 1000
+	}
+	return units
+}
+
+// Sum returns what the pods need together.
+func Sum(pods []*Pod) (gpus int, requests Resources) {
+	requests = Resources{}
+	for _, pod := range pods {
+		gpus += pod.GPUs
+		for name, amount := range pod.Requests {
+			requests[name] += amount
+		}
+	}
+	return gpus, requests
+}
+
 // A Pod is a pod, and what it needs of a node.
 type Pod struct {
 	*corev1.Pod
