@@ -48,6 +48,8 @@ type Job struct {
 	// "completed" or "timeout". Policies see neither of a job in a log.
 	Start   *float64 `json:"start,omitempty"`
 	Outcome string   `json:"outcome,omitempty"`
+	// Restart is what a stop costs the job. Nil says nothing of stops, and 0 is free.
+	Restart *Restart `json:"restart,omitempty"`
 
 	// Deadline is a point in time, not a length of time.
 	Deadline float64 `json:"deadline,omitempty"`
@@ -119,7 +121,7 @@ func (j *Job) Validate() error {
 	if j.Name == "" {
 		return errors.New("job: the name is empty")
 	}
-	for _, check := range []func(*Job) error{checkRanges, checkWork, checkSizes, checkSharing} {
+	for _, check := range []func(*Job) error{checkRanges, checkWork, checkSizes, checkSharing, checkRestart} {
 		if err := check(j); err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ type schema struct {
 	Ref        string `json:"$ref"`
 	Type       string
 	AllOf      []schema
+	OneOf      []schema // the first is that of the Go type
 	Properties map[string]schema
 }
 
@@ -62,6 +63,7 @@ func TestOpenAPIIsTrueToTheCode(t *testing.T) {
 				part = schemas[strings.TrimPrefix(part.Ref, prefix)]
 			}
 			for name, property := range part.Properties {
+				property = append(property.OneOf, property)[0]
 				got[name] = property.Type + strings.TrimPrefix(property.Ref, prefix)
 			}
 		}

@@ -62,6 +62,8 @@ func (f field) read(r *row, c table.Column) {
 		default:
 			*to = r.Number(c)
 		}
+	case **env.Restart:
+		*to = r.restart(c)
 	case *[]string:
 		*to = items(r.Label(c))
 	case *[]float64:
@@ -71,6 +73,16 @@ func (f field) read(r *row, c table.Column) {
 	case *map[string]float64:
 		*to = readPairs(r.Row, c)
 	}
+}
+
+func (r *row) restart(c table.Column) *env.Restart {
+	switch {
+	case r.Missing(c):
+		return nil
+	case endless(r.Cell(c)):
+		return new(env.Restart(math.Inf(1)))
+	}
+	return new(env.Restart(r.Duration(c)))
 }
 
 // items cuts a list that has bars between its items.
@@ -112,6 +124,11 @@ func (f field) cell(job *env.Job) (string, error) {
 	switch value := value.Interface().(type) {
 	case float64:
 		return exact(value), nil
+	case *env.Restart:
+		if value.Never() {
+			return "never", nil
+		}
+		return exact(float64(*value)), nil
 	case int:
 		return strconv.Itoa(value), nil
 	case []string:

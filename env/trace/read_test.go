@@ -57,6 +57,8 @@ b,0.2,1,5,53999.9`},
 		in: "submit,gpus,duration,dealine\n0,1,5,9", want: "job,submit,gpus,duration,deadline\n0,0,1,5,"},
 	{name: "a length in place of a deadline", note: "deadline lies before the submission for 1 job",
 		in: "submit,gpus,duration,deadline\n100,1,5,9\n100,1,5,109", want: "job,submit,gpus,duration,deadline\n0,100,1,5,9\n1,100,1,5,109"},
+	{name: "restarts", in: "submit,gpus,duration,restart\n0,1,5,0\n0,1,5,2 min\n0,1,5,Never\n0,1,5,",
+		want: "job,submit,gpus,duration,restart,deadline\n0,0,1,5,0,\n1,0,1,5,120,\n2,0,1,5,never,\n3,0,1,5,,"},
 	{name: "a weight of 0", note: "weight of 0 counts as 1 for 1 job",
 		in: "submit,gpus,duration,weight\n0,1,5,0\n0,1,5,", want: "job,submit,gpus,duration,deadline\n0,0,1,5,\n1,0,1,5,"},
 	{name: "a run time from an unknown type", options: Options{Profile: tenStepsASecond}, note: "know the GPU type that ran 1 job",
@@ -192,7 +194,7 @@ func TestTheFirstFormatStillReads(t *testing.T) {
 }
 
 func TestEveryFieldOfAJobHasAReader(t *testing.T) {
-	known := []any{"", env.Sync(""), 0, false, 0.0, []string(nil), []float64(nil), map[string]float64(nil)}
+	known := []any{"", env.Sync(""), new(env.Restart), 0, false, 0.0, []string(nil), []float64(nil), map[string]float64(nil)}
 	for _, f := range fields {
 		if kind := f.of(&env.Job{}).Type(); !slices.ContainsFunc(known, func(k any) bool { return reflect.TypeOf(k) == kind }) {
 			t.Errorf("field.read and field.cell need a case for %s, a %s", f.name, kind)
