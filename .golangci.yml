@@ -16,5 +16,10 @@ linters:
         - name: var-naming
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The machinery of training is deprecated for other programs, not for Roost's own trainer.
+      - path: ^trainer/
+        linters: [staticcheck]
+        text: 'SA1019: .*only exposes the machinery of (training|calibration)'
 formatters:
   enable: [gofmt]

@@ -63,8 +63,9 @@ func (a *Agent) Decide(s *env.State) env.Decision {
 func (a *Agent) propose(s *env.State) proposal {
 	p := proposal{Rating: a.network.Rate(s)}
 	p.fallback, p.packerScores = a.packer.Choose(s)
-	p.temper(s)
-	if p.choice = p.Best; p.finite() {
+	p.blend(s)
+	p.choice = p.Best
+	if p.finite() {
 		p.choice, p.foreseenGain, p.foreseen = a.lookAhead.choose(s, &p.Rating, p.fallback)
 	}
 	return p

@@ -12,6 +12,9 @@ import (
 )
 
 // A Verdict is hindsight on a decision in which the network and the packer differed.
+//
+// Deprecated: It only exposes the machinery of calibration. Use trainer.Train, or
+// trainer.Evaluate for predicted against observed confidence.
 type Verdict struct {
 	// Confidence is what the agent claimed.
 	Confidence float64
@@ -28,6 +31,9 @@ func (v Verdict) NoWorse() bool { return v.Gain >= -tie }
 // Watch returns the agent as a policy for one gym, which also reports a verdict
 // on each decision in which the network and the packer differ. The verdicts use
 // the gym's future; the decisions are exactly those of [Agent.Decide].
+//
+// Deprecated: It only exposes the machinery of calibration. Use trainer.Train, or
+// trainer.Evaluate for predicted against observed confidence.
 func (a *Agent) Watch(gym *env.Gym, report func(Verdict)) env.Policy {
 	judge := rollout.Judge{Policy: NewNetwork(a.net)}
 	return env.PolicyFunc(func(s *env.State) env.Decision {
@@ -47,10 +53,17 @@ func (a *Agent) Watch(gym *env.Gym, report func(Verdict)) env.Policy {
 // Calibrate fits the model of confidence to verdicts, by logistic regression.
 // low and high are the range in training of each of the network's features. With few verdicts the fit
 // stays near its prior, which is to trust the packer.
+//
+// Deprecated: It only exposes the machinery of calibration. Use trainer.Train, or
+// trainer.Evaluate for predicted against observed confidence.
 func Calibrate(verdicts []Verdict, low, high []float32) *checkpoints.Calibration {
 	const (
-		priorBias   = -1
+		// The prior's confidence is 0.27, below the default minimum, so that without evidence the packer
+		// decides.
+		priorBias = -1
+		// Enough to keep the weights finite when all verdicts agree, and soon outweighed by data.
 		priorWeight = 4 // in verdicts, roughly
+		// Newton's method needs only a few; a fixed count keeps the fit repeatable.
 		newtonSteps = 12
 	)
 	prior := [signs]float64{priorBias}

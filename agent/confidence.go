@@ -7,7 +7,8 @@ import (
 	"github.com/roost/roost/env"
 )
 
-// signs is the number of inputs to the logistic model of confidence.
+// signs is the number of inputs to the logistic model of confidence. Checkpoints store a weight for
+// each, in the order of evidence.
 const signs = 8
 
 // evidence returns the signs that the network's choice is no worse than the packer's.

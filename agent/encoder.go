@@ -104,7 +104,7 @@ func (e *Encoder) encodeCapacity(f *row, s *env.State) {
 	f[fFree] = float32(free / capacity(s))
 	f[fFreeFastest] = float32(s.Free(fastest)) / float32(c.TypeGPUs(fastest))
 	f[fClusterSize] = outlook.Log(float64(min(max(c.GPUs(), 8), 256))/48) / 2
-	f[fMeanWorth] = float32(capacity(s) / float64(c.GPUs()))
+	f[fMeanTypeSpeed] = float32(capacity(s) / float64(c.GPUs()))
 }
 
 // capacity returns the cluster's size in GPUs of the fastest type.
@@ -225,7 +225,7 @@ func (e *Encoder) encodeOutcome(f *row, s *env.State, c *env.Candidate, later ou
 func (e *Encoder) encodePlace(f *row, s *env.State, c *env.Candidate) {
 	view, taken, end := &e.types[c.Type], outlook.Taken(c), s.Now()+c.RunTime
 	left := max(s.Free(c.Type)-taken, 0)
-	f[fWorth] = float32(s.Worth(c.Type))
+	f[fTypeSpeed] = float32(s.Worth(c.Type))
 	f[fAffinity] = ratio(c.Job.Ideal / c.Job.RunTime(c.Type) / (s.Worth(c.Type) + 1e-3))
 	f[fTypeFree] = float32(outlook.FreeAfter(s, c))
 	f[fTypeFreeGPUs] = squash(float64(min(left, 64))) / 2

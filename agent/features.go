@@ -32,7 +32,7 @@ const (
 	fNextEnd
 	fLostByWaiting
 	fEstimateError
-	fMeanWorth
+	fMeanTypeSpeed
 
 	// The job. These and the rest are zero for the candidate that waits.
 	fStart
@@ -61,7 +61,7 @@ const (
 	fRegret
 	fAgainstLater
 	fGPUTime
-	fWorth
+	fTypeSpeed
 	fAffinity
 	fTypeFree
 	fTypeFreeGPUs
@@ -90,7 +90,7 @@ var featureNames = [featureCount]string{
 	fLoad: "load", fRecentLoad: "recent_load", fRecentIdeal: "recent_ideal", fRecentGap: "recent_gap",
 	fRecentGPUs: "recent_gpus", fTypicalGPUs: "typical_gpus",
 	fSinceArrival: "since_arrival", fSinceArrivalGaps: "since_arrival_gaps",
-	fNextEnd: "next_end", fLostByWaiting: "lost_by_waiting", fEstimateError: "estimate_error", fMeanWorth: "mean_worth",
+	fNextEnd: "next_end", fLostByWaiting: "lost_by_waiting", fEstimateError: "estimate_error", fMeanTypeSpeed: "mean_worth",
 
 	fStart: "start", fIdeal: "ideal", fIdealGPUTime: "ideal_gpu_time", fSize: "size", fGang: "gang",
 	fWaited: "waited", fWeight: "weight", fJobSavable: "job_savable", fSlack: "slack", fSlackRatio: "slack_ratio",
@@ -98,7 +98,7 @@ var featureNames = [featureCount]string{
 
 	fRunTime: "run_time", fSlowdown: "slowdown", fResized: "resized", fMeets: "meets", fMargin: "margin", fLoses: "loses",
 	fAdded: "added_cost", fRegret: "regret", fAgainstLater: "against_later", fGPUTime: "gpu_time",
-	fWorth: "worth", fAffinity: "affinity", fTypeFree: "type_free", fTypeFreeGPUs: "type_free_gpus",
+	fTypeSpeed: "worth", fAffinity: "affinity", fTypeFree: "type_free", fTypeFreeGPUs: "type_free_gpus",
 	fTypeNextEnd: "type_next_end", fTypeNextNode: "type_next_node",
 	fNodeFree: "node_free", fBreaksNode: "breaks_node", fOverstay: "overstay", fSpread: "spread",
 	fRivals: "rivals", fRivalGangs: "rival_gangs",

@@ -8,14 +8,17 @@ import (
 )
 
 const (
-	// lookAheadWidth is how many of the network's best candidates are tried.
+	// lookAheadWidth is how many of the network's best candidates are tried: as many as training compares.
+	// They share one budget, so more would let fewer decisions finish.
 	lookAheadWidth = 3
-	// A simulation of the known jobs saves no room for jobs to come, and the
-	// network has learnt to. So another candidate must beat the network's first
-	// choice by a margin, in jobs, and by trust for each unit of score that it lacks.
-	margin, trust = 0.01, 0.08
-	// hopeless is the lack of score beyond which a candidate is not tried.
-	hopeless = 4
+	// A simulation of the known jobs saves no room for jobs to come, and the network has learnt to. So
+	// another candidate must beat the network's first choice by a margin, in jobs, and by marginPerScore
+	// for each unit of score that it lacks. Without them, small foreseen gains did not hold up against
+	// real arrivals; with much more, look-ahead never acts.
+	margin, marginPerScore = 0.01, 0.08
+	// maxScoreGap is the lack of score beyond which a candidate is not tried. Such a one is some 50 times
+	// less likely under the softmax, and would have to save a third of a deadline.
+	maxScoreGap = 4
 )
 
 // lookAhead tries a few candidates by simulating the jobs that are already known.
@@ -32,7 +35,8 @@ type lookAhead struct {
 // every simulation finish, it has foreseen nothing, and the network's first choice stands.
 func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, gain float64, foreseen bool) {
 	l.shortlist(r, fallback)
-	// A simulation copies every running job, and takes a step for each waiting one.
+	// A simulation copies every running job, and takes a step for each waiting one. Charging the copies to
+	// the budget, at this rough rate, bounds a decision's time on a large cluster.
 	const jobsCopiedPerStep = 4
 	copying := len(l.tried) * s.Active() / jobsCopiedPerStep
 	l.race.Begin()
@@ -54,14 +58,15 @@ func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, g
 		if candidate == fallback {
 			packers = cost
 		}
-		if lead := first - cost - margin - trust*float64(r.Scores[r.Best]-r.Scores[candidate]); lead > best+tie {
+		if lead := first - cost - margin - marginPerScore*float64(r.Scores[r.Best]-r.Scores[candidate]); lead > best+tie {
 			choice, chosen, best = candidate, cost, lead
 		}
 	}
 	return choice, packers - chosen, true
 }
 
-// tie is the difference in cost, in jobs, that rounding alone can make.
+// tie is the difference in cost, in jobs, that rounding alone can make. It is far below any real
+// difference: a second's delay to a job of an hour costs 70 times as much.
 const tie = 1e-6
 
 // shortlist lists the network's best candidates in order, then the packer's.
@@ -74,7 +79,7 @@ func (l *lookAhead) shortlist(r *Rating, fallback int) {
 				next = i
 			}
 		}
-		if r.Scores[next] < r.Scores[r.Best]-hopeless {
+		if r.Scores[next] < r.Scores[r.Best]-maxScoreGap {
 			break
 		}
 		l.tried = append(l.tried, next)

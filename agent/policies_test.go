@@ -53,7 +53,7 @@ func TestAWarmGymStepsWithoutAllocating(t *testing.T) {
 	for _, name := range []string{"packer", "network"} {
 		policy := must(agent.New(name, agent.DefaultOptions()))
 		// AllocsPerRun plays one episode first, which warms the buffers. It rounds
-		// its mean down, which drops a stray allocation of the runtime's own.
+		// its mean down, which drops a chance allocation of the runtime's own.
 		if allocations := testing.AllocsPerRun(5, func() {
 			for step := gym.Reset(1); !step.Done(); {
 				step = must(gym.Step(policy.Decide(step.State).Action))

@@ -101,7 +101,8 @@ func TestLoadNamesTheFile(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "policy.safetensors")
 	_, err := Load(path)
-	if wantError(t, err, path); !errors.Is(err, fs.ErrNotExist) {
+	wantError(t, err, path)
+	if !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("%v is not fs.ErrNotExist", err)
 	}
 	_, err = Load(dir)

@@ -100,7 +100,8 @@ func Decode(data []byte) (*Checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.Net, c.Latest, err = tensors.takeNets(); err != nil {
+	c.Net, c.Latest, err = tensors.takeNets()
+	if err != nil {
 		return nil, err
 	}
 	if err := c.validate(); err != nil {

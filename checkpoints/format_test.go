@@ -86,7 +86,8 @@ func spoiled(t testing.TB, spoil func(file)) []byte {
 		t.Fatal(err)
 	}
 	spoil(file{tensors, header.Metadata()})
-	if data, err = safetensors.Serialize(tensors, header.Metadata()); err != nil {
+	data, err = safetensors.Serialize(tensors, header.Metadata())
+	if err != nil {
 		t.Fatal(err)
 	}
 	return data

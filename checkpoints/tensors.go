@@ -65,12 +65,14 @@ func readTensors(header safetensors.Metadata, body []byte) (tensorSet, error) {
 // takeNets empties the set. A tensor left over is an error: it would belong to another
 // architecture, which would score differently here.
 func (s tensorSet) takeNets() (best, latest *models.Net, err error) {
-	if best, err = s.takeNet(""); err != nil {
+	best, err = s.takeNet("")
+	if err != nil {
 		return nil, nil, err
 	}
 	first, _ := layerNames(latestPrefix, 0)
 	if _, ok := s[first]; ok {
-		if latest, err = s.takeNet(latestPrefix); err != nil {
+		latest, err = s.takeNet(latestPrefix)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -95,14 +97,17 @@ func (s tensorSet) takeNet(prefix string) (n *models.Net, err error) {
 	var layers [3]models.Layer
 	for i := range layers {
 		weight, bias := layerNames(prefix, i)
-		if layers[i].Weight, err = s.take(weight, sizes[i+1], sizes[i]); err != nil {
+		layers[i].Weight, err = s.take(weight, sizes[i+1], sizes[i])
+		if err != nil {
 			return nil, err
 		}
-		if layers[i].Bias, err = s.take(bias, sizes[i+1]); err != nil {
+		layers[i].Bias, err = s.take(bias, sizes[i+1])
+		if err != nil {
 			return nil, err
 		}
 	}
-	if n, err = models.FromLayers(layers); err != nil {
+	n, err = models.FromLayers(layers)
+	if err != nil {
 		return nil, fmt.Errorf("tensor %q: %w", first, err)
 	}
 	return n, nil

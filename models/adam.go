@@ -9,11 +9,14 @@ import (
 	"gorgonia.org/tensor"
 )
 
-// maxGradientNorm keeps one freak batch from swamping Adam's running moments.
+// maxGradientNorm keeps one freak batch from swamping Adam's running moments. 1 is the customary
+// bound; Adam's steps do not depend on the scale, so only outliers feel it.
 const maxGradientNorm = 1
 
 // Adam updates one network with Gorgonia's Adam solver (β₁ 0.9, β₂ 0.999, ε 1e-8).
 // It is not safe for concurrent use.
+//
+// Deprecated: It only exposes the machinery of training. Use trainer.Train.
 type Adam struct {
 	solver *gorgonia.AdamSolver
 	model  flatModel
@@ -26,6 +29,8 @@ func (m flatModel) Value() gorgonia.Value         { return m.weights }
 func (m flatModel) Grad() (gorgonia.Value, error) { return m.grad, nil }
 
 // NewAdam returns an optimiser that changes n.Params() in place.
+//
+// Deprecated: It only exposes the machinery of training. Use trainer.Train.
 func NewAdam(n *Net) *Adam {
 	return &Adam{solver: gorgonia.NewAdamSolver(), model: flatModel{
 		weights: tensor.New(tensor.WithBacking(n.params)),

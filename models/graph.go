@@ -48,7 +48,8 @@ func newGraph(weights *Net, loss Loss, capacity int) (*graph, error) {
 	// Starting from ones differentiates the sum of rowLoss, and spares Gorgonia's slow Sum.
 	ones := g.input("ones", make([]float32, capacity))
 	fill(ones.data, 1)
-	if g.grads, err = gorgonia.Backpropagate(gorgonia.Nodes{g.rowLoss}, gorgonia.Nodes{ones.node}, params); err != nil {
+	g.grads, err = gorgonia.Backpropagate(gorgonia.Nodes{g.rowLoss}, gorgonia.Nodes{ones.node}, params)
+	if err != nil {
 		return nil, fmt.Errorf("differentiating the loss: %w", err)
 	}
 

@@ -8,12 +8,16 @@ const graphRows = 512
 
 // Learner computes a loss and its gradient. It is not safe for concurrent use: give each
 // goroutine its own.
+//
+// Deprecated: It only exposes the machinery of training. Use trainer.Train.
 type Learner struct {
 	loss  Loss
 	graph *graph
 }
 
 // NewLearner returns a learner for networks with the inputs and width of shape.
+//
+// Deprecated: It only exposes the machinery of training. Use trainer.Train.
 func NewLearner(shape *Net, loss Loss) (*Learner, error) {
 	g, err := newGraph(shape.Clone(), loss, graphRows)
 	if err != nil {

@@ -108,7 +108,8 @@ func TestLearnersRunSideBySide(t *testing.T) {
 		l, err := NewLearner(n, loss)
 		adam, grad := NewAdam(n), make([]float32, len(n.params))
 		for step := 0; step < 100 && err == nil; step++ {
-			if _, err = l.Gradient(n, batch, grad); err == nil {
+			_, err = l.Gradient(n, batch, grad)
+			if err == nil {
 				err = adam.Step(grad, 1e-3)
 			}
 		}

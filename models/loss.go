@@ -10,6 +10,8 @@ import (
 
 // Example is one decision: its candidates, and what to learn about them. Log, Gain,
 // Target and Weight hold one number for each row; nil stands for zeros.
+//
+// Deprecated: It only exposes the machinery of training. Use trainer.Train.
 type Example struct {
 	Rows []float32 // the candidates' features, row after row; at least one row
 
@@ -24,6 +26,8 @@ type Example struct {
 
 // Kind names a loss. Below, a runs over an example's rows, π is the softmax of their
 // scores, and V is the mean of their values.
+//
+// Deprecated: It only exposes the machinery of training. Use trainer.Train.
 type Kind int
 
 const (
@@ -39,6 +43,8 @@ const (
 )
 
 // Loss is what a Learner minimises, as a mean over examples.
+//
+// Deprecated: It only exposes the machinery of training. Use trainer.Train.
 type Loss struct {
 	Kind    Kind
 	Entropy float32 // Policy: the weight of the entropy bonus; 0.003 is a good value

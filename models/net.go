@@ -14,6 +14,8 @@ import (
 )
 
 const (
+	// maxInputs keeps the largest network near 9 MB, so that two fit in a checkpoint. It is far above the
+	// features that Roost computes.
 	maxInputs = 4096
 
 	// headScale shrinks the first output weights, so that a new policy is nearly uniform.
@@ -52,9 +54,9 @@ func newZero(inputs, hidden int) (*Net, error) {
 	if inputs < 1 || inputs > maxInputs {
 		return nil, fmt.Errorf("a network has 1 to %d inputs, not %d", maxInputs, inputs)
 	}
-	if hidden < 1 || hidden > kernel.MaxWidth || hidden%kernel.Lanes != 0 {
+	if hidden < 1 || hidden > kernel.MaxWidth || hidden%kernel.TileColumns != 0 {
 		return nil, fmt.Errorf("a hidden layer's width is a multiple of %d up to %d, not %d",
-			kernel.Lanes, kernel.MaxWidth, hidden)
+			kernel.TileColumns, kernel.MaxWidth, hidden)
 	}
 	size := kernel.DenseSize(inputs, hidden) + kernel.DenseSize(hidden, hidden) + kernel.HeadSize(hidden)
 	return &Net{inputs: inputs, hidden: hidden, params: make([]float32, size)}, nil

@@ -28,7 +28,8 @@ func TestAScoreDependsOnItsRowAlone(t *testing.T) {
 		for lo := range all {
 			for hi := lo; hi <= len(all); hi++ {
 				some := make([]float32, hi-lo)
-				if n.Forward(rows[lo*11:], some); !slices.Equal(some, all[lo:hi]) {
+				n.Forward(rows[lo*11:], some)
+				if !slices.Equal(some, all[lo:hi]) {
 					t.Fatalf("width %d: rows %d to %d score differently on their own", hidden, lo, hi)
 				}
 			}

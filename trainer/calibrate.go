@@ -16,7 +16,8 @@ func calibrationTime(total time.Duration) time.Duration { return min(total/5, 6*
 func (r *run) calibrate(ctx context.Context) (err error) {
 	var verdicts []agent.Verdict
 	if !r.FarBehind() {
-		if verdicts, err = r.judge(ctx); err != nil {
+		verdicts, err = r.judge(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -13,7 +13,8 @@ import (
 	"github.com/roost/roost/trainer/internal/rl"
 )
 
-// maxWorkers bounds the workers of one process.
+// maxWorkers bounds the workers of one process. It is above any machine's cores, and refuses a slip of
+// the keyboard before each worker takes memory for its replay buffer.
 const maxWorkers = 4096
 
 // A Config describes a training run. Start from [DefaultConfig].

@@ -20,7 +20,9 @@ type Evaluation struct {
 	Results []Summary `json:"results"`
 }
 
-// verdictsPerEpisode bounds the hindsight spent on one episode.
+// verdictsPerEpisode bounds the hindsight spent on one episode. Each verdict simulates two branches,
+// so a long log would take far longer to judge than to play; with many fewer, the bins of confidence
+// are mostly noise.
 const verdictsPerEpisode = 200
 
 // EpisodeSeed returns the seed with which [Evaluate] resets the i-th episode.
@@ -54,7 +56,8 @@ func Evaluate(ctx context.Context, episodes []Episode, policies []string, o agen
 	outcomes := make([]outcome, len(played)*len(gyms))
 	err = inParallel(ctx, len(outcomes), func(i int) (err error) {
 		name, e := played[i/len(gyms)], i%len(gyms)
-		if outcomes[i], err = play(ctx, gyms[e].Clone(), name, o, EpisodeSeed(o.Seed, e)); err != nil && ctx.Err() == nil {
+		outcomes[i], err = play(ctx, gyms[e].Clone(), name, o, EpisodeSeed(o.Seed, e))
+		if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("%s on %s: %w", name, episodes[e].Name, err)
 		}
 		return nil

@@ -12,15 +12,17 @@ import (
 )
 
 const (
-	// maxStaleness is how many updates old the weights behind a gradient may be.
-	// Older gradients are dropped.
+	// maxStaleness is how many updates old the weights behind a gradient may be. Older gradients are
+	// dropped. A gradient ages by about one for each other worker, so this admits a large fleet, and not a
+	// worker that was cut off.
 	maxStaleness = 256
 	// averaged is about how many updates the validated weights are a mean of. The
 	// mean is steadier, and better, than the weights of any one update.
 	averaged = 200
-	// imitationRate is Adam's during the warm start, whose labels have no noise.
+	// imitationRate is Adam's during the warm start. It can be high, as the labels have no noise.
 	imitationRate = 0.005
-	// validations is how many times a run is validated.
+	// validations is how many times a run is validated: enough to draw a curve, and for an interrupted run
+	// to lose little. Each plays every validation episode.
 	validations = 40
 )
 

@@ -32,6 +32,7 @@ type monitor struct {
 	bar     *progressbar.ProgressBar // nil unless progress goes to a terminal
 }
 
+// barSteps is finer than the bar or its percentage can show.
 const barSteps = 1000
 
 func newMonitor(c *Config) (*monitor, error) {

@@ -11,7 +11,9 @@ import (
 // of the episodes is held out for it. The notes say what was done.
 func Split(train, valid []Episode, seed uint64) (trainSet, validSet []Episode, notes []string, err error) {
 	const (
+		// A shorter trace would be cut into episodes of under 85 jobs, in which little queues.
 		longTrace = 600 // jobs
+		// Every validation plays them all, so more would take time from learning.
 		mostValid = 50
 	)
 	if len(train) == 1 && len(train[0].Jobs) >= longTrace {

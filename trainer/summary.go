@@ -102,6 +102,7 @@ func meanDifference(differences []float64) Difference {
 }
 
 func confidenceBins(outcomes []outcome) []ConfidenceBin {
+	// Tenths, as is usual in a reliability diagram; finer bins would hold too few verdicts.
 	const count = 10
 	bins := make([]ConfidenceBin, count)
 	for _, o := range outcomes {

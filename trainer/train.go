@@ -53,7 +53,8 @@ type run struct {
 func Train(ctx context.Context, c Config) (_ *Training, err error) {
 	var hub *fleet.Hub
 	if c.NATS.URL != "" { // first, so that a learner that is turned away touches no file
-		if hub, err = openHub(ctx, &c); err != nil {
+		hub, err = openHub(ctx, &c)
+		if err != nil {
 			return nil, err
 		}
 		defer hub.Close()
@@ -90,19 +91,23 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 	case c.Init != nil:
 		net, c.WarmStart = c.Init.Net.Clone(), 0
 	default:
-		if net, err = (rl.Settings{Hidden: c.Hidden, Features: agent.AllFeatures()}).NewNet(c.Seed); err != nil {
+		net, err = (rl.Settings{Hidden: c.Hidden, Features: agent.AllFeatures()}).NewNet(c.Seed)
+		if err != nil {
 			return nil, err
 		}
 	}
 	c.Hidden = net.Hidden()
 	r = &run{config: c}
-	if r.train, err = gymsOf(ctx, c.Train); err != nil {
+	r.train, err = gymsOf(ctx, c.Train)
+	if err != nil {
 		return nil, err
 	}
-	if r.valid, err = gymsOf(ctx, c.Valid); err != nil {
+	r.valid, err = gymsOf(ctx, c.Valid)
+	if err != nil {
 		return nil, err
 	}
-	if r.PackerCost, err = r.validate(func() env.Policy { return packer.New() }); err != nil {
+	r.PackerCost, err = r.validate(func() env.Policy { return packer.New() })
+	if err != nil {
 		return nil, err
 	}
 	r.Checkpoint = &checkpoints.Checkpoint{

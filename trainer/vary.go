@@ -39,7 +39,8 @@ type variety struct {
 func (v *variety) repeat(n int, draw func() (Episode, error)) (episodes []Episode) {
 	for len(episodes) < n && v.err == nil {
 		var e Episode
-		if e, v.err = draw(); v.err == nil {
+		e, v.err = draw()
+		if v.err == nil {
 			e.Name, e.Options = fmt.Sprintf("varied-%d", len(episodes)), v.options
 			v.perturb(&e)
 			episodes = append(episodes, e)

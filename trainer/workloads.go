@@ -10,7 +10,8 @@ import (
 	"github.com/roost/roost/env/trace"
 )
 
-// maxGenerated bounds the episodes generated at once.
+// maxGenerated bounds the episodes generated at once. All are held in memory, and this many already
+// take gigabytes.
 const maxGenerated = 100_000
 
 // GeneratedEpisodes draws episodes for a cluster from the generator.
@@ -53,6 +54,7 @@ func TraceEpisodes(cluster *env.Cluster, traces []trace.Trace, options env.Optio
 			notes = append(notes, t.Name+": "+note)
 		}
 	}
+	// A folder of traces may give a note for each file; these leave the results on the screen.
 	const shown = 12
 	if len(notes) > shown {
 		notes = append(notes[:shown], fmt.Sprintf("%d more notes on the traces are left out; `roost trace stats FILE` shows a file's", len(notes)-shown))
@@ -84,7 +86,8 @@ func speedNotes(cluster *env.Cluster, traces []trace.Trace) (notes []string) {
 	if speeds.Modelled() {
 		notes = append(notes, "the profile's speeds are modelled, not measured; --profile takes your own")
 	}
-	if delete(unknown, `""`); unknownJobs > 0 {
+	delete(unknown, `""`)
+	if unknownJobs > 0 {
 		note := fmt.Sprintf("%d jobs have no model that the profile knows, so their speeds are predicted, and they share GPUs only with --predict-pairs", unknownJobs)
 		if names := slices.Sorted(maps.Keys(unknown)); len(names) > 0 {
 			note += " (such as " + strings.Join(names[:min(len(names), 3)], ", ") + ")"

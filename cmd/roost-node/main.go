@@ -60,7 +60,8 @@ var nodePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
 
 func nodeName(name string) (_ string, err error) {
 	if name == "" {
-		if name, err = os.Hostname(); err != nil {
+		name, err = os.Hostname()
+		if err != nil {
 			return "", fmt.Errorf("--node: give a name, since the host has none: %w", err)
 		}
 	}

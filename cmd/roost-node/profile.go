@@ -32,7 +32,8 @@ func profileCommand(open opener) *cobra.Command {
 				}
 				config.Jobs = append(config.Jobs, job)
 			}
-			if config.Progress, err = regexp.Compile(progress); err != nil {
+			config.Progress, err = regexp.Compile(progress)
+			if err != nil {
 				return fmt.Errorf("--progress: %w", err)
 			}
 			if out != "" {

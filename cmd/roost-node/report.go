@@ -22,7 +22,8 @@ func reportCommand(open opener) *cobra.Command {
 		Example: "  roost-node report --server https://roost.example:8080 --token-file /etc/roost/token",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if config.Node, err = nodeName(config.Node); err != nil {
+			config.Node, err = nodeName(config.Node)
+			if err != nil {
 				return err
 			}
 			if interval <= 0 {

@@ -29,8 +29,10 @@ func (f *profileFlags) register(cmd *cobra.Command) {
 }
 
 func (f *profileFlags) load() (p *profile.Profile, err error) {
-	if p = profile.Builtin(); f.path != "" {
-		if p, err = profile.Load(f.path); err != nil {
+	p = profile.Builtin()
+	if f.path != "" {
+		p, err = profile.Load(f.path)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -62,7 +64,7 @@ func (f *clusterFlags) load() (*env.Cluster, error) {
 	return env.NewCluster(nodes, speeds)
 }
 
-// readerFlags settle what a trace file does not say.
+// readerFlags supply what a trace file does not say.
 type readerFlags struct{ options trace.Options }
 
 func (f *readerFlags) register(cmd *cobra.Command) {
@@ -214,6 +216,7 @@ func (f *workloadFlags) loadFrom(cmd *cobra.Command, path string, seed uint64) (
 // defaultClusterFor multiplies the default cluster's nodes until its V100s hold
 // the largest job. A job above mostGPUs is likelier a mistake, and gets its error.
 func defaultClusterFor(traces []trace.Trace) string {
+	// The default cluster has 16 V100s, and 32 times that is beyond nearly any real job.
 	const v100s, mostGPUs = 16, 512
 	n := 1
 	for _, t := range traces {

@@ -30,7 +30,8 @@ func (f *kubeFlags) register(cmd *cobra.Command) {
 
 func (f *kubeFlags) load() (kube.Config, error) {
 	c := f.config
-	switch c.Active = f.mode == "active"; {
+	c.Active = f.mode == "active"
+	switch {
 	case !c.Active && f.mode != "shadow":
 		return c, fmt.Errorf("mode: %q is neither shadow nor active", f.mode)
 	case c.Active && !f.enabled:

@@ -36,10 +36,12 @@ func replayCommand() *cobra.Command {
 	cmd.Flags().StringVar(&caFile, "ca-file", "", "PEM `file` with the authorities to trust (default: the system's)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if replay.Token, err = token.load(); err != nil {
+		replay.Token, err = token.load()
+		if err != nil {
 			return err
 		}
-		if replay.Authorities, err = loadAuthorities(caFile); err != nil {
+		replay.Authorities, err = loadAuthorities(caFile)
+		if err != nil {
 			return err
 		}
 		episodes, err := workload.load(cmd)

@@ -119,10 +119,12 @@ func (f *serverFlags) load(cmd *cobra.Command) (c serve.Config, err error) {
 	default:
 		return c, fmt.Errorf("log-format: %q is neither json nor text", f.logFormat)
 	}
-	if c.Token, err = f.token.load(); err != nil {
+	c.Token, err = f.token.load()
+	if err != nil {
 		return c, err
 	}
-	if c.Profile, err = f.profile.load(); err != nil {
+	c.Profile, err = f.profile.load()
+	if err != nil {
 		return c, err
 	}
 	c.Agent, err = f.learned.load()

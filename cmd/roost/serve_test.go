@@ -92,7 +92,8 @@ func TestServeKeepsEveryAnswerThroughAKill(t *testing.T) {
 				if !succeeded(http.Post(p.url+"/v1/decide", "application/json", strings.NewReader(body))) { //nolint:bodyclose // succeeded does
 					return
 				}
-				if answered.Store(job, true); caller == 0 && i == 20 {
+				answered.Store(job, true)
+				if caller == 0 && i == 20 {
 					p.signal(syscall.SIGKILL)
 				}
 			}

@@ -89,7 +89,8 @@ func (f *trainFlags) run(cmd *cobra.Command) error {
 func (f *trainFlags) loadInit(cmd *cobra.Command) (err error) {
 	switch c := &f.config; {
 	case c.Resume:
-		if c.Init, err = loadCheckpoint(c.Out); err != nil {
+		c.Init, err = loadCheckpoint(c.Out)
+		if err != nil {
 			return fmt.Errorf("--resume: %w", err)
 		}
 		return recall(cmd, c.Init)
@@ -136,11 +137,13 @@ func (f *trainFlags) noteMismatches(cmd *cobra.Command) {
 func (f *trainFlags) loadEpisodes(cmd *cobra.Command) (err error) {
 	c := &f.config
 	// With its top bit flipped, the seed generates other episodes than it does for eval.
-	if c.Train, err = f.workload.loadFrom(cmd, f.workload.trace, c.Seed^(1<<63)); err != nil {
+	c.Train, err = f.workload.loadFrom(cmd, f.workload.trace, c.Seed^(1<<63))
+	if err != nil {
 		return err
 	}
 	if f.valid != "" {
-		if c.Valid, err = f.workload.loadFrom(cmd, f.valid, c.Seed); err != nil {
+		c.Valid, err = f.workload.loadFrom(cmd, f.valid, c.Seed)
+		if err != nil {
 			return err
 		}
 	}

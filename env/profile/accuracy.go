@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// maxFolds bounds the fits of one cross-validation. Beyond it, a fold holds out
-// several models at once.
+// maxFolds bounds the fits of one cross-validation, each of which rebuilds the profile. It is above
+// the models of Gavel's table. Beyond it, a fold holds out several models at once.
 const maxFolds = 32
 
 // An Accuracy is a predictor's error on figures that it was not fitted to.

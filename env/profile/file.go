@@ -9,7 +9,8 @@ import (
 	"github.com/roost/roost/internal/textfile"
 )
 
-// maxFileSize bounds a profile's text, after any gzip is undone.
+// maxFileSize bounds a profile's text, after any gzip is undone. It is parsed whole, into many times
+// its size, and measured tables are far smaller.
 const maxFileSize = 32 << 20
 
 // Load reads a profile in Roost's format or Gavel's, plain or gzipped. The

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// The version rises only if an earlier release would misread a new file.
 const (
 	versionKey = "roost_profile"
 	version    = 1

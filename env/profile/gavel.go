@@ -142,7 +142,8 @@ func (parsed gavelKeys) row(entry map[string]any) (gavelRow, error) {
 		if err != nil {
 			return row, err
 		}
-		if row.beside[partner], ok = ownSpeed(entry[key]); !ok {
+		row.beside[partner], ok = ownSpeed(entry[key])
+		if !ok {
 			return row, fmt.Errorf("beside %.200s: a pair needs two speeds of 0 or more, as in [3.4, 28.5]", key)
 		}
 	}

@@ -8,12 +8,15 @@ import (
 )
 
 const (
-	// takingTurns is each partner's speed where a table has no pair to learn from.
+	// takingTurns is each partner's speed where a table has no pair to learn from: half, so that sharing
+	// gains nothing until it is measured to.
 	takingTurns = 0.5
-	// slowestPrediction keeps a predicted pair from standing still.
+	// slowestPrediction keeps a predicted pair from standing still, and is so slow that no policy would
+	// choose it.
 	slowestPrediction = 0.05
-	// maxExamples bounds the models that others are compared with or paired with
-	// by stage times, and so the time for a fit.
+	// maxExamples bounds the models that others are compared with or paired with by stage times, and so
+	// the time for a fit, which would grow with the square of the models. Measured tables have fewer, and
+	// are used whole.
 	maxExamples = 200
 )
 
@@ -130,7 +133,9 @@ func (f *interference) backfit(seen []observation) {
 // borrowTraits fills in what backfit could not: a mean of the observed models'
 // traits, weighted by resemblance, and near 0 where none is alike.
 func (p *Profile) borrowTraits(f *interference) {
-	const pull = 0.05
+	// The weight of the prior, 0, against the resemblances. It is small, so that it prevails only where no
+	// model is alike.
+	const priorWeight = 0.05
 	var examples []*model
 	everyone := slices.AppendSeq(p.sortedModels(), maps.Values(p.families))
 	logSpeeds := make([][]float64, len(f.traits))
@@ -149,7 +154,7 @@ func (p *Profile) borrowTraits(f *interference) {
 			if own.observed {
 				continue
 			}
-			tolerance, courtesy := mean{weight: pull}, mean{weight: pull}
+			tolerance, courtesy := mean{weight: priorWeight}, mean{weight: priorWeight}
 			for i, example := range examples {
 				if theirs := f.traits[example.id][t]; theirs.observed {
 					tolerance.add(theirs.tolerance, weights[i])

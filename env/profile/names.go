@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 )
 
-// keySpace is room on the stack for the key of any usual name.
+// keySpace is room on the stack for the key of any usual name. A longer one only costs an allocation.
 const keySpace = 64
 
 // ambiguous marks a key that several GPU types share.

@@ -83,9 +83,11 @@ func (p *Profile) fitScaling() {
 
 // fitCurve is a ridge regression, in logarithms, of each gang's gain over one GPU.
 func fitCurve(models []*model, t int, where placement) curve {
-	const pull = 0.1
+	// The assumed curve counts as a tenth of a measurement: it decides where there are none, and one
+	// outweighs it.
+	const priorWeight = 0.1
 	assumed := assumedScaling[where]
-	n, x, xx, y, xy := pull, 0.0, pull, 0.0, 0.0
+	n, x, xx, y, xy := priorWeight, 0.0, priorWeight, 0.0, 0.0
 	for _, m := range models {
 		points := m.on[t].known(where)
 		if len(points) == 0 || points[0].gpus != 1 || points[0].speed == 0 {

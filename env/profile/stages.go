@@ -15,10 +15,13 @@ const (
 	stagesInCycle
 )
 
+// defaultContention is the λ of the paper's example: work that two jobs do at once takes twice as
+// long.
 const defaultContention = 2
 
-// settlingRounds bounds the wait for a cycle to repeat, which usually takes two or three.
-const settlingRounds = 60
+// warmUpRounds bounds the wait for a cycle to repeat, which usually takes two or three. One that still
+// varies is averaged over as many more, and 60 is a multiple of every period up to 6.
+const warmUpRounds = 60
 
 // A worker is one job in the cycle. GPU and network work is asynchronous, so it
 // carries what is unfinished from stage to stage. All times are milliseconds.
@@ -76,13 +79,13 @@ func total(lengths [stagesInCycle]float64) (sum float64) {
 func cycle(leader, follower worker, contention float64) (average [stagesInCycle]float64) {
 	follower.follows = true
 	var lengths [stagesInCycle]float64
-	for round := range 2 * settlingRounds {
+	for round := range 2 * warmUpRounds {
 		change := 0.0
 		for _, stage := range [...]int{computing, exchanging, resting, loading} {
 			length := runStage(&leader, &follower, stage, contention)
 			change, lengths[stage] = change+math.Abs(length-lengths[stage]), length
-			if round >= settlingRounds {
-				average[stage] += length / settlingRounds
+			if round >= warmUpRounds {
+				average[stage] += length / warmUpRounds
 			}
 		}
 		if change <= 1e-9*total(lengths) {

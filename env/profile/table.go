@@ -9,7 +9,8 @@ import (
 	"unicode/utf8"
 )
 
-// Limits on a table, all far above real use.
+// Limits on a table, all far above real use. The counts bound the memory and the time of a fit, and
+// the figures keep products and logarithms of speeds finite.
 const (
 	maxModels     = 10_000
 	maxTypes      = 100

@@ -36,7 +36,8 @@ func write(path string, data []byte) error {
 	case !old.Mode().IsRegular():
 		return os.WriteFile(path, data, 0o666)
 	}
-	if path, err = filepath.EvalSymlinks(path); err != nil {
+	path, err = filepath.EvalSymlinks(path)
+	if err != nil {
 		return err
 	}
 	return replace(path, data, old)

@@ -7,7 +7,8 @@ import "github.com/roost/roost/env"
 // to see as far ahead.
 func Arrivals(c *env.Cluster) int { return min(max(c.GPUs()*15/48, 15), 45) }
 
-// branchSteps bounds one branch, which matters only where a long queue waits.
+// branchSteps bounds one branch, which matters only where a long queue waits: an ordinary one places
+// under a hundred jobs. A branch that is cut off is scored as it stands.
 const branchSteps = 1000
 
 // A Judge compares decisions under the same luck. It sees the future, so it

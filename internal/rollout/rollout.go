@@ -34,7 +34,8 @@ func (r *Race) Run(branch *env.Gym, action env.Action, p env.Policy) (cost float
 		if _, err := branch.Step(action); err != nil {
 			panic("rollout: the policy chose an illegal action: " + err.Error())
 		}
-		if complete = branch.Settled(); complete {
+		complete = branch.Settled()
+		if complete {
 			break
 		}
 		if r.runs == 1 {

@@ -68,11 +68,13 @@ func (t *Table) duration(cell string, unit float64) (float64, error) {
 		if !known {
 			break
 		}
-		if value, err = t.number(term[1]); err != nil {
+		value, err = t.number(term[1])
+		if err != nil {
 			return 0, err
 		}
 		seconds += inSeconds(value, termUnit)
-		if text = text[len(term[0]):]; text == "" {
+		text = text[len(term[0]):]
+		if text == "" {
 			return seconds, nil
 		}
 	}

@@ -17,7 +17,8 @@ import (
 	"strings"
 )
 
-// Limits on a table, far above real use.
+// Limits on a table, far above real use. Each turns a wrong or damaged file into an error before it
+// fills the memory.
 const (
 	MaxRows    = 10_000_000
 	maxLine    = 1 << 20 // bytes
@@ -94,7 +95,8 @@ func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 func (f *File) scan() (record, error) {
 	for f.scanner.Scan() && f.scanner.Err() == nil {
 		f.lines++
-		if f.bytes += int64(len(f.scanner.Bytes())) + 1; f.bytes > maxText {
+		f.bytes += int64(len(f.scanner.Bytes())) + 1
+		if f.bytes > maxText {
 			return record{}, fmt.Errorf("%s:%d: the table passes the limit of %d GiB", f.name, f.lines, maxText>>30)
 		}
 		if len(f.scanner.Bytes()) > 0 {

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// A Locale settles spellings that have two meanings. Where a field is empty,
+// A Locale resolves spellings that have two meanings. Where a field is empty,
 // the file's other cells decide.
 type Locale struct {
 	// Dates is "dmy" or "mdy": whether 01/02/2024 is in February or January.

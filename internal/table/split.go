@@ -10,7 +10,7 @@ import (
 // is left open.
 //
 // encoding/csv will not do here. Strict, it refuses padding around quotes and
-// the bare quotes in sacct's job names; lazy, it lets one stray quote swallow
+// the bare quotes in sacct's job names; lazy, it lets one unmatched quote swallow
 // the rows below without a word.
 func split(cells []string, text string, separator byte) (_ []string, open bool) {
 	for more := true; more; {
@@ -36,7 +36,8 @@ func unquote(s string) (text, rest string, closed bool) {
 		if s[i] != '"' {
 			continue
 		}
-		if i++; i == len(s) || s[i] != '"' {
+		i++
+		if i == len(s) || s[i] != '"' {
 			return strings.ReplaceAll(s[1:i-1], `""`, `"`), s[i:], true
 		}
 	}

@@ -71,7 +71,8 @@ func (t *Table) passesOver(r record) bool {
 	t.scratch, _ = split(t.scratch[:0], r.text, t.separator)
 	cells := t.scratch
 	if len(cells) < len(t.keys) && (strings.HasPrefix(cells[0], "#") || strings.HasPrefix(cells[0], "```")) {
-		if t.comments++; t.comments == 1 {
+		t.comments++
+		if t.comments == 1 {
 			t.Notes = append(t.Notes, fmt.Sprintf("passed over comments, the first on line %d", r.line))
 		}
 		return true

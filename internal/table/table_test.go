@@ -135,7 +135,7 @@ func TestSpellings(t *testing.T) {
 func TestAmbiguityNamesTheLineAndTheFlag(t *testing.T) {
 	for _, c := range []struct {
 		cell, flag string
-		settles    Locale
+		locale     Locale
 		want       float64
 	}{
 		{"1,234", "--decimal", Locale{Decimal: "comma"}, 1.234},
@@ -147,8 +147,8 @@ func TestAmbiguityNamesTheLineAndTheFlag(t *testing.T) {
 		if _, err := first(t, c.cell, Locale{}, instant); err == nil || !strings.HasPrefix(err.Error(), "f:2: b: ") || !strings.Contains(err.Error(), c.flag) {
 			t.Errorf("%q gives %v, want %s", c.cell, err, c.flag)
 		}
-		if got, err := first(t, c.cell, c.settles, instant); got != c.want || err != nil {
-			t.Errorf("%q with %v gives %v, %v", c.cell, c.settles, got, err)
+		if got, err := first(t, c.cell, c.locale, instant); got != c.want || err != nil {
+			t.Errorf("%q with %v gives %v, %v", c.cell, c.locale, got, err)
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 // Real tables shrink 5 to 50 times, and a run of one byte 1,000 times. The
 // ratio therefore stops a bomb long before the size would.
 const (
-	maxExpanded = 16 << 30 // bytes
+	maxExpanded = 16 << 30 // bytes; above the largest table that is read
 	maxRatio    = 200
 	ratioFrom   = 64 << 20 // bytes; a smaller file may expand by any ratio
 )

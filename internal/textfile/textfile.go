@@ -15,7 +15,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// sniffSize is how many bytes are looked at to tell what a file holds.
+// sniffSize is how many bytes are looked at to tell what a file holds: as many as net/http takes, and
+// enough for any magic number and a line or two of text.
 const sniffSize = 512
 
 // Open opens the file at path and decodes it as Decode does. Its errors name
@@ -50,20 +51,23 @@ func Decode(r io.Reader) (io.Reader, error) {
 		return nil, err
 	}
 	if bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-		if r, err = gunzip(r); err != nil {
+		r, err = gunzip(r)
+		if err != nil {
 			return nil, err
 		}
-		if r, head, err = peek(r); err != nil {
+		r, head, err = peek(r)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if err := refuse(head); err != nil {
 		return nil, err
 	}
-	if r, head, err = peek(transform.NewReader(r, decoderFor(head))); err != nil {
+	r, head, err = peek(transform.NewReader(r, decoderFor(head)))
+	if err != nil {
 		return nil, err
 	}
-	if bytes.Count(head, []byte{0}) > 1+len(head)/50 { // a stray one is padding
+	if bytes.Count(head, []byte{0}) > 1+len(head)/50 { // an isolated one is padding
 		return nil, errors.New("the file holds binary data, not text")
 	}
 	return r, refuse(head)

@@ -132,7 +132,8 @@ func (e *environment) step(action uint32) (reward float64, err error) {
 	if !e.last.Done() {
 		state := e.last.State
 		candidates := state.Candidates()
-		if e.last, err = e.gym.Step(state.Action(&candidates[action%uint32(len(candidates))])); err != nil {
+		e.last, err = e.gym.Step(state.Action(&candidates[action%uint32(len(candidates))]))
+		if err != nil {
 			return 0, err
 		}
 		reward += e.last.Reward

@@ -12,7 +12,9 @@ import (
 // and new keys in the greeting, leave it alone.
 const version = 1
 
-// maxEnvironments bounds both their numbers and the commands of one request.
+// maxEnvironments bounds both their numbers and the commands of one request, so that a wrong count
+// cannot claim gigabytes. It is far above any vector of environments. The Python package has the same
+// bound.
 const maxEnvironments = 1 << 16
 
 // The greeting is one line of JSON. All that follows it is binary.
@@ -42,6 +44,7 @@ type command struct {
 	seed              uint64 // of a reset
 }
 
+// commandBytes is a command on the wire: three fields of 4 bytes and one of 8.
 const commandBytes = 20
 
 var errCutShort = errors.New("the input ends in the middle of a request")

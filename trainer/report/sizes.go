@@ -44,7 +44,8 @@ func bySize(runs []env.Result, classify func(*env.Request) (rank int, name strin
 }
 
 func gangClass(job *env.Request) (rank int, name string) {
-	switch rank = bits.Len(uint(job.GPUs - 1)); {
+	rank = bits.Len(uint(job.GPUs - 1))
+	switch {
 	case rank == 0:
 		return rank, "1 GPU"
 	case rank == 1:

@@ -61,7 +61,8 @@ func Main(m *testing.M) {
 // newProfile makes a browser open no connection in advance, since a server that
 // stops waits five seconds for an unused one.
 func newProfile() (folder string, err error) {
-	if folder, err = os.MkdirTemp("", "roost-browser-"); err != nil {
+	folder, err = os.MkdirTemp("", "roost-browser-")
+	if err != nil {
 		return "", err
 	}
 	if err := os.Mkdir(filepath.Join(folder, "Default"), 0o700); err != nil {

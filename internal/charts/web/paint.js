@@ -4,7 +4,7 @@ import { tickLabels, timeTicks } from "./format.js";
 import { colour } from "./theme.js";
 
 /**
- * @typedef {import("./lanes.js").Piece} Piece
+ * @typedef {import("./layout.js").Piece} Piece
  * @typedef {{name: string, gpu_type: string, gpus: number}} Machine
  *
  * @typedef {object} Frame where times and rows fall, in CSS pixels

@@ -2,12 +2,12 @@
 
 import { el, say, set } from "./dom.js";
 import { clock, duration, plural } from "./format.js";
-import { layOut } from "./lanes.js";
+import { layOut } from "./layout.js";
 import { AXIS_HEIGHT, paintNames, paintNodes, paintNow, paintPieces, paintTimes, rectangle, timeAt, xOf } from "./paint.js";
 import { FONT, colour, onTheme } from "./theme.js";
 
 /**
- * @typedef {import("./lanes.js").Bar} Bar
+ * @typedef {import("./layout.js").Bar} Bar
  * @typedef {[from: number, to: number]} Span
  *
  * @typedef {object} Schedule
@@ -25,7 +25,7 @@ const TALLEST_ROW = 22;
 export class Timeline {
   /** @type {Schedule} */
   #schedule = { nodes: [], bars: [], span: [0, 1] };
-  /** @type {import("./lanes.js").Piece[]} */
+  /** @type {import("./layout.js").Piece[]} */
   #pieces = [];
   /** @type {Span | null} */
   #zoomed = null;

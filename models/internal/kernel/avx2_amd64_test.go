@@ -16,7 +16,7 @@ func TestAssemblyMatchesPureGo(t *testing.T) {
 	defer func() { useAVX2 = true }()
 	rng := rand.New(rand.NewPCG(1, 2))
 	for trial := range 150 {
-		rows, inputs, width := trial%10, 1+rng.IntN(70), Lanes*(1+rng.IntN(3))
+		rows, inputs, width := trial%10, 1+rng.IntN(70), TileColumns*(1+rng.IntN(3))
 		if trial%7 == 0 {
 			rows += rng.IntN(3 * gradientRows)
 		}
@@ -49,7 +49,7 @@ func TestAssemblyMatchesPureGo(t *testing.T) {
 			"HeadInputGrad":  {len(h), func(out []float32) { HeadInputGrad(out, dy, head, rows, width) }},
 		} {
 			// The margins show a write outside the result.
-			const margin = 4 * Lanes
+			const margin = 4 * TileColumns
 			result := func(assembly bool) []float32 {
 				useAVX2 = assembly
 				all := slices.Repeat([]float32{77}, margin+c.size+margin)

@@ -6,19 +6,21 @@
 //   - a dense layer is an inputs × width matrix of weights, then a row of biases;
 //   - the head is the score's weights, the value's weights, then their two biases.
 //
-// A width is a multiple of [Lanes], up to [MaxWidth]. Every row is summed in one fixed
+// A width is a multiple of [TileColumns], up to [MaxWidth]. Every row is summed in one fixed
 // order, so its result does not depend on the rows around it. Nothing here allocates.
 package kernel
 
 import "math"
 
 const (
-	// Lanes is how many columns the assembly computes at once.
-	Lanes = 32
-	// MaxWidth is the widest layer: Forward keeps its activations on the stack.
+	// TileColumns is how many columns the assembly computes at once: four vectors of eight.
+	TileColumns = 32
+	// MaxWidth is the widest layer. Forward keeps its activations on the stack, where each call clears
+	// them, so a larger bound would slow every network.
 	MaxWidth = 512
 
-	// tileRows is how many rows the assembly computes at once, at most.
+	// tileRows is how many rows the assembly computes at once, at most: their sums take 12 of AVX2's 16
+	// registers, and the operands take the rest.
 	tileRows = 3
 	// gradientRows is how many rows' activations stay in the L1 cache during a transposed product.
 	gradientRows = 64

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from roost_gym._process import Process, RoostError
 
+# These mirror trainer/bridge/protocol.go.
 PROTOCOL = 1
 MAX_ENVIRONMENTS = 1 << 16
 RESET, STEP = 0, 1

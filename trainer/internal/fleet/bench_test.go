@@ -134,7 +134,8 @@ func (s *stopwatch) Pull(ctx context.Context, w *rl.Weights) error {
 }
 
 func (s *stopwatch) Push(_ context.Context, u *rl.Update) error {
-	if s.times = append(s.times, cpuTime(os.Getpid())-s.began); len(s.times) < cap(s.times) {
+	s.times = append(s.times, cpuTime(os.Getpid())-s.began)
+	if len(s.times) < cap(s.times) {
 		return nil
 	}
 	s.last = *u

@@ -23,11 +23,14 @@ import (
 )
 
 const (
-	// requestTimeout bounds a connection attempt, and each request but those for episodes.
+	// requestTimeout bounds a connection attempt, and each request but those for episodes. It outlasts a
+	// busy server's pause, and leaves room for several tries within Wait.
 	requestTimeout = 5 * time.Second
-	// transferTimeout bounds one attempt to send or fetch the episodes.
+	// transferTimeout bounds one attempt to send or fetch the episodes, which are megabytes where other
+	// requests are kilobytes.
 	transferTimeout = time.Minute
-	// beat is how often the learner renews its announcement, and workers read it.
+	// beat is how often the learner renews its announcement, and workers read it: twice within the
+	// shortest Wait, so that a living learner is not taken for lost.
 	beat = 500 * time.Millisecond
 
 	runKey, weightsKey, episodesObject = "run", "weights", "episodes"
@@ -97,13 +100,16 @@ func dial(ctx context.Context, s Server, role string, logger *log.Logger) (c *co
 		return nil, err
 	}
 	c = &connection{Server: s, log: logger, warned: map[string]bool{}}
-	if c.hosts, err = hosts(s.URL); err != nil {
+	c.hosts, err = hosts(s.URL)
+	if err != nil {
 		return nil, err
 	}
-	if c.nats, err = nats.Connect(s.URL, c.options(role)...); err != nil {
+	c.nats, err = nats.Connect(s.URL, c.options(role)...)
+	if err != nil {
 		return nil, fmt.Errorf("cannot connect to the NATS server at %s: %w", c.hosts, err)
 	}
-	if c.js, err = jetstream.New(c.nats, jetstream.WithDefaultTimeout(requestTimeout)); err == nil {
+	c.js, err = jetstream.New(c.nats, jetstream.WithDefaultTimeout(requestTimeout))
+	if err == nil {
 		_, err = c.js.AccountInfo(ctx)
 	}
 	if err != nil {
@@ -139,6 +145,7 @@ func (c *connection) options(role string) []nats.Option {
 
 // warn logs each of the first few different problems once, so that a faulty peer cannot flood the log.
 func (c *connection) warn(problem error) {
+	// Room for every kind of problem, and still one screen.
 	const most = 20
 	c.mu.Lock()
 	defer c.mu.Unlock()

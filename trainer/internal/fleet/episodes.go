@@ -78,7 +78,8 @@ func decodeEpisodes(data []byte) ([]*env.Gym, error) {
 	}
 	profiles := make([]*profile.Profile, len(b.Profiles))
 	for i, text := range b.Profiles {
-		if profiles[i], err = profile.Read(strings.NewReader(text)); err != nil {
+		profiles[i], err = profile.Read(strings.NewReader(text))
+		if err != nil {
 			return nil, fmt.Errorf("profiles[%d]: %w", i, err)
 		}
 	}
@@ -87,7 +88,8 @@ func decodeEpisodes(data []byte) ([]*env.Gym, error) {
 		if c.Profile < 0 || c.Profile >= len(profiles) {
 			return nil, fmt.Errorf("clusters[%d]: there is no profile %d", i, c.Profile)
 		}
-		if clusters[i], err = env.NewCluster(c.Nodes, profiles[c.Profile]); err != nil {
+		clusters[i], err = env.NewCluster(c.Nodes, profiles[c.Profile])
+		if err != nil {
 			return nil, fmt.Errorf("clusters[%d]: %w", i, err)
 		}
 	}
@@ -96,7 +98,8 @@ func decodeEpisodes(data []byte) ([]*env.Gym, error) {
 		if e.Cluster < 0 || e.Cluster >= len(clusters) {
 			return nil, fmt.Errorf("episodes[%d]: there is no cluster %d", i, e.Cluster)
 		}
-		if gyms[i], err = env.NewGym(clusters[e.Cluster], e.Jobs, e.Options); err != nil {
+		gyms[i], err = env.NewGym(clusters[e.Cluster], e.Jobs, e.Options)
+		if err != nil {
 			return nil, fmt.Errorf("episodes[%d]: %w", i, err)
 		}
 	}

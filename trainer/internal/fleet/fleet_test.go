@@ -33,7 +33,8 @@ func TestItLearnsFromWorkersAlone(t *testing.T) {
 	for _, puzzle := range must(trace.Load("testdata/puzzles", trace.Options{})) {
 		cost += must(must(env.NewGym(cluster, puzzle.Jobs, env.DefaultOptions())).Play(untrained, 1)).Cost / 2
 	}
-	if t.Logf("the untrained network costs %.4f, and the best schedules %.4f", cost, bestCost); cost < bestCost+0.01 {
+	t.Logf("the untrained network costs %.4f, and the best schedules %.4f", cost, bestCost)
+	if cost < bestCost+0.01 {
 		t.Fatal("there is nothing to learn")
 	}
 	for _, algo := range []string{"a3c", "dqn"} {

@@ -18,9 +18,11 @@ import (
 )
 
 const (
-	// headerRoom is kept free in a message for the headers that NATS adds, in bytes.
+	// headerRoom is kept free in a message for the headers that NATS adds, in bytes. They are a few short
+	// lines, and count against max_payload.
 	headerRoom = 512
-	// silentBeats without a renewal show that an earlier learner is dead.
+	// silentBeats without a renewal show that an earlier learner is dead. With fewer, a stalled learner
+	// would lose its run; each one more delays a restart after a crash.
 	silentBeats = 6
 )
 
@@ -76,7 +78,8 @@ func (h *Hub) claim(ctx context.Context) error {
 			return err
 		}
 		var now []byte
-		if now, err = h.readRun(ctx); err == nil && !bytes.Equal(now, before) && parseAnnouncement(now).State == running {
+		now, err = h.readRun(ctx)
+		if err == nil && !bytes.Equal(now, before) && parseAnnouncement(now).State == running {
 			return h.nameTaken()
 		}
 	}
@@ -123,7 +126,8 @@ func (h *Hub) prepare(ctx context.Context, run Run) (err error) {
 	if size, most := int64(h.codec.updateSize()), h.nats.MaxPayload(); size+headerRoom > most {
 		return fmt.Errorf("an update of this network has %d bytes, too many for the NATS server at %s: raise its max_payload of %d, or lower --hidden", size, h.hosts, most)
 	}
-	if h.episodes, err = encodeEpisodes(run.Episodes); err != nil {
+	h.episodes, err = encodeEpisodes(run.Episodes)
+	if err != nil {
 		return fmt.Errorf("packing the episodes: %w", err)
 	}
 	h.announcement = announcement{
@@ -162,7 +166,8 @@ func (h *Hub) End(ctx context.Context, complete bool) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
-	if h.announcement.State = interrupted; complete {
+	h.announcement.State = interrupted
+	if complete {
 		h.announcement.State = finished
 	}
 	bucket, err := h.openBucket(ctx)

@@ -69,7 +69,8 @@ func start(t testing.TB, program string, args ...string) *process {
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
-		if p.kill(); t.Failed() {
+		p.kill()
+		if t.Failed() {
 			t.Logf("%s %s:\n%s", filepath.Base(program), strings.Join(args, " "), p.output())
 		}
 	})

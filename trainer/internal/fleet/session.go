@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// publishInterval is how often new weights go out, however many updates arrive.
+	// publishInterval is how often new weights go out, however many updates arrive. A longer one makes the
+	// workers' gradients staler; a shorter one spends the network on weights that nobody reads.
 	publishInterval = 10 * time.Millisecond
 	// queueLength is how many updates may wait for the learner. It is well below the
 	// age at which one is stale. When the queue is full, workers wait.
@@ -38,7 +39,8 @@ func (h *Hub) newSession(ctx context.Context) (s *session, err error) {
 		return nil, err
 	}
 	s = &session{Hub: h}
-	if s.values, err = h.openBucket(ctx); err != nil {
+	s.values, err = h.openBucket(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.storeEpisodes(ctx); err != nil {

@@ -14,7 +14,8 @@ import (
 	"github.com/roost/roost/trainer/internal/rl"
 )
 
-// retryInterval is the mean pause before a worker asks the server again.
+// retryInterval is the mean pause before a worker asks the server again: short beside a beat, so that
+// it is soon back at work, and long enough that waiting workers do not flood the server.
 const retryInterval = 100 * time.Millisecond
 
 // A shift is one process's work for one start of a learner. It is the [rl.Link]
@@ -63,7 +64,8 @@ func (s *shift) end() {
 func (s *shift) work(ctx context.Context, workers int) error {
 	var data []byte
 	err := s.persist(ctx, "fetching the episodes", func() (err error) {
-		if s.values, err = s.js.KeyValue(ctx, s.bucket()); err == nil {
+		s.values, err = s.js.KeyValue(ctx, s.bucket())
+		if err == nil {
 			data, err = s.fetchEpisodes(ctx)
 		}
 		return err

@@ -21,9 +21,14 @@ const (
 	// the softmax saturates, and a confident mistake is never put right.
 	branchedEntropy, textbookEntropy = 0.05, 0.003
 
-	valueWeight  = 0.5
-	discount     = 0.99
-	gaeLambda    = 0.9
+	// The textbook variant's settings, at values usual for actor-critic methods. The critic's loss counts
+	// half, so that it does not crowd the policy out of the layers that they share.
+	valueWeight = 0.5
+	// A horizon of about 100 decisions. A longer one adds the noise of later arrivals.
+	discount = 0.99
+	// An advantage rests on about 10 rewards, and on the critic after that.
+	gaeLambda = 0.9
+	// The decisions of one update: about one horizon.
 	segmentSteps = 128
 )
 
@@ -43,6 +48,7 @@ func (l *a3c) loss() models.Loss {
 
 // imitate is cross-entropy with a softened packer, which leaves near-ties open.
 func (l *a3c) imitate(rows, scores []float32) models.Example {
+	// A tenth of a deadline: candidates that close to the packer's best keep a real chance.
 	const temperature = 0.1 // in jobs
 	return models.Example{Rows: rows, Log: softmax(nil, scores, temperature)}
 }

@@ -90,8 +90,8 @@ func (a *actor) keep(rows []float32) []float32 {
 // imitate follows the packer, and labels some of its decisions with its scores.
 func (a *actor) imitate(label func(rows, scores []float32) models.Example) (batch []models.Example) {
 	const (
-		batchSize = 64
-		thinning  = 4 // so that one batch spans more of an episode
+		batchSize = 64 // decisions; labels without noise need no more for a steady gradient
+		thinning  = 4  // so that one batch spans more of an episode
 	)
 	for len(batch) < batchSize {
 		best, scores := a.packer.Choose(a.gym.State())
@@ -121,7 +121,8 @@ func softmax(p, scores []float32, temperature float32) []float32 {
 func sample(random *rand.Rand, weights []float32) int {
 	total, chosen := float32(0), 0
 	for i, weight := range weights {
-		if total += weight; weight > 0 && random.Float32()*total <= weight {
+		total += weight
+		if weight > 0 && random.Float32()*total <= weight {
 			chosen = i
 		}
 	}

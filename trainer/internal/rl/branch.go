@@ -7,18 +7,23 @@ import (
 )
 
 const (
-	// branches is how many candidates of one decision are compared.
+	// branches is how many candidates of one decision are compared. Each costs a rollout, and the first
+	// serves as the others' baseline, so three give two differences for the price of three.
 	branches = 3
-	// The chance that a decision is branched lies between these.
+	// The chance that a decision is branched lies between these. The floor lets a confident mistake be
+	// found; the ceiling spreads the comparisons over an episode.
 	leastBranched, mostBranched = 0.01, 0.15
 	// Where a branch would place more than usualJobs, as from a night's batch,
-	// decisions are branched less often in proportion.
+	// decisions are branched less often in proportion. It leaves room for the most
+	// arrivals of a branch, 45, and an ordinary queue.
 	usualJobs = 70
-	// clip bounds a difference in cost, in jobs, so that one freak cannot swamp a batch.
+	// clip bounds a difference in cost, in jobs, so that one freak cannot swamp a batch. A lost deadline
+	// or two still count in full.
 	clip = 3
 
 	// A comparison costs as much as hundreds of steps of learning from it, so each
-	// batch has a few fresh ones and many from the recent past.
+	// batch has a few fresh ones and many from the recent past. Those kept take
+	// about 80 MB for each worker; older ones judge a policy that is long gone.
 	freshComparisons, batchComparisons = 8, 256
 	keptComparisons                    = 100_000
 )
@@ -65,7 +70,7 @@ func (b *brancher) batch(example func(comparison) models.Example) []models.Examp
 	return batch
 }
 
-// next plays greedily up to a decision worth branching, and compares its
+// next plays greedily up to a decision to branch, and compares its
 // candidates. The less sure the network is, the likelier a decision is chosen.
 func (b *brancher) next() comparison {
 	for a := b.actor; ; {

@@ -32,12 +32,20 @@ type transition struct {
 }
 
 const (
-	nSteps          = 5
-	exploration     = 0.03 // the chance of a random action
-	targetInterval  = 50   // batches between copies to the target network
+	// nSteps of reward precede the bootstrap. A few spread credit faster than one; many would credit an
+	// action with what an older policy did after it.
+	nSteps = 5
+	// exploration is the chance of a random action. It is low, since one bad start can hold GPUs for much
+	// of an episode.
+	exploration = 0.03
+	// targetInterval is the batches between copies to the target network. With fewer the targets chase
+	// themselves, and with more, values spread slowly.
+	targetInterval = 50
+	// keptTransitions spans tens of episodes, so that a batch is not of one. Each holds all its
+	// candidates' rows, so memory is what bounds it.
 	keptTransitions = 20_000
 	// qTemperature is the difference in Q-value, in jobs, that makes a candidate
-	// e times less likely to be tried in a branch.
+	// e times less likely to be tried in a branch: a tenth of a deadline, so that near-ties are tried.
 	qTemperature = 0.1
 )
 
@@ -85,6 +93,7 @@ func branchedTargets(c comparison) models.Example {
 
 // bootstrappedTargets plays a little, then replays transitions with n-step targets.
 func (l *dqn) bootstrappedTargets() (batch []models.Example) {
+	// Each transition is learnt from once, on average, so that playing and learning keep pace.
 	const played, replayed = 64, 64
 	for range played {
 		l.play()

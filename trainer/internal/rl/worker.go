@@ -90,7 +90,8 @@ func NewWorker(s Settings, episodes []*env.Gym, seed uint64) (*Worker, error) {
 		return nil, err
 	}
 	w := &Worker{}
-	if w.actor, err = newActor(net, episodes, rand.New(rand.NewPCG(seed, 1))); err != nil {
+	w.actor, err = newActor(net, episodes, rand.New(rand.NewPCG(seed, 1)))
+	if err != nil {
 		return nil, err
 	}
 	switch s.Algo {

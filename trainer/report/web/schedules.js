@@ -5,7 +5,7 @@ import { count, plural } from "charts/format.js";
 import { TIMELINE_HINT, Timeline, fillKey } from "charts/timeline.js";
 import { section } from "./section.js";
 
-/** Reads a bar of timeline.go. @param {string} job @param {number[]} packed @returns {import("charts/lanes.js").Bar} */
+/** Reads a bar of timeline.go. @param {string} job @param {number[]} packed @returns {import("charts/layout.js").Bar} */
 function unpack(job, [start, end, late, ...runs]) {
   const rows = [];
   for (let i = 0; i < runs.length; i += 2) for (let row = runs[i]; row <= runs[i + 1]; row++) rows.push(row);

@@ -18,7 +18,8 @@ import (
 	"github.com/roost/roost/env/profile"
 )
 
-// idleShare is the most of its memory or time that a GPU may use and count as idle.
+// idleShare is the most of its memory or time that a GPU may use and count as idle. It lets the driver
+// and a desktop pass; more would let another job skew the measurement.
 const idleShare = 0.05
 
 // A Job is a model's name and the shell command that trains it.
@@ -99,7 +100,8 @@ func (c *Config) choose(all []gpu.Status) ([]gpu.Status, error) {
 	}
 	need, byType := slices.Max(c.Sizes), map[string][]gpu.Status{}
 	for _, g := range usable {
-		if byType[g.Type] = append(byType[g.Type], g); len(byType[g.Type]) == need {
+		byType[g.Type] = append(byType[g.Type], g)
+		if len(byType[g.Type]) == need {
 			return byType[g.Type], nil
 		}
 	}
@@ -131,7 +133,8 @@ func Run(ctx context.Context, c Config, driver gpu.Driver, log io.Writer) (profi
 		return profile.Table{}, err
 	}
 	s := survey{Config: &c, driver: driver, log: log, alone: map[string]float64{}}
-	if s.gpus, err = c.choose(all); err != nil {
+	s.gpus, err = c.choose(all)
+	if err != nil {
 		return profile.Table{}, err
 	}
 	c.Type = strings.ToLower(cmp.Or(c.Type, s.gpus[0].Type))

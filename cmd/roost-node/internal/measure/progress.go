@@ -14,9 +14,10 @@ import (
 const DefaultProgress = `(?i)(?:\b|_)(?:step|iter|iteration)['"]?[ :=#\[]+(\d+(?:,\d{3})*)|(\d+)/\d+ \[`
 
 const (
-	// maxLine is where the rest of a line of output is dropped.
+	// maxLine is where the rest of a line of output is dropped. It is longer than any progress line, and
+	// bounds the memory for a program that never ends one.
 	maxLine = 4096
-	// keptLines is how much output an error quotes.
+	// keptLines is how much output an error quotes: the end of a Python traceback, with its cause.
 	keptLines = 5
 )
 

@@ -14,9 +14,11 @@ import (
 )
 
 const (
-	// pollInterval is how often a run looks at its processes and their memory.
+	// pollInterval is how often a run looks at its processes and their memory: often enough to see a brief
+	// peak, and seldom enough not to slow what is measured.
 	pollInterval = 50 * time.Millisecond
-	// gracePeriod is how long a command has between SIGTERM and SIGKILL.
+	// gracePeriod is how long a command has between SIGTERM and SIGKILL: time to free its GPU, but not to
+	// hold up each of many runs.
 	gracePeriod = 5 * time.Second
 )
 

@@ -20,6 +20,8 @@ import (
 	"github.com/roost/roost/cmd/roost-node/internal/gpu"
 )
 
+// requestTimeout is ample for one small request, and keeps a server that hangs from holding up later
+// reports.
 const requestTimeout = 10 * time.Second
 
 // Config says where reports go.
@@ -80,7 +82,8 @@ func (r *Reporter) token() (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("--token-file: %w", err)
 		}
-		if token = strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")); token == "" {
+		token = strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+		if token == "" {
 			return "", fmt.Errorf("--token-file: %s is empty", r.config.TokenFile)
 		}
 	}

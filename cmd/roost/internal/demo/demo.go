@@ -34,6 +34,7 @@ func Run(ctx context.Context, training time.Duration, episodes int, out, progres
 	if err != nil {
 		return err
 	}
+	// Too many to learn by heart in a short run, and few enough that validation takes little of it.
 	const trainEpisodes, validEpisodes = 200, 16
 	all, err := trainer.GeneratedEpisodes(cluster, trainEpisodes+validEpisodes+max(episodes, 1), env.DefaultOptions(), 1)
 	if err != nil {

@@ -53,9 +53,9 @@ function* cut(bars, row) {
   let present = [];
   for (let next = 0, start = -Infinity; next < bars.length || present.length > 0; ) {
     const end = Math.min(bars[next]?.start ?? Infinity, ...present.map((bar) => bar.end));
-    const lanes = present.length;
+    const sharers = present.length;
     for (const [i, bar] of present.entries()) {
-      yield { bar, start, end, top: row + i / lanes, bottom: row + (i + 1) / lanes, shared: lanes > 1 };
+      yield { bar, start, end, top: row + i / sharers, bottom: row + (i + 1) / sharers, shared: sharers > 1 };
     }
     while (bars[next]?.start <= end) present.push(bars[next++]);
     present = present.filter((bar) => bar.end > end);
