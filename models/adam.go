@@ -9,6 +9,10 @@ import (
 	"gorgonia.org/tensor"
 )
 
+// The solver returns more tensors to Gorgonia's pool than it takes. The pool checks for room and then
+// sends, so of two goroutines that find its last place free, one would block for ever.
+func init() { tensor.DontUsePool() }
+
 // maxGradientNorm keeps one freak batch from swamping Adam's running moments. 1 is the customary
 // bound; Adam's steps do not depend on the scale, so only outliers feel it.
 const maxGradientNorm = 1
