@@ -91,6 +91,9 @@ func (c clock) rebase(jobs []env.Job) (notes []string) {
 		if c.dated {
 			job.Submit = toMicroseconds(job.Submit - first)
 		}
+		if c.dated && job.Start != nil {
+			*job.Start = toMicroseconds(*job.Start - first)
+		}
 		if c.dated && job.Deadline != 0 {
 			job.Deadline = cmp.Or(toMicroseconds(job.Deadline-first), zeroDeadline)
 		}

@@ -39,8 +39,8 @@ var startsAsDocument = regexp.MustCompile(`^\s*[{[]|(?m)^(nodes\s*:|\s*-\s+["{\w
 
 // LoadCluster returns the nodes of a cluster that is given as TYPE=NODESxGPUS,…
 // or as the path of a file. The file is a table with the columns node, gpu_type
-// and gpus, and perhaps gpu_memory, bandwidth_gbps and unavailable; or Alibaba's
-// node list; or a list of env.Node in JSON or YAML, bare or under "nodes".
+// and gpus, and perhaps gpu_memory, bandwidth_gbps, unavailable and resources; or
+// Alibaba's node list; or a list of env.Node in JSON or YAML, bare or under "nodes".
 // A table's rows with 0 GPUs are left out.
 func LoadCluster(specOrPath string) ([]env.Node, error) {
 	if _, err := os.Stat(specOrPath); err != nil && strings.Contains(specOrPath, "=") {
@@ -126,10 +126,11 @@ func (l *nodeList) readTable(text io.Reader, path string) error {
 			return err
 		}
 	}
+	resources := resourcesColumn(t)
 	for r := range t.Rows(table.Column{}) {
 		node := env.Node{
 			Name: r.Text(name), Type: r.Label(gpuType), GPUs: r.Int(gpus),
-			Memory: r.Number(memory), Bandwidth: r.Number(bandwidth),
+			Memory: r.Number(memory), Bandwidth: r.Number(bandwidth), Resources: readResources(r, resources),
 		}
 		for _, item := range items(r.Text(unavailable)) {
 			index, err := strconv.Atoi(item)
@@ -146,6 +147,19 @@ func (l *nodeList) readTable(text io.Reader, path string) error {
 		}
 	}
 	return nil
+}
+
+// resourcesColumn finds the column only if a cell of it lists resources. Stored
+// tables may have one of that name with other text, which has always been ignored.
+func resourcesColumn(t *table.Table) table.Column {
+	c, _ := t.Column("resources") // absent, if it stands twice
+	for r := range t.Rows(table.Column{}) {
+		var amounts map[string]float64
+		if fault := r.Try(func() { amounts = readResources(r, c) }); fault == nil && amounts != nil {
+			return c
+		}
+	}
+	return table.Column{}
 }
 
 // readDocument reads YAML, of which JSON is a part, since that parser knows lines.

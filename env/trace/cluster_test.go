@@ -29,19 +29,33 @@ func TestEveryFormGivesTheSameNodes(t *testing.T) {
 	}
 }
 
+func TestNodesResources(t *testing.T) {
+	listed := map[string]float64{"cpu": 64, "memory": 512}
+	for text, want := range map[string]map[string]float64{
+		"node,gpu_type,gpus,resources\nn,t4,1,cpu=64|memory=512\nm,t4,1,":        listed,
+		"- {name: n, gpu_type: t4, gpus: 1, resources: {cpu: 64, memory: 512}}":  listed,
+		"node,gpu_type,gpus,resources\nn,t4,1,\"cpu=64,mem=512G\"\nm,t4,1,large": nil,
+	} {
+		if got, err := readCluster(strings.NewReader(text), "f"); err != nil || !reflect.DeepEqual(got[0].Resources, want) {
+			t.Errorf("%q gives %v, %v", text, got, err)
+		}
+	}
+}
+
 func TestBadClustersNameThePlaceAndTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"node,gpu_type,gpus\nn,t4,1\nn,t4,1":                 `f:3: the node "n" is repeated from line 2`,
-		"node,gpu_type,gpus\nn,t4,-1":                        "f:2: gpus: -1 is not between",
-		"node,gpu_type,gpus\nn,t4,":                          "f:2: gpus: 0 is not between",
-		"node,gpu_type,gpus\nn,t4,1e6\nm,t4,1e6":             "f:3: the cluster passes the limit",
-		"node,gpu_type,gpus,unavailable\nn,t4,2,0.5":         "f:2: unavailable",
-		"node;gpu_type;gpus;gpu_memory\nn;t4;1;15,360":       "without grouped thousands",
-		"node,gpu_type,gpus\n":                               "no node with a GPU",
-		"job,submit\na,0":                                    "not a cluster",
-		`{"jobs": []}`:                                       "not a cluster",
-		"nodes:\n- {name: n, gpu_type: t4, gpus: many}":      "f:2: gpus: it takes int",
-		"nodes:\n- {name: n, gpu_type: t4, gpus: 1, ram: 1}": `unknown field "ram"`,
+		"node,gpu_type,gpus\nn,t4,1\nn,t4,1":                     `f:3: the node "n" is repeated from line 2`,
+		"node,gpu_type,gpus\nn,t4,-1":                            "f:2: gpus: -1 is not between",
+		"node,gpu_type,gpus\nn,t4,":                              "f:2: gpus: 0 is not between",
+		"node,gpu_type,gpus\nn,t4,1e6\nm,t4,1e6":                 "f:3: the cluster passes the limit",
+		"node,gpu_type,gpus,unavailable\nn,t4,2,0.5":             "f:2: unavailable",
+		"node;gpu_type;gpus;gpu_memory\nn;t4;1;15,360":           "without grouped thousands",
+		"node,gpu_type,gpus\n":                                   "no node with a GPU",
+		"node,gpu_type,gpus,resources\nn,t4,1,cpu\nm,t4,1,cpu=8": "f:2: resources: \"cpu\" is not one NAME=AMOUNT",
+		"job,submit\na,0":                                        "not a cluster",
+		`{"jobs": []}`:                                           "not a cluster",
+		"nodes:\n- {name: n, gpu_type: t4, gpus: many}":          "f:2: gpus: it takes int",
+		"nodes:\n- {name: n, gpu_type: t4, gpus: 1, ram: 1}":     `unknown field "ram"`,
 	} {
 		if _, err := readCluster(strings.NewReader(text), "f"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %q", text, err, want)

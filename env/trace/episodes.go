@@ -155,6 +155,9 @@ func (r *Recipe) usable(t *Trace, c *env.Cluster) (whole part, notes []string) {
 	if clipped > 0 {
 		note("clipped the ideal time of %s to between %g and %g s", plural(clipped, "job"), r.Shortest, r.Longest)
 	}
+	if slices.ContainsFunc(whole.jobs, func(job timed) bool { return job.Start != nil }) {
+		note("left out the logged starts, which do not hold once arrivals are stretched")
+	}
 	if !whole.hasDeadlines && r.Deadlines > 0 {
 		note("deadlines are drawn, not real: %.0f%% of jobs are due %d s plus %g to %g times their ideal time after submission",
 			100*r.Deadlines, grace, minMultiple, maxMultiple)
@@ -237,9 +240,11 @@ func (r *Recipe) episode(p part, random *rand.Rand) []env.Job {
 	jobs, copies := make([]env.Job, len(p.jobs)), make([]timed, len(p.jobs))
 	for i, job := range p.jobs {
 		jobs[i] = *job.Job
+		jobs[i].Start = nil // it came of the log's own arrivals and queue
 		copies[i] = timed{&jobs[i], min(max(job.ideal, r.Shortest), r.Longest)}
 		if copies[i].ideal != job.ideal {
 			rescale(&jobs[i], copies[i].ideal/job.ideal)
+			clipLimit(copies[i], copies[i].ideal/job.ideal)
 		}
 	}
 	stretch(copies, between(r.MinLoad, r.MaxLoad, random)*p.capacity)

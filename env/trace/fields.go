@@ -23,12 +23,14 @@ const zeroDeadline = 1e-9
 type field struct {
 	name  string // its JSON tag, so that files and requests agree
 	index int
+	// optional says that it is one of optionalFields.
+	optional bool
 }
 
 var fields = func() (all []field) {
 	for f := range reflect.TypeFor[env.Job]().Fields() {
-		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); f.IsExported() && name != "-" && name != "start" {
-			all = append(all, field{name, f.Index[0]})
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); f.IsExported() && name != "-" {
+			all = append(all, field{name, f.Index[0], slices.Contains(optionalFields, name)})
 		}
 	}
 	return all
@@ -40,9 +42,14 @@ func (f field) of(job *env.Job) reflect.Value { return reflect.ValueOf(job).Elem
 func (f field) read(r *row, c table.Column) {
 	switch to := f.of(r.job).Addr().Interface().(type) {
 	case *string:
-		if to == &r.job.Name {
+		switch to {
+		case &r.job.Name:
 			*to = r.Text(c)
-		} else {
+		case &r.job.User, &r.job.Account:
+			*to = r.word(c)
+		case &r.job.Outcome:
+			*to = r.outcome(c)
+		default:
 			*to = r.Label(c)
 		}
 	case *env.Sync:
@@ -59,9 +66,13 @@ func (f field) read(r *row, c table.Column) {
 			*to = r.deadline(c)
 		case &r.job.Duration:
 			*to = r.Duration(c)
+		case &r.job.Limit:
+			*to = r.limit(c)
 		default:
 			*to = r.Number(c)
 		}
+	case **float64:
+		*to = r.start(c)
 	case **env.Restart:
 		*to = r.restart(c)
 	case *[]string:
@@ -71,18 +82,12 @@ func (f field) read(r *row, c table.Column) {
 			*to = append(*to, r.NumberIn(c, item))
 		}
 	case *map[string]float64:
-		*to = readPairs(r.Row, c)
+		if to == &r.job.Resources {
+			*to = readResources(r.Row, c)
+		} else {
+			*to = readPairs(r.Row, c, "one TYPE=SECONDS for each type, as in a100=60|v100=90")
+		}
 	}
-}
-
-func (r *row) restart(c table.Column) *env.Restart {
-	switch {
-	case r.Missing(c):
-		return nil
-	case endless(r.Cell(c)):
-		return new(env.Restart(math.Inf(1)))
-	}
-	return new(env.Restart(r.Duration(c)))
 }
 
 // items cuts a list that has bars between its items.
@@ -96,12 +101,20 @@ func items(cell string) (list []string) {
 	return list
 }
 
-func readPairs(r *table.Row, c table.Column) (pairs map[string]float64) {
+func readResources(r *table.Row, c table.Column) map[string]float64 {
+	if r.Missing(c) {
+		return nil
+	}
+	return readPairs(r, c, "one NAME=AMOUNT for each resource, as in cpu=8|memory=64")
+}
+
+// readPairs reads KEY=NUMBER|…, which form describes for a message.
+func readPairs(r *table.Row, c table.Column, form string) (pairs map[string]float64) {
 	for _, item := range items(r.Label(c)) {
 		key, value, _ := strings.Cut(item, "=")
 		key = strings.TrimSpace(key)
 		if _, repeated := pairs[key]; repeated || key == "" || value == "" {
-			r.Fail(c, fmt.Errorf("%.40q is not one TYPE=SECONDS for each type, as in a100=60|v100=90", r.Cell(c)))
+			r.Fail(c, fmt.Errorf("%.40q is not %s", r.Cell(c), form))
 		}
 		if pairs == nil {
 			pairs = map[string]float64{}
@@ -124,6 +137,8 @@ func (f field) cell(job *env.Job) (string, error) {
 	switch value := value.Interface().(type) {
 	case float64:
 		return exact(value), nil
+	case *float64:
+		return exact(*value), nil
 	case *env.Restart:
 		if value.Never() {
 			return "never", nil
@@ -140,7 +155,7 @@ func (f field) cell(job *env.Job) (string, error) {
 	case map[string]float64:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			if strings.Contains(key, "=") {
-				return "", fmt.Errorf("%s: %q holds an equals sign, which separates a type from its time", f.name, key)
+				return "", fmt.Errorf("%s: %q holds an equals sign, which separates a name from its number", f.name, key)
 			}
 			list = append(list, key+"="+exact(value[key]))
 		}
@@ -163,7 +178,8 @@ func exact(value float64) string {
 
 // Write writes jobs as Roost's CSV, which Read gives back exactly. It has the
 // columns job, submit, gpus and deadline, and of the rest those in use. Text
-// that a spreadsheet would run as a formula gets an apostrophe in front.
+// that a spreadsheet would run as a formula gets an apostrophe in front. If a job
+// has a priority, a line above the header states the format's version.
 func Write(w io.Writer, jobs []env.Job) error {
 	var used []field
 	var cells []string
@@ -174,6 +190,11 @@ func Write(w io.Writer, jobs []env.Job) error {
 		}
 		if inUse {
 			used, cells = append(used, f), append(cells, f.name)
+		}
+	}
+	if slices.Contains(cells, "priority") {
+		if _, err := fmt.Fprintf(w, "%s%d\n", versionTitle, latestVersion); err != nil {
+			return err
 		}
 	}
 	out := csv.NewWriter(w)

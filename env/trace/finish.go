@@ -49,6 +49,7 @@ func (r *reader) finish() (Trace, error) {
 			return Trace{}, fmt.Errorf("%s: counted from the first submission, %w", t.path, err)
 		}
 	}
+	t.Notes = append(t.Notes, r.optionalNotes(&t)...)
 	if r.format != &roost || !r.strict {
 		t.Notes = append(t.Notes, assumptions(t.Jobs)...)
 	}

@@ -23,8 +23,10 @@ type format struct {
 	// columns says where each of Roost's fields is, and whatever else skip and
 	// finish ask for. "start" and "end" stand in for a missing duration.
 	columns map[string]string
-	// unit is the seconds in one unit of time. Zero counts as 1.
-	unit float64
+	// unit is the seconds in one unit of time. Zero counts as 1. Units has
+	// the roles that differ.
+	unit  float64
+	units map[string]float64
 	// epoch says that times which are bare numbers count from 1970.
 	epoch bool
 	// forScheduler says that the file is no log: every row must be a job.
@@ -45,7 +47,7 @@ type format struct {
 var roost = format{
 	name: "Roost",
 	columns: func() map[string]string {
-		columns := map[string]string{"start": "start", "end": "end"}
+		columns := map[string]string{"end": "end"}
 		for _, f := range fields {
 			columns[f.name] = f.name
 		}
@@ -82,16 +84,17 @@ var formats = []*format{
 		finish:        hydraRunTimes,
 	},
 	{
-		name:    "Philly",
-		marks:   []string{"timestamp", "duration", "num_gpus"},
-		columns: map[string]string{"submit": "timestamp", "duration": "duration", "gpus": "num_gpus"},
+		name:  "Philly",
+		marks: []string{"timestamp", "duration", "num_gpus"},
+		// Its "cluster" is the virtual cluster of one team.
+		columns: map[string]string{"submit": "timestamp", "duration": "duration", "gpus": "num_gpus", "account": "cluster", "user": "user"},
 	},
 	{
 		name:  "Alibaba",
 		marks: []string{"num_gpu", "gpu_milli"},
 		columns: map[string]string{
 			"job": "name", "submit": "creation_time", "start": "scheduled_time", "end": "deletion_time",
-			"gpus": "num_gpu", "gpu_types": "gpu_spec", "milli": "gpu_milli", "phase": "pod_phase",
+			"gpus": "num_gpu", "gpu_types": "gpu_spec", "milli": "gpu_milli", "phase": "pod_phase", "outcome": "pod_phase",
 		},
 		finish: alibabaPod,
 		advice: "take a pod list that has creation_time, scheduled_time and deletion_time",
@@ -128,6 +131,7 @@ var formats = []*format{
 func tiresiasColumns(more ...string) map[string]string {
 	columns := map[string]string{
 		"job": "job_id", "submit": "submit_time", "model": "model_name", "gpus": "num_gpu", "duration": "duration",
+		"user": "user",
 	}
 	for pair := range slices.Chunk(more, 2) {
 		columns[pair[0]] = pair[1]

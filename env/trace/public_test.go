@@ -2,6 +2,7 @@ package trace
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"reflect"
 	"strings"
@@ -52,6 +53,20 @@ func TestPublicTracesGiveTheirTotals(t *testing.T) {
 			}
 			checkRoundTrip(t, got.Jobs)
 		})
+	}
+}
+
+func TestPublicLogsGiveOwnersAndLimits(t *testing.T) {
+	for _, c := range []struct{ file, columns, want string }{
+		{"slurm/slurm_21_8_8.json", "", "user1 acct1_gpu submitit 86400 0 requeued 0"},
+		{"slurm/slurm_23_11_5.json", "", "user3 mila sh 432000 0 running 0"},
+		{"slurm/parsable-22.05.txt", "", "  held 300 1 completed 0"},
+		{"slurm/sonar-no-header.txt", sonarColumns, "user1 acct1 job1 1.2096e+06 402606 running 0"},
+	} {
+		job := must(Load(shareddata.Path(t, "data/"+c.file), Options{Columns: c.columns}))[0].Jobs[0]
+		if got := fmt.Sprintln(job.User, job.Account, job.Title, job.Limit, *job.Start, job.Outcome, job.Priority); got != c.want+"\n" {
+			t.Errorf("%s: got %q, want %q", c.file, got, c.want)
+		}
 	}
 }
 

@@ -22,11 +22,12 @@ const (
 
 // A reader turns the rows of one table into jobs.
 type reader struct {
-	table   *table.Table
-	format  *format
-	options Options
-	columns map[string]table.Column // by role
-	unused  []table.Column
+	table    *table.Table
+	format   *format
+	options  Options
+	columns  map[string]table.Column // by role
+	unused   []table.Column
+	optional []optionalColumn
 	// strict is for files made for a scheduler, in which every row must be a job.
 	// A log also has rows that are not.
 	strict bool
@@ -34,8 +35,14 @@ type reader struct {
 	trace            Trace
 	clock            clock
 	skipped, remarks tally
-	latest           map[string]int // where names may come again: each one's last job
-	repeats          map[string]int
+	repeats          map[string]int     // how often each name came again; nil if none may
+	submissions      map[submission]int // where a log may hold one twice: its job's index
+}
+
+// A submission is one run of a job in Slurm's log: a requeue keeps the ID and resets the time.
+type submission struct {
+	id   string
+	time float64
 }
 
 // A row is the job being read.
@@ -85,14 +92,22 @@ func (r *reader) findColumns(l layout) error {
 	}
 	maps.Copy(sources, l.named)
 	r.columns = map[string]table.Column{}
-	used := map[int]bool{}
 	for _, role := range slices.Sorted(maps.Keys(sources)) {
-		c, err := r.table.Column(strings.Split(sources[role].name, "|")...)
+		if slices.Contains(optionalFields, role) && role != "start" { // with an end, a start gives the work
+			continue
+		}
+		c, err := r.findColumn(role, sources[role])
 		if err != nil {
 			return err
 		}
-		c.Unit = cmp.Or(sources[role].unit, c.Unit, r.format.unit)
-		r.columns[role], used[c.Number] = c, true
+		r.columns[role] = c
+	}
+	if err := r.findOptional(sources, l); err != nil {
+		return err
+	}
+	used := map[int]bool{}
+	for _, c := range r.columns {
+		used[c.Number] = true
 	}
 	for i, name := range r.table.Header {
 		if !used[i+1] && name != "" {
@@ -104,7 +119,7 @@ func (r *reader) findColumns(l layout) error {
 	timed := has("start") && has("end")
 	r.strict = r.format == &roost && r.options.Columns == "" && !timed || r.format.forScheduler
 	if r.format.reusesNames || r.format == &roost && !r.strict {
-		r.latest, r.repeats = map[string]int{}, map[string]int{}
+		r.repeats, r.submissions = map[string]int{}, map[submission]int{}
 	}
 	var lack string
 	switch {
@@ -122,10 +137,16 @@ func (r *reader) findColumns(l layout) error {
 	return fmt.Errorf("%s: %s; %s", r.trace.path, lack, cmp.Or(r.format.advice, roost.advice))
 }
 
+func (r *reader) findColumn(role string, from source) (table.Column, error) {
+	c, err := r.table.Column(strings.Split(from.name, "|")...)
+	c.Unit = cmp.Or(from.unit, c.Unit, r.format.units[role], r.format.unit)
+	return c, err
+}
+
 func (r *reader) readRows() error {
 	var present []field
 	for _, f := range fields {
-		if r.column(f.name).Present() {
+		if !f.optional && r.column(f.name).Present() {
 			present = append(present, f)
 		}
 	}
@@ -141,6 +162,7 @@ func (r *reader) readRows() error {
 		number++
 		reason := current.read(present)
 		if reason == "" && cells.Err() == nil {
+			current.readOptional()
 			reason = current.keep()
 		}
 		if cells.Err() != nil {
@@ -209,19 +231,22 @@ func hasWork(job *env.Job) bool { return job.Steps != 0 || job.Duration != 0 || 
 // keep adds the job to the trace, unless it is invalid or there already.
 func (r *row) keep() (skip string) {
 	name, jobs := r.job.Name, r.trace.Jobs
-	if line, taken := r.trace.lines[name]; taken && r.latest == nil {
+	if line, taken := r.trace.lines[name]; taken && r.repeats == nil {
 		r.Fail(r.column("job"), fmt.Errorf("the name %.60q is repeated from line %d", name, line))
 	}
 	r.Fail(table.Column{}, r.job.Validate())
 	if r.Err() != nil {
 		return ""
 	}
-	if r.latest != nil {
-		if i, again := r.latest[name]; again && r.format.reusesNames && jobs[i].Submit == r.job.Submit {
-			jobs[i].Duration = max(jobs[i].Duration, r.job.Duration) // the earlier dump caught it running
+	if r.format.reusesNames {
+		key := submission{name, r.job.Submit}
+		if i, again := r.submissions[key]; again {
+			merge(&jobs[i], r.job)
 			return "the same ID and submission as a row above"
 		}
-		r.latest[name] = len(jobs)
+		r.submissions[key] = len(jobs)
+	}
+	if r.repeats != nil {
 		for r.trace.lines[r.job.Name] != 0 {
 			r.repeats[name]++
 			r.job.Name = fmt.Sprintf("%s#%d", name, r.repeats[name]+1)
@@ -235,4 +260,12 @@ func (r *row) keep() (skip string) {
 		r.reader.remarks.add(note, r.Line)
 	}
 	return ""
+}
+
+// merge takes a second dump's row for a job. The dump that has it run longer is the
+// later one: the other caught it running.
+func merge(job, again *env.Job) {
+	if again.Duration >= job.Duration {
+		job.Duration, job.Limit, job.Outcome = again.Duration, again.Limit, again.Outcome
+	}
 }

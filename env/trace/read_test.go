@@ -31,12 +31,14 @@ func convert(text string, o Options) (csv, message string) {
 
 var tenStepsASecond = must(profile.New(profile.Table{Speeds: []profile.Speed{{Model: "m", Type: "v100", GPUs: 1, Steps: 10}}}))
 
-var conversions = []struct {
+type conversion struct {
 	name     string
 	options  Options
 	in, want string
 	note     string
-}{
+}
+
+var conversions = []conversion{
 	{name: "unsorted rows keep ties in order, and numeric times stay", in: `
 Duration (min);GPUs;Submit;Job;Deadline
 1,5;1;1700000009;c;
@@ -70,9 +72,9 @@ a,0,2,5,65
 b,1,1,,
 a,2,1,5,6
 c,3,0,5,6`, want: `
-job,submit,gpus,duration,deadline
-a,0,2,60,
-a#2,2,1,1,`},
+job,submit,gpus,duration,start,deadline
+a,0,2,60,5,
+a#2,2,1,1,5,`},
 	{name: "a choice between steps and duration", options: Options{Columns: "duration=took:min"},
 		in: "submit,gpus,steps,took\n0,1,900,2", want: "job,submit,gpus,duration,deadline\n0,0,1,120,"},
 	{name: "no header, by name", options: Options{Columns: "job,,submit,gpus,duration"},
@@ -94,9 +96,9 @@ b,0,1,a100=20,40`},
 name,num_gpu,gpu_milli,gpu_spec,creation_time,deletion_time,scheduled_time
 a,1,460,T4|V100M16,0,100,10
 b,2,1000,,5,50,5`, want: `
-job,submit,gpus,duration,deadline,gpu_types,pod_gpus,fraction
-a,0,1,90,,T4|V100M16,,0.46
-b,5,2,45,,,2,`},
+job,submit,gpus,duration,start,deadline,gpu_types,pod_gpus,fraction
+a,0,1,90,10,,T4|V100M16,,0.46
+b,5,2,45,5,,,2,`},
 	{name: "Chronus", in: `
 job_id,num_gpu,submit_time,model_name,duration,expect_time_list,best_effort
 0,1,10,m,2,3-4-5,0
@@ -113,20 +115,20 @@ JobID|JobName|Submit|Elapsed|AllocTRES|Comment|
 2_1|x|2024-01-01T00:00:20|00:00:10|gres/shard=2||
 3|x|2024-01-01T00:00:30|00:00:10|gpu:k80:4||
 4|x|2024-01-01T00:00:30|00:00:10|cpu=4,gres/gpuutil=0||`, want: `
-job,submit,model,gpus,duration,measured_on,deadline,fraction
-1,0,bert,2,86401,a100,,
-2_1,5,,3,10,,,
-2_1#2,20,,1,10,,,0.25
-3,30,,4,10,k80,,`},
+job,submit,model,gpus,duration,measured_on,name,deadline,fraction
+1,0,bert,2,86401,a100,"""a|b",,
+2_1,5,,3,10,,x,,
+2_1#2,20,,1,10,,x,,0.25
+3,30,,4,10,k80,x,,`},
 	{name: "sacct --json, two dumps", note: "line 3: never started", in: `
 {"jobs": [{"job_id": 7, "time": {"submission": {"set": true, "number": 1700000000}, "start": 1700000001, "end": 1700000061, "elapsed": 60},
            "tres": {"allocated": [{"type": "gres", "name": "gpu:h100", "count": 2}, {"type": "gres", "name": "gpu", "count": 2}]}}]}
 {"meta": {}, "jobs": [{"job_id": 8, "state": {"current": ["PENDING"]}, "time": {"submission": 1700000005, "start": 0}}]}`,
-		want: "job,submit,gpus,duration,measured_on,deadline\n7,0,2,60,h100,"},
+		want: "job,submit,gpus,duration,measured_on,start,deadline\n7,0,2,60,h100,1,"},
 }
 
 func TestConversions(t *testing.T) {
-	for _, c := range conversions {
+	for _, c := range slices.Concat(conversions, optionalConversions) {
 		got, notes := convert(strings.TrimSpace(c.in), c.options)
 		if got != strings.TrimSpace(c.want)+"\n" || !strings.Contains(notes, c.note) {
 			t.Errorf("%s: got\n%s%s\nwant\n%s\n%s", c.name, got, notes, c.want, c.note)
@@ -156,7 +158,7 @@ func TestFaultsNameThePlaceAndTheCause(t *testing.T) {
 		{"job,submit,gpus\na,0,1", "", "no column gives a job's work"},
 		{"job,submit,gpus,gpus,steps\n", "", `the column "gpus" twice`},
 		{"run,queued,gpus\na,0,1", "", "f:1: no known format: the header \"run, queued, gpus\" has no column for submit"},
-		{"JobID|JobName|Partition|State\n1|a|gpu|FAILED", "", "sacct -a -X -P"},
+		{"JobID|JobName|Partition|State\n1|a|gpu|FAILED", "", "sacct -a -X -D -P"},
 		{"JobID|AllocTRES|Elapsed\n1|gres/gpu=1|00:00:01", "", "has no times"},
 		{"JobID   State\n-----   -----\n1       FAILED", "", "sacct needs -P"},
 		{"m\trun\t-n\t1\tmany\t0\t1\nm\trun\t-n\t1\t9\t0\t1", "", `f:1: steps: "many"`},
@@ -194,7 +196,7 @@ func TestTheFirstFormatStillReads(t *testing.T) {
 }
 
 func TestEveryFieldOfAJobHasAReader(t *testing.T) {
-	known := []any{"", env.Sync(""), new(env.Restart), 0, false, 0.0, []string(nil), []float64(nil), map[string]float64(nil)}
+	known := []any{"", env.Sync(""), new(env.Restart), new(0.0), 0, false, 0.0, []string(nil), []float64(nil), map[string]float64(nil)}
 	for _, f := range fields {
 		if kind := f.of(&env.Job{}).Type(); !slices.ContainsFunc(known, func(k any) bool { return reflect.TypeOf(k) == kind }) {
 			t.Errorf("field.read and field.cell need a case for %s, a %s", f.name, kind)
@@ -243,7 +245,7 @@ func TestAFolderIsOneEpisodeAFile(t *testing.T) {
 
 // Whatever is accepted must be valid, in order, and the same once written.
 func FuzzRead(f *testing.F) {
-	for _, c := range conversions {
+	for _, c := range slices.Concat(conversions, optionalConversions) {
 		f.Add(c.in, c.options.Columns)
 	}
 	f.Add(string(must(os.ReadFile("testdata/v1.csv"))), "")

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	sacctCommand = "sacct -a -X -P -S START -o JobID,Submit,Start,End,ElapsedRaw,State,AllocTRES"
+	sacctCommand = "sacct -a -X -D -P -S START -o JobID,User,Account,Submit,Start,End,ElapsedRaw,TimelimitRaw,State,AllocTRES,JobName"
 	tresColumns  = "AllocTRES|AllocGRES|ReqTRES|ReqGRES"
 	// sacct does not say how many shards make a GPU. This is a guess, which the reader
 	// remarks on and Options.ShardsPerGPU replaces.
@@ -23,9 +23,11 @@ var slurm = format{
 		"job": "JobID|JobIDRaw", "submit": "Submit|Eligible", "start": "Start", "end": "End",
 		"duration": "ElapsedRaw|Elapsed", "tres": tresColumns,
 		"state": "State", "comment": "Comment", "free text": "JobName",
+		"user": "User|UID", "account": "Account", "name": "JobName", "limit": "TimelimitRaw|Timelimit", "outcome": "State",
 	},
-	epoch:       true, // with SLURM_TIME_FORMAT=%s, and in JSON
-	reusesNames: true, // a requeued job keeps its ID, and IDs wrap round
+	units:       map[string]float64{"limit": 60}, // a bare limit is in minutes
+	epoch:       true,                            // with SLURM_TIME_FORMAT=%s, and in JSON
+	reusesNames: true,                            // a requeued job keeps its ID, and IDs wrap round
 	skip:        slurmSkip,
 	finish:      slurmJob,
 	advice:      "dump the jobs with `" + sacctCommand + "`",

@@ -17,15 +17,20 @@ import (
 // It leaves room for a job of thousands of steps.
 const maxJSONValue = 64 << 20
 
+// Older versions give as bare numbers what sacct -P prints as UNLIMITED and
+// Partition_Limit: Slurm's INFINITE and NO_VAL.
+const noLimit, partitionLimit = "4294967295", "4294967294"
+
 var errNotSacct = errors.New(`this JSON is not from sacct --json: it has no list of "jobs"`)
 
 // A sacctJob is the part of a job in `sacct --json` that a trace needs.
 type sacctJob struct {
-	ID      loose `json:"job_id"`
-	Comment struct{ Job loose }
-	State   struct{ Current loose }
-	Time    struct{ Submission, Start, End, Elapsed loose }
-	TRES    struct {
+	ID                  loose `json:"job_id"`
+	User, Account, Name loose
+	Comment             struct{ Job loose }
+	State               struct{ Current loose }
+	Time                struct{ Submission, Start, End, Elapsed, Limit loose }
+	TRES                struct {
 		Allocated []struct{ Type, Name, Count loose }
 	}
 }
@@ -65,9 +70,14 @@ func (j *sacctJob) cells() []string {
 		}
 		return string(at)
 	}
+	limit := string(j.Time.Limit)
+	if limit == noLimit || limit == partitionLimit {
+		limit = ""
+	}
 	return []string{
 		string(j.ID), when(j.Time.Submission), when(j.Time.Start), when(j.Time.End), string(j.Time.Elapsed),
 		string(j.State.Current), strings.Join(resources, ","), string(j.Comment.Job),
+		string(j.User), string(j.Account), strings.ReplaceAll(string(j.Name), "\r", ""), limit,
 	}
 }
 
@@ -76,7 +86,9 @@ func (j *sacctJob) cells() []string {
 func sacctTable(r io.Reader, path string) (*table.Table, error) {
 	in := &jsonStream{source: r}
 	in.decoder = json.NewDecoder(in)
-	t := table.New(path, []string{"JobID", "Submit", "Start", "End", "ElapsedRaw", "State", "AllocTRES", "Comment"})
+	t := table.New(path, []string{
+		"JobID", "Submit", "Start", "End", "ElapsedRaw", "State", "AllocTRES", "Comment", "User", "Account", "JobName", "TimelimitRaw",
+	})
 	for first := true; ; first = false {
 		open, err := in.decoder.Token()
 		if errors.Is(err, io.EOF) && !first {

@@ -25,6 +25,12 @@ type Stats struct {
 	Episodes  int `json:"episodes"`
 	Jobs      int `json:"jobs"`
 	Deadlines int `json:"deadlines"`
+	// Users and Accounts count different names. Limits counts the jobs with a time
+	// limit that can be believed, and Starts those with a logged start.
+	Users    int `json:"users"`
+	Accounts int `json:"accounts"`
+	Limits   int `json:"limits"`
+	Starts   int `json:"starts"`
 	// Sizes counts jobs by their number of GPUs, and Models by model.
 	Sizes  map[int]int    `json:"sizes"`
 	Models map[string]int `json:"models"`
@@ -54,6 +60,8 @@ type Stats struct {
 // Describe sums up episodes and their load on a cluster.
 func Describe(traces []Trace, c *env.Cluster) Stats {
 	s := Stats{Episodes: len(traces), GPUs: c.GPUs(), Sizes: map[int]int{}, Models: map[string]int{}, Warnings: []string{}}
+	s.Users = distinct(traces, func(job *env.Job) string { return job.User })
+	s.Accounts = distinct(traces, func(job *env.Job) string { return job.Account })
 	var all []timed
 	mayQueue := false
 	for i := range traces {
@@ -85,8 +93,22 @@ func Describe(traces []Trace, c *env.Cluster) Stats {
 	return s
 }
 
+// distinct counts the different names that jobs have, the empty one aside.
+func distinct(traces []Trace, name func(*env.Job) string) int {
+	seen := map[string]bool{}
+	for _, t := range traces {
+		for i := range t.Jobs {
+			seen[name(&t.Jobs[i])] = true
+		}
+	}
+	delete(seen, "")
+	return len(seen)
+}
+
 func (s *Stats) count(jobs []env.Job) {
 	s.Jobs += len(jobs)
+	s.Limits += countJobs(jobs, (*env.Job).Limited)
+	s.Starts += countJobs(jobs, func(job *env.Job) bool { return job.Start != nil })
 	for i := range jobs {
 		s.Sizes[jobs[i].GPUs]++
 		if jobs[i].Model != "" {
@@ -158,6 +180,9 @@ func (s Stats) String() string {
 	fmt.Fprintf(w, "jobs\t%d in %s, submitted over %s\n", s.Jobs, plural(s.Episodes, "episode"), human.Duration(s.Span))
 	fmt.Fprintf(w, "jobs by GPUs\t%s\n", strings.Join(sizes, ", "))
 	fmt.Fprintf(w, "models\t%d named; speeds predicted for %s\n", len(s.Models), plural(s.Predicted, "job"))
+	fmt.Fprintf(w, "owners\t%s, %s\n", plural(s.Users, "user"), plural(s.Accounts, "account"))
+	fmt.Fprintf(w, "time limits\t%d\n", s.Limits)
+	fmt.Fprintf(w, "logged starts\t%d\n", s.Starts)
 	fmt.Fprintf(w, "deadlines\t%d, of which %d cannot be met\n", s.Deadlines, s.Hopeless)
 	fmt.Fprintf(w, "ideal time\tmedian %s, mean %s, p99 %s\n", human.Duration(s.MedianIdeal), human.Duration(s.MeanIdeal), human.Duration(s.P99Ideal))
 	fmt.Fprintf(w, "work\t%.1f GPU-hours\n", s.GPUTime/3600)

@@ -153,8 +153,12 @@ func (f *File) From(row Line, names []string) (*Table, error) {
 	return t, f.fill(t, row.separator)
 }
 
+// noteTitle needs no note for comments, which cannot be rows.
 func (t *Table) noteTitle(title []record) {
-	if len(title) > 0 {
+	for _, line := range title {
+		t.Title = append(t.Title, line.text)
+	}
+	if slices.ContainsFunc(t.Title, func(line string) bool { return !strings.HasPrefix(line, "#") }) {
 		t.Notes = append(t.Notes, fmt.Sprintf("took the text down to line %d for a title", title[len(title)-1].line))
 	}
 }

@@ -17,6 +17,8 @@ type Row struct {
 	table *Table
 	cells []string
 	err   error
+	// trying is set during Try.
+	trying bool
 }
 
 // fit checks that the cells line up with the header. Empty cells at the end are
@@ -51,6 +53,16 @@ func (r *Row) Fail(c Column, err error) {
 	r.err = fmt.Errorf("%s:%d: %w", r.table.name, r.Line, err)
 }
 
+// Try calls read for cells that the caller can do without, and returns their fault in
+// place of recording it. They remain evidence of the locale, as if nobody had read them.
+func (r *Row) Try(read func()) (fault error) {
+	before := r.err
+	r.err, r.trying = nil, true
+	read()
+	fault, r.err, r.trying = r.err, before, false
+	return fault
+}
+
 // Cell returns a cell as it stands, without padding.
 func (r *Row) Cell(c Column) string {
 	if !c.Present() || c.Number > len(r.cells) {
@@ -70,7 +82,7 @@ func (r *Row) Missing(c Column) bool {
 
 // Text returns a cell as text, undoing Escape.
 func (r *Row) Text(c Column) string {
-	if c.Present() {
+	if c.Present() && !r.trying {
 		r.table.isText[c.Number-1] = true
 	}
 	return strings.Clone(unescape(r.Cell(c))) // a clone lets go of the line

@@ -15,6 +15,8 @@ import (
 // A Table is rows under a header.
 type Table struct {
 	Header []string
+	// Title is the lines above the header.
+	Title []string
 	// Notes say what was passed over or assumed.
 	Notes []string
 
