@@ -17,9 +17,8 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      # The machinery of training is deprecated for other programs, not for Roost's own trainer.
-      - path: ^trainer/
-        linters: [staticcheck]
-        text: 'SA1019: .*only exposes the machinery of (training|calibration)'
+      # Roost's machinery is deprecated for other programs, not for Roost itself.
+      - linters: [staticcheck]
+        text: 'SA1019: .*(only exposes the machinery|serves Roost.s own|serves the replay|Which jobs a decision weighs)'
 formatters:
   enable: [gofmt]

@@ -124,7 +124,7 @@ func (e *Encoder) encodeQueue(f *row, s *env.State) {
 		nextEnd = min(nextEnd, s.NextEnd(t))
 	}
 	leastSlack, blocked, lost := math.Inf(1), 0, 0.0
-	for _, r := range s.Window() { //nolint:staticcheck // deprecated only for other programs
+	for _, r := range s.Window() {
 		if !outlook.Savable(s, r) {
 			continue
 		}

@@ -18,8 +18,8 @@ const (
 	Start
 	// Reslice changes the share of a running sliced job.
 	Reslice
-	// Pass gives the turn to the waiting jobs of the next lower priority. A policy
-	// need not know of it: while such jobs wait, [State.Next] and [Gym.Step] take
+	// Pass gives the turn to the waiting jobs that come next by priority and fair share. A
+	// policy need not know of it: while such jobs wait, [State.Next] and [Gym.Step] take
 	// a Wait to mean this.
 	Pass
 )
@@ -38,8 +38,11 @@ type Action struct {
 	Until float64
 }
 
-// CanWait reports whether waiting is legal: some job runs, so some event is sure to come.
-func (s *State) CanWait() bool { return s.Active() > 0 }
+// CanWait reports whether waiting is legal: some job runs, so some event is sure to
+// come. Under fair share it is not while that would let a job that fits be passed.
+func (s *State) CanWait() bool {
+	return s.Active() > 0 && (!s.turn.owed || s.Candidates()[len(s.Candidates())-1].Job == nil)
+}
 
 // Check says why an action is illegal, or returns nil.
 func (s *State) Check(a Action) error {
@@ -60,9 +63,11 @@ func (s *State) Check(a Action) error {
 func (s *State) checkWait(kind Kind) error {
 	switch {
 	case kind == Pass && !s.turn.more:
-		return errors.New("cannot pass, as no job of a lower priority waits")
+		return errors.New("cannot pass, as no turn follows")
 	case s.CanWait() || kind == Pass && len(s.Candidates()) == 0:
 		return nil
+	case s.Active() > 0:
+		return errors.New("cannot wait while a job fits whose account is below its share")
 	}
 	return errors.New("cannot wait while no job runs")
 }
@@ -83,7 +88,7 @@ func (s *State) checkMove(a Action) error {
 		return rules.check(a.Job, s.running.checked)
 	}
 	if _, waiting := s.queue.find(a.Job); waiting {
-		return errors.New("it is not the turn of its priority")
+		return errors.New("it is not its turn")
 	}
 	return errors.New("it is not waiting")
 }
@@ -108,7 +113,7 @@ func (s *State) apply(a Action) (run *Run) {
 	switch a.Kind {
 	case Start:
 		s.queue.remove(a.Job, s.Now())
-		run = s.running.start(a.Job, gpus, share, 0)
+		run = s.running.start(a.Job, gpus, share, 0, a.Job == s.guard.start.Job)
 	case Reslice:
 		run = s.running.find(gpus[0], a.Job)
 		s.running.reslice(run, share)

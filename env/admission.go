@@ -20,15 +20,16 @@ var (
 	errMemory    = errors.New("the jobs' memory does not fit together")
 	errNodeBars  = errors.New("the job may not use the node, or does not fit in its GPUs' memory")
 	errReserved  = errors.New("the node is reserved for a job that has waited too long")
-	errKept      = errors.New("the free GPUs are kept for a job of higher priority")
+	errKept      = errors.New("the free GPUs are kept for a job that goes first")
+	errQuota     = errors.New("its account's quota has too few GPUs left")
 	errOffline   = errors.New("a GPU is unavailable")
 )
 
-// room returns the most GPUs that the job may take on a node, if they are free,
-// and the rule that allows no more.
-func (a admission) room(r *Request, node int) (gpus int, bound error) {
+// room returns the most GPUs that the job may take on a node, if they are idle,
+// and the rule that allows no more. It would run for runTime.
+func (a admission) room(r *Request, node int, runTime float64) (gpus int, bound error) {
 	switch {
-	case a.line.Reserved(node):
+	case a.line.Reserved(node) && !a.backfills(r, node, runTime):
 		return 0, errReserved
 	case !r.Accepts(node):
 		return 0, errNodeBars
@@ -38,9 +39,28 @@ func (a admission) room(r *Request, node int) (gpus int, bound error) {
 	return a.resourceRoom(r, node, math.Inf(-1))
 }
 
-// takes reports whether the job may take so many GPUs of a node, if they are free.
-func (a admission) takes(r *Request, node, gpus int) bool {
-	room, _ := a.room(r, node)
+// backfills reports whether a job is likely to be gone before a node's reservation
+// begins. One that is late only delays it: the gym kills nothing.
+func (a admission) backfills(r *Request, node int, runTime float64) bool {
+	_, high := r.Spread()
+	return a.line.Lends(node, a.now+high*runTime-Tolerance)
+}
+
+// backfillTime is the run time that counts against a reservation. It is +Inf for a
+// spread whose speed depends on the very nodes that are being chosen.
+func (r *Request) backfillTime(t, gpus int, spread bool) float64 {
+	switch {
+	case !spread:
+		return r.RunTimeAs(t, gpus, 1)
+	case r.Mixed || r.Gradients > 0:
+		return math.Inf(1)
+	}
+	return r.RunTimeAs(t, gpus, 2)
+}
+
+// takes reports whether the job may take so many GPUs of a node, if they are idle.
+func (a admission) takes(r *Request, node, gpus int, runTime float64) bool {
+	room, _ := a.room(r, node, runTime)
 	return room >= gpus
 }
 
@@ -61,6 +81,14 @@ func (a admission) check(r *Request, gpus []GPU) error {
 
 // checkNodes says why the job cannot use sorted GPUs, whatever runs on them.
 func (a admission) checkNodes(r *Request, gpus []GPU) error {
+	if !a.standings.allows(r, len(gpus)) {
+		return errQuota
+	}
+	t, nodes, _ := a.cluster.span(gpus)
+	runTime := r.backfillTime(t, len(gpus), nodes > 1)
+	if a.line.Head(int(gpus[0])) != none {
+		runTime = math.Inf(1) // a partner would delay the job that the reservation waits for
+	}
 	taken, last := 0, none
 	for _, g := range gpus {
 		node := a.cluster.NodeOf(g)
@@ -68,7 +96,7 @@ func (a admission) checkNodes(r *Request, gpus []GPU) error {
 			taken, last = 0, node
 		}
 		taken++
-		switch room, bound := a.room(r, node); {
+		switch room, bound := a.room(r, node, runTime); {
 		case a.keeper(int(g)) != nil:
 			return errKept
 		case a.line.Closed(int(g)):
@@ -190,6 +218,9 @@ func (r *Request) FitsBeside(partner *Request, node int) bool {
 // GPUs that have no tenant, and returns what the check says of those.
 func (a admission) refusal(r *Request) error {
 	size := r.sizes[0]
+	if !a.standings.allows(r, size) {
+		return errQuota
+	}
 	for t := range a.cluster.types {
 		if !finite(r.RunTime(t)) || a.busy+size > a.cluster.GPUs() {
 			continue

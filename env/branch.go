@@ -29,7 +29,9 @@ func (g *Gym) Branch(from *Gym, arrivals int) {
 func (g *Gym) copyFrom(src *Gym) {
 	g.state.copyFrom(&src.state)
 	g.events.CopyFrom(&src.events)
+	g.memory.CopyFrom(&src.memory)
 	g.episode, g.requests, g.truth = src.episode, src.requests, src.truth
+	g.estimates.groups, g.estimates.memory = src.estimates.groups, &g.memory
 	g.costScale, g.charged, g.stepsLeft, g.record = src.costScale, src.charged, src.stepsLeft, nil
 }
 
@@ -39,7 +41,7 @@ func (g *Gym) copyFrom(src *Gym) {
 func (g *Gym) Imagine(s *State) {
 	g.state.copyFrom(s)
 	g.state.imagined = true
-	g.episode, g.requests, g.truth, g.record = nil, nil, nil, nil
+	g.episode, g.requests, g.estimates.groups, g.record = nil, nil, nil, nil
 	g.events.Reset(nil)
 	for run := range g.state.Running() {
 		g.setEnd(run)

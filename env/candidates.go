@@ -52,7 +52,7 @@ func (s *State) Candidates() []Candidate {
 			l.offerAll(r)
 		}
 		l.prune()
-		if s.CanWait() {
+		if s.Active() > 0 && (!s.turn.owed || quickest(l.offers) == nil) {
 			l.offers = append(l.offers, Candidate{})
 		}
 		l.candidates, l.listed = l.offers, true
@@ -72,6 +72,7 @@ type shortlist struct {
 	offers     []Candidate // whichever of those two is being made
 	jobs       []*Request  // the window
 	ranks      []float64
+	bests      []int // by account, an index of offers
 }
 
 func (l *shortlist) begin(s *State, memory []Candidate) {
@@ -89,7 +90,7 @@ func (l *shortlist) startsOf(s *State, r *Request) []Candidate {
 func (l *shortlist) offerAll(r *Request) {
 	for t := range l.cluster.types {
 		for _, gpus := range r.sizes {
-			if l.line.Free(t) >= gpus {
+			if l.line.IdleGPUs(t) >= gpus {
 				l.offerAlone(r, t, gpus)
 			}
 		}
@@ -126,7 +127,7 @@ func (l *shortlist) offerAlone(r *Request, t, gpus int) {
 			c.GPUTime *= r.Fraction
 		}
 		l.offer(&c, 0)
-		if node := l.outlasting(r, gpus, fits, l.now+runTime); node != c.Node {
+		if node := l.outlasting(r, gpus, fits, runTime); node != c.Node {
 			c.Node = node
 			l.offer(&c, 0)
 		}
@@ -139,12 +140,12 @@ func (l *shortlist) offerAlone(r *Request, t, gpus int) {
 	}
 }
 
-// outlasting returns, of the first few nodes, the one that a job which ends at
-// end keeps from draining for the shortest time.
-func (l *shortlist) outlasting(r *Request, gpus int, fits index.Index[int32], end float64) int {
-	best := int(fits[0].Ref)
+// outlasting returns, of the first few nodes, the one that a job
+// keeps from draining for the shortest time.
+func (l *shortlist) outlasting(r *Request, gpus int, fits index.Index[int32], runTime float64) int {
+	best, end := int(fits[0].Ref), l.now+runTime
 	for _, e := range fits[1:min(len(fits), nodesTried)] {
-		if node := int(e.Ref); min(l.s.Drained(node), end) > l.s.Drained(best)+Tolerance && l.takes(r, node, gpus) {
+		if node := int(e.Ref); min(l.s.Drained(node), end) > l.s.Drained(best)+Tolerance && l.takes(r, node, gpus, runTime) {
 			best = node
 		}
 	}

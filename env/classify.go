@@ -13,8 +13,13 @@ const maxClasses = 512
 // decisions never consult the profile.
 func (c *Cluster) classify(requests []*Request) {
 	shapes := map[string]int32{}
+	accounts := map[string]int32{"": 0}
 	bySize := map[int][]*Request{}
 	for id, r := range requests {
+		if _, seen := accounts[r.accountName()]; !seen {
+			accounts[r.accountName()] = int32(len(accounts))
+		}
+		r.account = accounts[r.accountName()]
 		key := r.shapeKey()
 		if _, seen := shapes[key]; !seen {
 			shapes[key] = int32(len(shapes))
@@ -30,7 +35,7 @@ func (c *Cluster) classify(requests []*Request) {
 }
 
 func (r *Request) shapeKey() string {
-	key := []byte(strconv.Itoa(r.sizes[0]) + "/" + strconv.Itoa(r.unit()) + "/")
+	key := []byte(strconv.Itoa(int(r.account)) + "/" + strconv.Itoa(r.sizes[0]) + "/" + strconv.Itoa(r.unit()) + "/")
 	for _, flag := range [...]bool{r.Mixed, r.Sliced, r.Exclusive, r.fractional()} {
 		key = strconv.AppendBool(key, flag)
 	}

@@ -176,7 +176,8 @@ func TestCandidatesOfferSizesAndMixedTypes(t *testing.T) {
 		"10 GPUs, mixed true: 20.0 s", "2 GPUs, mixed false: 180.0 s", "2 GPUs, mixed false: 90.0 s",
 		"3 GPUs, mixed false: 60.0 s", "4 GPUs, mixed false: 45.0 s", "8 GPUs, mixed false: 22.5 s",
 	}
-	if slices.Sort(offers); !slices.Equal(slices.Compact(offers), want) {
+	slices.Sort(offers)
+	if !slices.Equal(slices.Compact(offers), want) {
 		t.Errorf("the candidates are %q", offers)
 	}
 }

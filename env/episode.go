@@ -16,6 +16,9 @@ type Options struct {
 	// EstimateError shows policies each job's work times exp(EstimateError × a
 	// standard normal). It is between 0, for true estimates, and 5.
 	EstimateError float64
+	// HiddenRunTimes shows policies no job's work. They get estimates that are learned
+	// from its limit and from like jobs. EstimateError must then be 0.
+	HiddenRunTimes bool
 	// MaxSteps truncates an episode after this many steps. Zero means never.
 	MaxSteps int
 }
@@ -36,10 +39,12 @@ func (e *JobError) Unwrap() error { return e.Err }
 type episode struct {
 	cluster   *Cluster
 	options   Options
-	jobs      []*Request // as they truly are, by ID
-	submits   []float64  // by ID
-	exact     []float64  // all ones: the truth when estimates are right
-	costScale books      // the sums of weights, and of weighted ideal times
+	jobs      []*Request       // as they truly are, by ID
+	submits   []float64        // by ID
+	hidden    []*Request       // by ID, without their work; nil if run times are known
+	groups    *estimate.Groups // of those
+	truth     []float64        // by ID, the true work as a multiple of the hidden job's; else 1
+	costScale books            // the sums of weights, and of weighted ideal times
 }
 
 // NewGym checks the jobs against the cluster and returns a gym that is ready
@@ -53,15 +58,18 @@ func NewGym(c *Cluster, jobs []Job, options Options) (*Gym, error) {
 	); err != nil {
 		return nil, err
 	}
+	if options.HiddenRunTimes && options.EstimateError > 0 {
+		return nil, errors.New("estimate-error: hidden run times leave no estimate to make wrong")
+	}
 	if len(jobs) == 0 {
 		return nil, errors.New("there are no jobs")
 	}
-	e := &episode{cluster: c, options: options, exact: slices.Repeat([]float64{1}, len(jobs))}
+	e := &episode{cluster: c, options: options}
 	names := make(map[string]bool, len(jobs))
 	for _, job := range jobs {
 		r, err := c.request(job)
 		if err == nil {
-			err = c.checkHolds(r, true)
+			err = cmp.Or(c.checkHolds(r, true), options.FairShare.checkQuota(r))
 		}
 		if err == nil && names[job.Name] {
 			err = errRepeatedName
@@ -80,7 +88,12 @@ func NewGym(c *Cluster, jobs []Job, options Options) (*Gym, error) {
 	slices.SortStableFunc(e.jobs, bySubmit)
 	c.classify(e.jobs)
 	for _, r := range e.jobs {
-		e.submits = append(e.submits, r.Submit)
+		e.submits, e.truth = append(e.submits, r.Submit), append(e.truth, 1)
+	}
+	if options.HiddenRunTimes {
+		if err := e.hide(); err != nil {
+			return nil, err
+		}
 	}
 	g := &Gym{episode: e, record: new(record)}
 	g.state.reset(c, options.Rules, 0)
@@ -91,16 +104,60 @@ var errRepeatedName = errors.New("job: an earlier job has the same name")
 
 func bySubmit(a, b *Request) int { return cmp.Compare(a.Submit, b.Submit) }
 
-// estimate returns the jobs as policies are to see them, and each one's true
-// work as a multiple of that.
-func (e *episode) estimate(seed uint64) (requests []*Request, truth []float64) {
-	if e.options.EstimateError == 0 {
-		return e.jobs, e.exact
+// hide makes the jobs as a server would be told of them, with no work.
+func (e *episode) hide() error {
+	e.groups = new(estimate.Groups)
+	for _, truth := range e.jobs {
+		job := truth.withoutWork()
+		if truth.Steps > 0 { // unlike a duration, steps need a type that the profile knows
+			job.Types = truth.usableTypes()
+		}
+		r, err := e.cluster.unknownRequest(job, e.groups)
+		if err != nil {
+			return &JobError{job.Name, err}
+		}
+		r.curve, r.epoch = truth.curve, truth.epoch*truth.Ideal/r.Ideal
+		e.hidden, e.truth[truth.ID] = append(e.hidden, r), truth.Ideal/r.Ideal
+	}
+	e.cluster.classify(e.hidden)
+	return nil
+}
+
+// usableTypes returns Job.Types, or where the profile rules out more, the types that are left.
+func (r *Request) usableTypes() []string {
+	var usable []string
+	narrower := false
+	for t, kind := range r.cluster.types {
+		if finite(r.RunTime(t)) {
+			usable = append(usable, kind.name)
+		} else if r.acceptsType(t) && !r.cluster.profile.KnowsType(kind.name) {
+			narrower = true
+		}
+	}
+	if narrower {
+		return usable
+	}
+	return r.Types
+}
+
+// stated returns the jobs as their users state them, each one's true work as a multiple of
+// that, and the groups of those whose work is learned, which is nil if there are none.
+func (e *episode) stated(seed uint64) (requests []*Request, truth []float64, groups *estimate.Groups) {
+	switch {
+	case e.options.HiddenRunTimes:
+		return e.hidden, e.truth, e.groups
+	case e.options.EstimateError == 0: // claims that always come true are believed
+		return e.jobs, e.truth, nil
 	}
 	for id, factor := range estimate.Misjudge(len(e.jobs), e.options.EstimateError, seed) {
-		requests, truth = append(requests, e.jobs[id].scaledBy(factor)), append(truth, 1/factor)
+		r := e.jobs[id].scaledBy(factor)
+		if r.owned() {
+			groups = cmp.Or(groups, new(estimate.Groups))
+			r.learnClaim(groups)
+		}
+		requests, truth = append(requests, r), append(truth, 1/factor)
 	}
-	return requests, truth
+	return requests, truth, groups
 }
 
 // scaledBy returns a copy of the request with its work multiplied by factor.

@@ -1,6 +1,9 @@
 package env
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // overdueTried bounds how many overdue jobs the guard tries to start at once. Each
 // costs a walk of the timeline, and in an overload thousands are overdue.
@@ -8,8 +11,10 @@ const overdueTried = 16
 
 // The guard keeps jobs from starving. It sends each overdue job, oldest first, to
 // the GPUs on which it is expected to end first. If those are free it starts the
-// job, and it reserves nodes for the oldest that must wait. Both follow from the
-// state alone, so a server needs no memory to keep a reservation.
+// job. For the oldest that must wait it reserves nodes, from when they are expected
+// to have room; until then others may backfill them. It stops at the first job that
+// would take the jobs that it started past their share of the cluster. All this
+// follows from the state alone, so a server needs no memory to keep a reservation.
 type guard struct {
 	start    Action   // the start that it imposes, if Job is set
 	job      *Request // for which it reserves
@@ -46,7 +51,7 @@ func (g *guard) nextOverdue(s *State) float64 {
 	return math.Inf(1)
 }
 
-// pass lets the reservation stand while lower priorities have their turns.
+// pass lets the reservation stand while other jobs have their turns.
 func (g *guard) pass() { g.job, g.own = nil, len(g.reserved) }
 
 // lift ends every reservation.
@@ -56,7 +61,7 @@ func (g *guard) lift(u *running) {
 }
 
 func (g *guard) liftOwn(u *running) {
-	u.line.Reserve(g.reserved[g.own:], false)
+	u.line.Lift(g.reserved[g.own:])
 	g.job, g.reserved = nil, g.reserved[:g.own]
 }
 
@@ -68,37 +73,44 @@ func (g *guard) review(s *State) {
 	g.start.Job = nil
 	pending := s.Pending()
 	for _, r := range pending[:min(len(pending), overdueTried)] {
-		if r.Submit+s.rules.MaxWait > s.Now() {
+		if r.Submit+s.rules.MaxWait > s.Now() || !withinShare(s, r) {
 			return
 		}
 		start := quickest(s.shortlist.startsOf(s, r))
 		if start == nil && g.job != nil {
 			continue
 		}
-		if end := g.quickestAfterWaiting(&s.running, r); start != nil && s.Now()+start.RunTime <= end {
+		from, end := g.quickestAfterWaiting(&s.running, r)
+		if start != nil && s.Now()+start.RunTime <= end {
 			g.start = Action{Kind: Start, Job: r, On: admission{&s.running}.spell(g.start.On, start)}
 			return
 		}
 		if g.job == nil {
-			g.reserve(&s.running, r)
+			g.reserve(&s.running, r, from)
 		}
 	}
+}
+
+// withinShare reports whether the guard may start one more job.
+func withinShare(s *State, r *Request) bool {
+	held, share := s.running.guarded, cmp.Or(s.rules.GuardShare, DefaultGuardShare)
+	return held == 0 || share == 1 || float64(held+r.GPUs) <= share*float64(s.Cluster().GPUs())
 }
 
 // quickest returns the start on free GPUs with which a job ends first, or nil.
 func quickest(starts []Candidate) (best *Candidate) {
 	for i := range starts {
-		if c := &starts[i]; c.Partner == nil && (best == nil || c.RunTime < best.RunTime) {
+		if c := &starts[i]; c.Job != nil && c.Partner == nil && (best == nil || c.RunTime < best.RunTime) {
 			best = c
 		}
 	}
 	return best
 }
 
-// quickestAfterWaiting returns the earliest that the job is expected to end if it
+// quickestAfterWaiting returns the start with the earliest end that the job can expect if it
 // waits for running jobs, and leaves the nodes in g.best; +Inf if no one type would hold it.
-func (g *guard) quickestAfterWaiting(u *running, r *Request) (end float64) {
-	end, g.best = math.Inf(1), g.best[:0]
+func (g *guard) quickestAfterWaiting(u *running, r *Request) (start, end float64) {
+	start, end, g.best = u.now, math.Inf(1), g.best[:0]
 	for t := range u.cluster.types {
 		for _, gpus := range r.sizes {
 			at := g.firstFit(u, r, t, gpus)
@@ -106,15 +118,15 @@ func (g *guard) quickestAfterWaiting(u *running, r *Request) (end float64) {
 				continue
 			}
 			if ends := max(at, u.now) + r.RunTimeAs(t, gpus, len(g.trying)); ends < end {
-				end, g.best = ends, reuse(g.best, g.trying)
+				start, end, g.best = at, ends, reuse(g.best, g.trying)
 			}
 		}
 	}
-	return end
+	return start, end
 }
 
 // reserve holds the nodes in g.best for a job. Given none, it holds all that a mixed job can use.
-func (g *guard) reserve(u *running, r *Request) {
+func (g *guard) reserve(u *running, r *Request, from float64) {
 	if len(g.best) == 0 && r.Mixed { // only several types together hold it
 		for node := range u.cluster.nodes {
 			if r.Accepts(node) && finite(r.RunTime(u.cluster.TypeOf(node))) && !u.line.Reserved(node) {
@@ -124,7 +136,7 @@ func (g *guard) reserve(u *running, r *Request) {
 	}
 	if len(g.best) > 0 {
 		g.job, g.reserved = r, append(g.reserved, g.best...)
-		u.line.Reserve(g.best, true)
+		u.line.Reserve(g.best, from)
 	}
 }
 
@@ -156,7 +168,7 @@ func (g *guard) firstFit(u *running, r *Request, t, gpus int) (at float64) {
 		return total >= gpus
 	}
 	for _, e := range u.line.Open(t, 1) {
-		fits(u.now, int(e.Ref), int(e.Value))
+		fits(u.now, int(e.Ref), u.line.FreeOn(int(e.Ref)))
 	}
 	at = math.Inf(1)
 	u.line.Releases(t, math.MaxInt, func(when float64, node, free int) bool {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/roost/roost/env/internal/estimate"
 	"github.com/roost/roost/env/internal/events"
 )
 
@@ -12,13 +13,16 @@ import (
 // [Gym.Reset] and each [Gym.Step] either a policy must decide or the episode is
 // over. It never resets by itself.
 type Gym struct {
-	state  State
-	events events.Queue
+	state     State
+	events    events.Queue
+	memory    estimate.Memory // of the jobs that have ended
+	estimates estimates
+	ended     []ending // at this instant
 
 	// These are shared with copies.
 	episode  *episode
-	requests []*Request // by ID, as policies are to see them
-	truth    []float64  // by ID, the true work in estimates
+	requests []*Request // by ID, as their users state them
+	truth    []float64  // by ID, the true work as a multiple of that
 
 	costScale books   // divides the books into a cost
 	charged   float64 // the cost that rewards have reported
@@ -46,7 +50,9 @@ func (s Step) Done() bool { return s.Terminated || s.Truncated }
 // Reset starts the episode over. The seed draws the errors of the estimates.
 func (g *Gym) Reset(seed uint64) Step {
 	e := g.episode
-	g.requests, g.truth = e.estimate(seed)
+	g.requests, g.truth, g.estimates.groups = e.stated(seed)
+	g.memory.CopyFrom(&estimate.Memory{})
+	g.estimates.memory = &g.memory
 	g.state.reset(e.cluster, e.options.Rules, e.submits[0])
 	g.events.Reset(e.submits)
 	g.costScale, g.charged, g.stepsLeft = e.costScale, 0, e.options.MaxSteps
@@ -162,15 +168,21 @@ func (g *Gym) wait(wake float64) {
 
 // handleEvents handles all that happens now.
 func (g *Gym) handleEvents() {
-	s := &g.state
+	s, arrivals := &g.state, 0
+	g.ended = g.ended[:0]
 	for e, due := g.events.Pop(s.Now()); due; e, due = g.events.Pop(s.Now()) {
 		switch e.Kind {
 		case events.End:
 			g.finish(&s.running.runs[e.ID])
 		case events.Submit:
-			s.past.submitted(g.requests[e.ID])
 			s.queue.add(g.requests[e.ID], s.Now())
+			arrivals++
 		}
+	}
+	learnEnds(&g.memory, g.ended)
+	g.estimates.refresh(s)
+	for _, r := range s.queue.pending[len(s.queue.pending)-arrivals:] {
+		s.past.submitted(r)
 	}
 	s.running.renewEstimates()
 	s.review()
@@ -184,17 +196,21 @@ func (g *Gym) finish(run *Run) {
 	if !s.imagined { // an imagined end says nothing of how good estimates are
 		s.past.Ended(truth)
 		s.past.LastEnd = s.Now()
+		if b := run.Job.basis; b != nil {
+			g.ended = append(g.ended, ending{run.Job.Name, &b.traits, truth * run.Job.Ideal})
+		}
 	}
 	g.cancelEnds(run.first)
 	s.running.finish(run, truth)
 	g.setEnds(run.first)
 }
 
+// trueWork is in units of the estimate with which the job started.
 func (g *Gym) trueWork(run *Run) float64 {
-	if g.truth == nil {
+	if g.episode == nil {
 		return run.work.Total
 	}
-	return g.truth[run.Job.ID]
+	return g.truth[run.Job.ID] * (g.requests[run.Job.ID].Ideal / run.Job.Ideal)
 }
 
 // cancelEnds forgets when the tenants of a GPU end, as their speeds are about to change.

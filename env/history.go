@@ -118,12 +118,9 @@ func (r *Request) mark() uint32 {
 	return hash.Sum32()
 }
 
-// restore takes up a snapshot's history, which may be nil, and adds the jobs that it lacks.
-func (p *past) restore(h *History, c *Cluster, jobs []*Request) error {
+// restore takes up a snapshot's valid history, which may be nil, and adds the jobs that it lacks.
+func (p *past) restore(h *History, c *Cluster, jobs []*Request) {
 	if h != nil {
-		if err := h.validate(); err != nil {
-			return err
-		}
 		p.History = *h
 		for t := range p.speeds {
 			speed, known := h.Worth[c.TypeName(t)]
@@ -133,10 +130,7 @@ func (p *past) restore(h *History, c *Cluster, jobs []*Request) error {
 			p.speeds[t] = speed
 		}
 	}
-	marks, err := base64.RawStdEncoding.DecodeString(p.Counted)
-	if err != nil || len(marks)%markSize != 0 {
-		return errors.New("history.counted: it is not as an answer gave it")
-	}
+	marks, _ := base64.RawStdEncoding.DecodeString(p.Counted)
 	counted := make(map[uint32]bool, len(marks)/markSize)
 	for mark := range slices.Chunk(marks, markSize) {
 		counted[binary.BigEndian.Uint32(mark)] = true
@@ -150,7 +144,6 @@ func (p *past) restore(h *History, c *Cluster, jobs []*Request) error {
 		p.submitted(r)
 	}
 	p.History = p.portable(c, jobs)
-	return nil
 }
 
 func (h *History) meanWeight() float64 {
@@ -168,6 +161,12 @@ func (h *History) Ended(ratio float64) {
 }
 
 func (h *History) validate() error {
+	if h == nil {
+		return nil
+	}
+	if marks, err := base64.RawStdEncoding.DecodeString(h.Counted); err != nil || len(marks)%markSize != 0 {
+		return errors.New("history.counted: it is not as an answer gave it")
+	}
 	const most = MaxTime * MaxGPUs
 	for _, err := range [...]error{
 		inRange("history.jobs", float64(h.Jobs), 0, 1e15),

@@ -47,16 +47,20 @@ func (a admission) spell(buffer []GPU, c *Candidate) []GPU {
 	case c.Nodes > 1:
 		return a.spread(buffer, c.Job, c.Type, c.GPUs)
 	}
-	return a.appendIdle(buffer[:0], c.Node, min(c.GPUs, a.line.FreeOn(c.Node)))
+	return a.appendIdle(buffer[:0], c.Node, min(c.GPUs, a.line.IdleOn(c.Node)))
 }
 
 // fitting returns a type's open nodes from the fullest that takes the gang.
 func (a admission) fitting(r *Request, t, gpus int) index.Index[int32] {
-	if a.line.Free(t) < gpus || !finite(r.RunTimeAs(t, gpus, 1)) {
+	if a.line.IdleGPUs(t) < gpus || !a.standings.allows(r, gpus) {
+		return nil
+	}
+	runTime := r.backfillTime(t, gpus, false)
+	if !finite(runTime) {
 		return nil
 	}
 	open := a.line.Open(t, gpus)
-	for len(open) > 0 && !a.takes(r, int(open[0].Ref), gpus) {
+	for len(open) > 0 && !a.takes(r, int(open[0].Ref), gpus, runTime) {
 		open = open[1:]
 	}
 	return open
@@ -64,7 +68,7 @@ func (a admission) fitting(r *Request, t, gpus int) index.Index[int32] {
 
 // spread finds GPUs on two or more nodes of a type.
 func (a admission) spread(buffer []GPU, r *Request, t, gpus int) []GPU {
-	if gpus <= r.unit() || a.line.Free(t) < gpus {
+	if gpus <= r.unit() || a.line.IdleGPUs(t) < gpus {
 		return buffer[:0]
 	}
 	return complete(a.gather(buffer[:0], r, t, gpus), gpus)
@@ -93,16 +97,16 @@ func (a admission) mix(buffer []GPU, r *Request, gpus int) []GPU {
 // one node could hold mops up the fullest nodes, and so leaves empty ones
 // whole. A larger one takes the emptiest, to span as few as it can.
 func (a admission) gather(gang []GPU, r *Request, t, gpus int) []GPU {
-	if !finite(r.RunTimeAs(t, gpus, 2)) {
+	if !finite(r.RunTimeAs(t, gpus, 2)) || !a.standings.allows(r, gpus) {
 		return gang
 	}
-	open := a.line.Open(t, 1)
+	open, runTime := a.line.Open(t, 1), r.backfillTime(t, gpus, true)
 	for i := 0; i < len(open) && len(gang) < gpus; i++ {
 		e := open[i]
 		if gpus > a.cluster.NodeSize(t) {
 			e = open[len(open)-1-i]
 		}
-		room, _ := a.room(r, int(e.Ref))
+		room, _ := a.room(r, int(e.Ref), runTime)
 		gang = a.appendIdle(gang, int(e.Ref), min(r.portion(min(int(e.Value), room), gpus), gpus-len(gang)))
 	}
 	return gang

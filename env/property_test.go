@@ -43,7 +43,8 @@ func drawWorld(t *rapid.T) world {
 	w.options.EstimateError = rapid.SampledFrom([]float64{0, 0, 0.7}).Draw(t, "estimate error")
 	w.options.MaxWait = rapid.SampledFrom([]float64{0, 0, 500}).Draw(t, "max wait")
 	var err error
-	if w.cluster, err = env.NewCluster(nodes, catalogue); err != nil {
+	w.cluster, err = env.NewCluster(nodes, catalogue)
+	if err != nil {
 		t.Fatal(err)
 	}
 	// Sometimes more jobs than one decision looks at.
@@ -99,7 +100,8 @@ func (w world) play(t *rapid.T, visit func(*env.Gym, *env.State)) (env.Result, f
 			visit(gym, step.State)
 		}
 		var err error
-		if step, err = gym.Step(policy.Decide(step.State).Action); err != nil {
+		step, err = gym.Step(policy.Decide(step.State).Action)
+		if err != nil {
 			t.Fatal(err)
 		}
 		rewards += step.Reward
@@ -132,7 +134,8 @@ func TestNoGPUIsOverbooked(t *testing.T) {
 					continue
 				}
 				memory := w.cluster.Nodes()[w.cluster.NodeOf(e.On[0])].Memory
-				if partners++; partners > 1 && other.Start < e.Start || partners > 2 || !slices.Equal(e.On, other.On) || e.Job.Memory+other.Job.Memory > memory {
+				partners++
+				if partners > 1 && other.Start < e.Start || partners > 2 || !slices.Equal(e.On, other.On) || e.Job.Memory+other.Job.Memory > memory {
 					t.Fatalf("%s joins %s on %v", e.Job.Name, other.Job.Name, e.On)
 				}
 			}
@@ -230,7 +233,8 @@ func TestASnapshotOffersTheSameCandidates(t *testing.T) {
 		w.jobs = w.jobs[:min(len(w.jobs), 60)]
 		visits := 0
 		w.play(t, func(_ *env.Gym, s *env.State) {
-			if visits++; visits%8 != 1 {
+			visits++
+			if visits%8 != 1 {
 				return
 			}
 			var snapshot env.Snapshot

@@ -27,7 +27,8 @@ func (l *shortlist) rank(c *Candidate) float64 {
 }
 
 // prune keeps the most promising starts, in their order. It never drops the
-// best start of the oldest job that has one, nor that of the most urgent.
+// best start of the oldest job that has one, nor that of the most urgent, and
+// each account's best comes before any account's second.
 func (l *shortlist) prune() {
 	all, keep := l.offers, MaxCandidates-1
 	if len(all) <= keep {
@@ -46,6 +47,7 @@ func (l *shortlist) prune() {
 			urgent = i
 		}
 	}
+	l.favourAccounts(rank)
 	rank[oldest], rank[urgent] = math.Inf(-1), math.Inf(-1)
 	rank = append(rank, rank...)
 	l.ranks = rank
@@ -63,4 +65,24 @@ func (l *shortlist) prune() {
 		}
 	}
 	l.offers = kept
+}
+
+// favourAccounts lowers the rank of each account's best start below all others.
+func (l *shortlist) favourAccounts(rank []float64) {
+	const below = 1 << 50 // above any rank that matters, and exact beside them
+	l.bests = l.bests[:0]
+	for i := range l.offers {
+		account := l.offers[i].Job.account
+		for len(l.bests) <= int(account) {
+			l.bests = append(l.bests, none)
+		}
+		if best := l.bests[account]; best == none || rank[i] < rank[best] {
+			l.bests[account] = i
+		}
+	}
+	for _, best := range l.bests {
+		if best != none {
+			rank[best] -= below
+		}
+	}
 }

@@ -51,6 +51,11 @@ func (r *Request) shapeEntry() index.Entry[*Request] {
 func (q *queue) add(r *Request, now float64) {
 	at, _ := q.find(r)
 	q.pending = slices.Insert(q.pending, at, r)
+	q.list(r, now)
+}
+
+// list enters a job everywhere but in pending.
+func (q *queue) list(r *Request, now float64) {
 	q.shapes.Insert(r.shapeEntry())
 	q.count(r, 1)
 	q.books.delay += r.Weight * (now - r.Submit)
@@ -64,14 +69,30 @@ func (q *queue) add(r *Request, now float64) {
 func (q *queue) remove(r *Request, now float64) {
 	at, _ := q.find(r)
 	q.pending = slices.Delete(q.pending, at, at+1)
+	q.unlist(r, now)
+	if len(q.pending) == 0 {
+		q.sums = sums{} // drops rounding errors
+	}
+}
+
+func (q *queue) unlist(r *Request, now float64) {
 	q.shapes.Remove(r.shapeEntry())
 	q.count(r, -1)
 	q.books.delay -= r.Weight * (now - r.Submit)
 	if finite(r.Due) && !q.urgent.Remove(r.urgentEntry()) {
 		q.books.late -= r.Weight
 	}
-	if len(q.pending) == 0 {
-		q.sums = sums{} // drops rounding errors
+}
+
+// revise puts in each job's place the one that change returns for it.
+func (q *queue) revise(now float64, change func(*Request) *Request) {
+	for i := range q.pending {
+		old := q.pending[i]
+		if r := change(old); r != old {
+			q.unlist(old, now)
+			q.pending[i] = r
+			q.list(r, now)
+		}
 	}
 }
 

@@ -13,23 +13,26 @@ type record struct {
 	log     progress.Log[GPU]
 	busy    float64    // GPU-seconds
 	reached []float64  // by ID, when a trial reached its target accuracy, or +Inf
+	started []*Request // by ID, as it was estimated then
 	chasing []*Request // the running trials that will reach their target
 }
 
 func (rec *record) reset(jobs int) {
 	rec.log.Reset(jobs)
 	rec.busy, rec.reached, rec.chasing = 0, rec.reached[:0], rec.chasing[:0]
+	rec.started = append(rec.started[:0], make([]*Request, jobs)...)
 	for range jobs {
 		rec.reached = append(rec.reached, math.Inf(1))
 	}
 }
 
 func (rec *record) clone() *record {
-	return &record{rec.log.Clone(), rec.busy, slices.Clone(rec.reached), slices.Clone(rec.chasing)}
+	return &record{rec.log.Clone(), rec.busy, slices.Clone(rec.reached), slices.Clone(rec.started), slices.Clone(rec.chasing)}
 }
 
 func (rec *record) start(r *Request, now float64, gpus []GPU) {
 	rec.log.Start(r.ID, now, gpus)
+	rec.started[r.ID] = r
 	if r.epochsToTarget() > 0 {
 		rec.chasing = append(rec.chasing, r)
 	}

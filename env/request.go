@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/roost/roost/env/internal/estimate"
 )
 
 // Tolerance is how long after its deadline a job may end and be on time, in
@@ -15,7 +17,7 @@ const Tolerance = 0.01
 
 // A Request is a job as policies see it: its work is an estimate, its Weight
 // and Memory have their defaults filled in, and its Accuracy, Start and Outcome are withheld.
-// It never changes.
+// It never changes: when more is learned of a waiting job, another takes its place.
 type Request struct {
 	// ID rises with the order of submission. It means nothing outside one
 	// episode or snapshot.
@@ -32,6 +34,12 @@ type Request struct {
 	class  int        // its model among the pairable jobs of its size
 	shape  int32      // shared by jobs that fit in the same places
 	needs  []need     // its Resources; nil if it has none
+
+	account int32 // numbers Job.accountName; 0 for none
+
+	basis    *basis // nil if its work is taken as given
+	belief   estimate.Belief
+	unitless bool // it gave no work at all
 
 	cluster *Cluster
 	steps   float64   // Steps, or a Duration turned into steps
@@ -109,7 +117,8 @@ func (r *Request) countSteps() error {
 		}
 	}
 	if speed == 0 && r.MeasuredOn != "" {
-		if speed = r.tableSpeed(r.MeasuredOn, r.GPUs, false); speed == 0 {
+		speed = r.tableSpeed(r.MeasuredOn, r.GPUs, false)
+		if speed == 0 {
 			return fmt.Errorf("measured_on: by the profile, %q cannot run on %q", r.Model, r.MeasuredOn)
 		}
 	}

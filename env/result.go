@@ -41,6 +41,8 @@ type Entry struct {
 	Job        *Request
 	Start, End float64
 	On         []GPU
+	// Seen is the job as policies saw it when it started.
+	Seen *Request
 }
 
 // Play resets the gym and lets a policy make every decision.
@@ -73,7 +75,7 @@ func (g *Gym) Result() (Result, error) {
 	var late, jcts, slowdowns, squares float64
 	for id, r := range e.jobs {
 		job := stretches[id]
-		result.Schedule[id] = Entry{r, job.Start, job.End, job.On}
+		result.Schedule[id] = Entry{r, job.Start, job.End, job.On, g.record.started[id]}
 		jct := job.End - r.Submit
 		if finite(r.Due) {
 			result.Deadlines++

@@ -6,6 +6,10 @@ import "cmp"
 // four missing its deadline costs as much as every job taking twice its ideal time.
 const DefaultJCTWeight = 0.25
 
+// DefaultGuardShare is the usual value of [Rules.GuardShare]. More turns a long overload
+// into first come, first served; less lets large jobs wait for weeks.
+const DefaultGuardShare = 0.35
+
 // Rules hold for every policy, in the gym and on a live cluster.
 type Rules struct {
 	// JCTWeight is the weight of completion time in the cost, against 1 for
@@ -14,8 +18,15 @@ type Rules struct {
 	// MaxWait is the wait, in seconds, after which the starvation guard reserves
 	// GPUs for a job. Zero turns the guard off.
 	MaxWait float64
+	// GuardShare is the most of the cluster's GPUs that jobs started by the guard
+	// may hold, though one job always may. It is up to 1, at which overdue jobs go
+	// strictly by age. Zero counts as [DefaultGuardShare].
+	GuardShare float64
+	// FairShare, if not nil, divides the cluster among accounts. It must not change while in use.
+	FairShare *FairShare
 }
 
 func (r Rules) validate() error {
-	return cmp.Or(inRange("jct-weight", r.JCTWeight, 0, 1e6), inRange("max-wait", r.MaxWait, 0, MaxTime))
+	return cmp.Or(inRange("jct-weight", r.JCTWeight, 0, 1e6), inRange("max-wait", r.MaxWait, 0, MaxTime),
+		inRange("guard-share", r.GuardShare, 0, 1), r.FairShare.validate())
 }

@@ -2,6 +2,7 @@ package env
 
 import (
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/roost/roost/env/internal/estimate"
@@ -18,15 +19,19 @@ type Run struct {
 	// Job is the job as it was estimated. In a state restored from a snapshot its
 	// work is what remained then.
 	Job *Request
-	// End is when it is expected to end, if nothing else joins it.
-	End float64
+	// Start is when it started, or now if a snapshot does not say. End is when it is
+	// expected to end, if nothing else joins it.
+	Start, End float64
 	// Share is a sliced job's claim on its GPU, relative to the other tenants'.
 	Share float64
 	// Type is that of its first GPU, and GPUs how many it holds.
 	Type, GPUs int
 
 	work       progress.Work
-	usedBefore float64 // GPU-seconds before the snapshot
+	usedBefore float64         // GPU-seconds before the snapshot
+	belief     estimate.Belief // behind work.Total, where that is learned
+	partial    bool            // Job has only the work that remained at a snapshot
+	guarded    bool            // the guard started it
 
 	first      GPU
 	slot, next int32 // its own, and that of the next tenant
@@ -45,17 +50,20 @@ type running struct {
 	hosts   []index.Index[int32] // by type, the runs with room for another job; see hostEntry
 	kept    []*Request           // by GPU, the waiting job that keeps it; empty if none does
 
-	busy      int   // GPUs with a job on them
-	contested int   // GPUs on which two or more sliced jobs take turns
+	busy      int // GPUs with a job on them
+	contested int // GPUs on which two or more sliced jobs take turns
+	guarded   int // GPUs of the jobs that the guard started
+	standings standings
 	books     books // of these jobs, and of those that have ended
 
 	// These are memory to reuse, which copies do not share.
 	trying, checked []GPU
-	slices          []*Run
+	listed          []*Run
 }
 
 func (u *running) reset(c *Cluster, now float64) {
 	u.cluster, u.now, u.busy, u.contested, u.books = c, now, 0, 0, books{}
+	u.guarded, u.standings = 0, u.standings[:0]
 	u.runs, u.spare, u.kept = u.runs[:0], u.spare[:0], u.kept[:0]
 	u.hosts = slices.Grow(u.hosts[:0], c.Types())[:c.Types()]
 	for t := range u.hosts {
@@ -71,6 +79,7 @@ func (u *running) reset(c *Cluster, now float64) {
 
 func (u *running) copyFrom(src *running) {
 	u.cluster, u.now, u.busy, u.contested, u.books = src.cluster, src.now, src.busy, src.contested, src.books
+	u.guarded, u.standings = src.guarded, reuse(u.standings, src.standings)
 	u.runs, u.spare, u.kept = reuse(u.runs, src.runs), reuse(u.spare, src.spare), reuse(u.kept, src.kept)
 	u.hosts = slices.Grow(u.hosts[:0], len(src.hosts))[:len(src.hosts)]
 	for t := range u.hosts {
@@ -133,7 +142,7 @@ func (u *running) appendIdle(gpus []GPU, node, n int) []GPU {
 
 // start puts a job on sorted GPUs that were checked. It has already run there
 // for elapsed seconds.
-func (u *running) start(r *Request, gpus []GPU, share, elapsed float64) *Run {
+func (u *running) start(r *Request, gpus []GPU, share, elapsed float64, guarded bool) *Run {
 	slot := int32(len(u.runs))
 	if n := len(u.spare); n > 0 {
 		slot, u.spare = u.spare[n-1], u.spare[:n-1]
@@ -142,7 +151,7 @@ func (u *running) start(r *Request, gpus []GPU, share, elapsed float64) *Run {
 	}
 	first, run := gpus[0], &u.runs[slot]
 	*run = Run{
-		Job: r, Share: share, Type: u.cluster.typeOfGPU(first), GPUs: len(gpus),
+		Job: r, Start: u.now, Share: share, belief: r.belief, guarded: guarded, Type: u.cluster.typeOfGPU(first), GPUs: len(gpus),
 		work: progress.Begin(u.now, r.RunTimeOn(gpus)), first: first, slot: slot, next: u.unbook(first),
 	}
 	run.work.Credit(elapsed)
@@ -183,15 +192,28 @@ func (u *running) reslice(run *Run, share float64) {
 	u.book(run.first, head)
 }
 
+// revise changes the work that a job is expected to need in all.
+func (u *running) revise(run *Run, total float64) {
+	head := u.unbook(run.first)
+	run.work.Total = total
+	u.book(run.first, head)
+}
+
+// rebase has a run stand for the same job with another estimate, and changes nothing else.
+func (u *running) rebase(run *Run, r *Request) {
+	head := u.unbook(run.first)
+	run.work.Rescale(r.Ideal / run.Job.Ideal)
+	run.Job = r
+	u.book(run.first, head)
+}
+
 // renewEstimates gives a new estimate to each job that should have ended by now.
 func (u *running) renewEstimates() {
 	least := Tolerance * max(u.now/MaxTime, 1) // seconds: enough not to vanish when added to now
 	for t := range u.hosts {
 		for ends := u.line.Ends(t); len(ends) > 0 && ends[0].Value <= u.now; ends = u.line.Ends(t) {
 			run := &u.runs[ends[0].Ref]
-			head := u.unbook(run.first)
-			run.work.Total = estimate.Renew(run.work.Done(u.now), least/run.work.Alone)
-			u.book(run.first, head)
+			u.revise(run, estimate.Renew(run.work.Done(u.now), least/run.work.Alone))
 		}
 	}
 }
@@ -206,6 +228,10 @@ func (u *running) unbook(first GPU) (head int32) {
 	return head
 }
 
+// endsPerSecond rounds learned ends to about a microsecond. They move in steps and
+// so are often equal, and must stay equal in whatever order a gym and a server have summed them.
+const endsPerSecond = 1 << 20
+
 // book enters the tenants that begin at head, at the speeds that they have together.
 func (u *running) book(first GPU, head int32) {
 	if head == none {
@@ -215,6 +241,9 @@ func (u *running) book(first GPU, head int32) {
 	last := &u.runs[head]
 	u.setSpeeds(last)
 	for run := range u.from(head) {
+		if run.Job.basis != nil {
+			run.End = math.Round(run.End*endsPerSecond) / endsPerSecond
+		}
 		if run.End > last.End {
 			last = run
 		}
@@ -227,6 +256,9 @@ func (u *running) book(first GPU, head int32) {
 func (u *running) enter(head *Run, sign int) {
 	for run := range u.from(head.slot) {
 		u.books.charge(run.Job, run.End, float64(sign))
+		if run.guarded {
+			u.guarded += sign * run.GPUs
+		}
 		u.books.fingerprint += uint64(sign) * run.hash()
 		if sign > 0 {
 			u.line.AddEnd(int(run.first), run.slot, run.End)

@@ -64,17 +64,17 @@ func (u *running) setSpeeds(head *Run) {
 // slices that the others take until then.
 func (u *running) setSliceSpeeds(head *Run) {
 	rounds := func(r *Run) float64 { return r.work.Remaining(u.now) / r.Share }
-	u.slices = u.slices[:0]
+	u.listed = u.listed[:0]
 	for run := range u.from(head.slot) {
-		u.slices = append(u.slices, run)
+		u.listed = append(u.listed, run)
 	}
-	slices.SortFunc(u.slices, func(a, b *Run) int { return cmp.Compare(rounds(a), rounds(b)) })
+	slices.SortFunc(u.listed, func(a, b *Run) int { return cmp.Compare(rounds(a), rounds(b)) })
 	shares, work := 0.0, 0.0
-	for _, run := range slices.Backward(u.slices) {
+	for _, run := range slices.Backward(u.listed) {
 		run.End = u.now + rounds(run)*shares
 		shares += run.Share
 	}
-	for _, run := range u.slices {
+	for _, run := range u.listed {
 		run.work.SetSpeed(u.now, run.Share/shares)
 		work += run.work.Remaining(u.now)
 		run.End += work

@@ -211,7 +211,8 @@ func TestSharingAtRandom(t *testing.T) {
 		}
 		result, err := gym.Result()
 		succeed(t, err)
-		if wantNear(t, "the sum of rewards", rewards, -result.Cost); t.Failed() {
+		wantNear(t, "the sum of rewards", rewards, -result.Cost)
+		if t.Failed() {
 			t.Fatalf("with seed %d", seed)
 		}
 	}

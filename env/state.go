@@ -62,7 +62,8 @@ func (s *State) advance(to float64) {
 // review works out all that follows from the jobs and the time. Every change ends
 // with it, so what is legal never depends on what was called before.
 func (s *State) review() {
-	s.turn.review(&s.queue)
+	s.running.standings.review(s.rules.FairShare, s.queue.pending, &s.running)
+	s.turn.review(&s.queue, s.running.standings)
 	s.guard.review(s)
 	s.shortlist.listed = false
 }
@@ -91,8 +92,8 @@ func (s *State) Worth(t int) float64 { return s.past.speeds[t] }
 // this, since the cost does not depend on the scale of weights.
 func (s *State) Weight(r *Request) float64 { return r.Weight / s.past.meanWeight() }
 
-// Pending returns the waiting jobs whose turn it is, oldest first. Where all have
-// one priority, that is all of them; see [Pass].
+// Pending returns the waiting jobs whose turn it is, oldest first. Without
+// priorities and fair share, that is all of them; see [Pass].
 func (s *State) Pending() []*Request { return s.inTurn().pending }
 
 func (s *State) inTurn() *queue {
@@ -154,7 +155,7 @@ func (s *State) Free(t int) int { return s.running.line.Free(t) }
 func (s *State) FreeOn(node int) int { return s.running.line.FreeOn(node) }
 
 // EmptyNodes returns how many of a type's nodes have [Cluster.NodeSize] GPUs free.
-func (s *State) EmptyNodes(t int) int { return len(s.running.line.Open(t, s.Cluster().NodeSize(t))) }
+func (s *State) EmptyNodes(t int) int { return s.running.line.EmptyNodes(t) }
 
 // AppendFree appends up to n free GPUs of a node to gpus.
 func (s *State) AppendFree(gpus []GPU, node, n int) []GPU {

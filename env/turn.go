@@ -3,16 +3,33 @@ package env
 import "math"
 
 // A turn says which waiting jobs policies are deciding on. Within an instant each
-// priority has one, the highest first, so no policy needs to know of priorities.
+// rank has one, the highest first, so no policy needs to know of priorities or shares.
 type turn struct {
 	divided bool  // if not, every waiting job is in the turn and the rest is unused
 	jobs    queue // those in the turn
-	current int   // their priority
+	current rank  // theirs
 	more    bool  // another turn follows
+	owed    bool  // they are below their shares, and jobs of their priority that are not come next
 
 	passes int     // so far in this instant
-	passed int     // the priority that passed last
+	passed rank    // the one that passed last
 	wake   float64 // the earliest time that a passed turn named; 0 for none
+}
+
+// A rank is twice a priority, plus 1 for a job whose account is below its share.
+type rank int64
+
+// overQuota is the last rank. Its jobs cannot start, and so must hold up no others.
+const overQuota rank = math.MinInt64 + 1
+
+func (st standings) rank(r *Request) rank {
+	switch {
+	case !st.allows(r, r.sizes[0]):
+		return overQuota
+	case st.below(r):
+		return 2*rank(r.Priority) + 1
+	}
+	return 2 * rank(r.Priority)
 }
 
 func (t *turn) copyFrom(src *turn) {
@@ -22,25 +39,25 @@ func (t *turn) copyFrom(src *turn) {
 	t.jobs = jobs
 }
 
-// review gives the turn to the highest priority that has not passed.
-func (t *turn) review(all *queue) {
-	t.divided, t.more = all.prioritised > 0 || t.passes > 0, false
+// review gives the turn to the highest rank that has not passed.
+func (t *turn) review(all *queue, st standings) {
+	t.divided, t.more, t.owed = all.prioritised > 0 || len(st) > 0 || t.passes > 0, false, false
 	if !t.divided {
 		return
 	}
-	lowest := math.MaxInt
-	t.current = math.MinInt
+	const nobody = math.MinInt64
+	first, second := rank(nobody), rank(nobody)
 	for _, r := range all.pending {
-		if t.passes == 0 || r.Priority < t.passed {
-			t.current, lowest = max(t.current, r.Priority), min(lowest, r.Priority)
+		if rank := st.rank(r); rank != first && (t.passes == 0 || rank < t.passed) {
+			first, second = max(first, rank), max(second, min(first, rank))
 		}
 	}
-	t.more = lowest < t.current
-	t.jobs.filter(all, func(r *Request) bool { return r.Priority == t.current })
+	t.current, t.more, t.owed = first, second != nobody, first&1 == 1 && second == first-1 && second != nobody
+	t.jobs.filter(all, func(r *Request) bool { return st.rank(r) == first })
 }
 
 // pass ends the turn. A job that could start now at its best speed keeps those
-// GPUs from the lower priorities, which may have what it would only run slowly on.
+// GPUs from the lower ranks, which may have what it would only run slowly on.
 func (t *turn) pass(u *running, wake float64) {
 	for _, r := range t.jobs.pending {
 		best := r.bestRunTime()

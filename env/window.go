@@ -9,6 +9,7 @@ const (
 	windowOldest   = 6
 	windowUrgent   = 24
 	windowShortest = 12  // of each shape
+	windowAccount  = 3   // of each shape that is one account's, as there are then many shapes
 	windowScan     = 128 // jobs passed over, at most, in search of ones that may fit
 )
 
@@ -43,7 +44,7 @@ func (l *shortlist) window() []*Request {
 	}
 	free := 0
 	for t := range l.cluster.types {
-		free += l.line.Free(t)
+		free += l.line.IdleGPUs(t)
 	}
 	window := l.jobs[:0]
 	take := func(want, have int, job func(int) *Request) {
@@ -64,7 +65,11 @@ func (l *shortlist) window() []*Request {
 		take(windowUrgent, len(q.urgent), urgent)
 		for rest := q.shapes; len(rest) > 0; {
 			shape := rest.From(rest[0].Group, 0)
-			take(windowShortest, min(len(shape), windowShortest), func(i int) *Request { return shape[i].Ref })
+			want := windowShortest
+			if shape[0].Ref.account != 0 {
+				want = windowAccount
+			}
+			take(want, min(len(shape), want), func(i int) *Request { return shape[i].Ref })
 			rest = rest[len(shape):]
 		}
 	}

@@ -3,6 +3,7 @@ package serve
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"time"
@@ -18,11 +19,12 @@ type remote struct {
 	send  func(context.Context, *api.Request) (*api.Answer, error)
 	err   error // the first, after which nothing more is sent
 
-	asked  instant
-	moves  []api.Decision // of the latest answer, still to be made
-	wait   env.Decision
-	origin float64   // the time of the first snapshot
-	began  time.Time // and when it was sent
+	simulation string // names this run to the server
+	asked      instant
+	moves      []api.Decision // of the latest answer, still to be made
+	wait       env.Decision
+	origin     float64   // the time of the first snapshot
+	began      time.Time // and when it was sent
 }
 
 // An instant differs from the one before in its time, or in a job come or gone.
@@ -32,6 +34,7 @@ type instant struct {
 }
 
 func (p *remote) play(gym *env.Gym, seed uint64) (env.Result, error) {
+	p.simulation = rand.Text()
 	gym.Watch(p.ask)
 	defer gym.Watch(nil)
 	result, err := gym.Play(p, seed)
@@ -50,7 +53,7 @@ func (p *remote) ask(s *env.State) {
 		return
 	}
 	p.asked = now
-	request := api.Request{Snapshot: s.Snapshot()}
+	request := api.Request{Snapshot: s.Snapshot(), Simulation: p.simulation}
 	if p.speed == 0 {
 		request.TimeLimit = new(0.0)
 	} else {

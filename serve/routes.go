@@ -83,8 +83,7 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request) {
 	if request.TimeLimit != nil {
 		limit = time.Duration(math.Ceil(*request.TimeLimit * float64(time.Second)))
 	}
-	request.History = s.core.WithEnds(&request.Snapshot, nil)
-	answer, err := s.core.Decide(r.Context(), request.Snapshot, limit)
+	answer, err := s.core.DecideRound(r.Context(), core.Round{Snapshot: request.Snapshot, Simulation: request.Simulation}, limit)
 	if err != nil {
 		refuse(w, http.StatusBadRequest, err)
 		return

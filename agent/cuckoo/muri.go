@@ -79,7 +79,9 @@ func (m *muri) anywhere(s *env.State, g group) (chosen []env.GPU) {
 		if gpus == nil || dispatch.SpreadsSlowly(g.first, t, gpus) || math.IsInf(g.runTime(s.Cluster(), dispatch.Placement{GPUs: gpus, Type: t}), 1) {
 			continue
 		}
-		if seen += s.Free(t); m.random.IntN(seen) < s.Free(t) {
+		free := max(s.Free(t), len(gpus)) // reserved GPUs that it may backfill are not counted as free
+		seen += free
+		if m.random.IntN(seen) < free {
 			chosen = slices.Clone(gpus)
 		}
 	}

@@ -54,7 +54,8 @@ func Halving() env.Policy { return policy{HalvingName, tunedHalving.shares} }
 // Decide starts what fits, then resizes slices, and then waits for the next review.
 func (p policy) Decide(s *env.State) env.Decision {
 	d := env.Decision{Source: p.name, Confidence: 1}
-	if d.Action = nextStart(s); d.Kind == env.Wait {
+	d.Action = nextStart(s)
+	if d.Kind == env.Wait {
 		d.Action = p.review(s)
 	}
 	return d
@@ -66,7 +67,8 @@ func (p policy) review(s *env.State) env.Action {
 	var tenants []*env.Run
 	var shares []float64
 	for g := range env.GPU(s.Cluster().GPUs()) {
-		if tenants = slices.AppendSeq(tenants[:0], s.Tenants(g)); len(tenants) < 2 || !tenants[0].Job.Sliced {
+		tenants = slices.AppendSeq(tenants[:0], s.Tenants(g))
+		if len(tenants) < 2 || !tenants[0].Job.Sliced {
 			continue
 		}
 		shares = shares[:0]

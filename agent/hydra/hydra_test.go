@@ -86,7 +86,8 @@ func TestShortcutsChangeNoSchedule(t *testing.T) {
 		_, jobs := policytest.Scenario(t, "hydra-heavy", seed)
 		got := policytest.Play(t, New(), cluster, jobs[:36])
 		want := policytest.Play(t, queues.Policy(Name, depth, plainly), cluster, jobs[:36])
-		if late += want.Late; got.Cost != want.Cost {
+		late += want.Late
+		if got.Cost != want.Cost {
 			t.Errorf("seed %d: cost %v, want %v", seed, got.Cost, want.Cost)
 		}
 	}

@@ -56,7 +56,8 @@ func TestPricesRiseWithUse(t *testing.T) {
 		{schedule{gpus: []env.GPU{0}, end: 100}, 3},
 		{schedule{gpus: []env.GPU{1}, end: 100}, 15},
 	} {
-		if c.book(step.booked); math.Abs(c.prices[0]-step.price) > 1e-9 || c.prices[1] != 0 {
+		c.book(step.booked)
+		if math.Abs(c.prices[0]-step.price) > 1e-9 || c.prices[1] != 0 {
 			t.Errorf("prices are %v, want [%v 0]", c.prices, step.price)
 		}
 	}

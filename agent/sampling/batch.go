@@ -42,7 +42,8 @@ func newBatch(s *env.State, size int) *batch {
 		if least > left || len(b.jobs) == size {
 			continue
 		}
-		if b.jobs = append(b.jobs, b.describe(s.Cluster(), r)); b.assign(b.smallest()) != nil {
+		b.jobs = append(b.jobs, b.describe(s.Cluster(), r))
+		if b.assign(b.smallest()) != nil {
 			left -= least
 		} else {
 			b.jobs = b.jobs[:len(b.jobs)-1]
@@ -58,7 +59,8 @@ func (b *batch) describe(c *env.Cluster, r *env.Request) job {
 	var anyType, oneType int
 	for t, nodes := range b.free {
 		runTime := min(r.RunTimeAs(t, r.GPUs, 1), r.RunTime(t))
-		if j.speeds[t] = 1 / (runTime * float64(r.GPUs)); j.speeds[t] == 0 {
+		j.speeds[t] = 1 / (runTime * float64(r.GPUs))
+		if j.speeds[t] == 0 {
 			continue
 		}
 		usable := 0

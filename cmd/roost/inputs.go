@@ -81,17 +81,19 @@ func (f *readerFlags) load(path string, speeds *profile.Profile) ([]trace.Trace,
 }
 
 type rulesFlags struct {
-	jctWeight float64
-	maxWait   time.Duration
+	jctWeight  float64
+	maxWait    time.Duration
+	guardShare float64
 }
 
 func (f *rulesFlags) register(cmd *cobra.Command, maxWait time.Duration) {
 	cmd.Flags().Float64Var(&f.jctWeight, "jct-weight", env.DefaultJCTWeight, "weight of completion time in the cost, against 1 for deadlines")
 	cmd.Flags().DurationVar(&f.maxWait, "max-wait", maxWait, "reserve GPUs for a job that has waited this long; 0 turns the starvation guard off")
+	cmd.Flags().Float64Var(&f.guardShare, "guard-share", env.DefaultGuardShare, "the most of the cluster that jobs started by the guard may hold; 1 is strict order of age")
 }
 
 func (f *rulesFlags) load() env.Rules {
-	return env.Rules{JCTWeight: f.jctWeight, MaxWait: f.maxWait.Seconds()}
+	return env.Rules{JCTWeight: f.jctWeight, MaxWait: f.maxWait.Seconds(), GuardShare: f.guardShare}
 }
 
 type agentFlags struct {
@@ -137,6 +139,7 @@ type workloadFlags struct {
 	scenario      string
 	episodes      int
 	estimateError float64
+	runTimes      string
 	seed          uint64
 }
 
@@ -149,11 +152,12 @@ func (f *workloadFlags) register(cmd *cobra.Command, episodes int) {
 	cmd.Flags().StringVar(&f.scenario, "scenario", "", "a generated workload with its own cluster and profile: "+strings.Join(trace.Scenarios(), ", "))
 	cmd.Flags().IntVar(&f.episodes, "episodes", episodes, "how many episodes to generate, where there is no --trace")
 	cmd.Flags().Float64Var(&f.estimateError, "estimate-error", 0, "show policies each job's work times exp(`SIGMA` × a standard normal)")
+	cmd.Flags().StringVar(&f.runTimes, "run-times", "known", "known, or hidden: policies then see no job's work until it has ended")
 	cmd.Flags().Uint64Var(&f.seed, "seed", 1, "seed of all that is drawn at random")
 }
 
 func (f *workloadFlags) options() env.Options {
-	return env.Options{Rules: f.rules.load(), EstimateError: f.estimateError}
+	return env.Options{Rules: f.rules.load(), EstimateError: f.estimateError, HiddenRunTimes: f.runTimes == "hidden"}
 }
 
 // origin tells the reader of a report where the jobs came from.
@@ -176,6 +180,9 @@ func (f *workloadFlags) load(cmd *cobra.Command) ([]trainer.Episode, error) {
 func (f *workloadFlags) loadFrom(cmd *cobra.Command, path string, seed uint64) ([]trainer.Episode, error) {
 	if err := prepareOutputs(cmd); err != nil {
 		return nil, err
+	}
+	if f.runTimes != "" && f.runTimes != "known" && f.runTimes != "hidden" {
+		return nil, fmt.Errorf("run-times: %q is neither known nor hidden", f.runTimes)
 	}
 	if f.scenario != "" {
 		for _, other := range []string{"trace", "valid", "cluster", "profile"} {

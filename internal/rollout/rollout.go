@@ -34,19 +34,19 @@ func (r *Race) Run(branch *env.Gym, action env.Action, p env.Policy) (cost float
 		if _, err := branch.Step(action); err != nil {
 			panic("rollout: the policy chose an illegal action: " + err.Error())
 		}
-		complete = branch.Settled() //nolint:staticcheck // deprecated only for other programs
+		complete = branch.Settled()
 		if complete {
 			break
 		}
 		if r.runs == 1 {
-			r.trail = append(r.trail, mark{s.Now(), branch.Cost(), s.Fingerprint()}) //nolint:staticcheck // deprecated only for other programs
+			r.trail = append(r.trail, mark{s.Now(), branch.Cost(), s.Fingerprint()})
 			continue
 		}
 		for len(ahead) > 0 && ahead[0].now < s.Now() {
 			ahead = ahead[1:]
 		}
 		for i := 0; i < len(ahead) && ahead[i].now == s.Now(); i++ {
-			if ahead[i].fingerprint == s.Fingerprint() { //nolint:staticcheck // deprecated only for other programs
+			if ahead[i].fingerprint == s.Fingerprint() {
 				return branch.Cost() + r.end - ahead[i].cost, true
 			}
 		}

@@ -8,17 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"regexp"
 	"strings"
 	"testing"
 )
-
-// exempt matches the files, from the repository's root, that may still break the rule.
-var exempt = []*regexp.Regexp{
-	regexp.MustCompile(`^env/[^/]+$`),
-	regexp.MustCompile(`^agent/.+/`),
-	regexp.MustCompile(`^serve/`),
-}
 
 // sideEffects finds each if or switch whose header begins with a statement that is
 // no declaration, such as an assignment to an outer variable. A reader takes it for part of the test.
@@ -64,11 +56,6 @@ func TestHeadersOnlyDeclare(t *testing.T) {
 			return fs.SkipDir // installed tools, as the go command also assumes
 		case entry.IsDir() || path.Ext(name) != ".go":
 			return nil
-		}
-		for _, files := range exempt {
-			if files.MatchString(name) {
-				return nil
-			}
 		}
 		source, err := fs.ReadFile(repository, name)
 		if err != nil {

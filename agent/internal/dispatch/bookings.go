@@ -101,7 +101,8 @@ func (k *Bookings) Earliest(r *env.Request, t int) (best Placement, end float64)
 	end = math.Inf(1)
 	if gpus := k.onOneNode(r, t); gpus != nil {
 		best = k.placement(gpus, t)
-		if end = best.Ready + r.RunTimeAs(t, r.GPUs, 1); best.Ready == 0 && !math.IsInf(end, 1) {
+		end = best.Ready + r.RunTimeAs(t, r.GPUs, 1)
+		if best.Ready == 0 && !math.IsInf(end, 1) {
 			return best, end
 		}
 	}

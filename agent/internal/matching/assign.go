@@ -106,7 +106,8 @@ func (a *assignment) search(job int) []int {
 			return nil
 		}
 		rest[0], rest[nearest] = rest[nearest], rest[0]
-		if from, sofar, job = rest[0], least, a.holder[rest[0]]; job == none {
+		from, sofar, job = rest[0], least, a.holder[rest[0]]
+		if job == none {
 			return a.order[:done+1]
 		}
 	}

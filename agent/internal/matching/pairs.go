@@ -173,7 +173,8 @@ func (f *forest) augment(a arc) {
 		b := f.top[a.from]
 		f.rebase(b, a.from)
 		f.mate[a.from] = a.to
-		if b = f.above(b); b == none {
+		b = f.above(b)
+		if b == none {
 			return
 		}
 		a = f.blossoms[b].via

@@ -83,7 +83,8 @@ func playChecked(gym *env.Gym, seed uint64, name string, p env.Policy, build fun
 		if learned := name == "agent" || name == "network"; !learned && (d.Source != name || d.Confidence != 1) {
 			return fmt.Errorf("a decision has source %q and confidence %v", d.Source, d.Confidence)
 		}
-		if step, err = gym.Step(d.Action); err != nil {
+		step, err = gym.Step(d.Action)
+		if err != nil {
 			return err
 		}
 	}

@@ -79,7 +79,8 @@ func newProblem(s *env.State, bookings *dispatch.Bookings, jobs []*env.Request) 
 			barred[node] = p.barredFrom(node)
 		}
 		k := kind{gpu.Type, barred[node]}
-		if count[k]++; count[k] == 1 {
+		count[k]++
+		if count[k] == 1 {
 			for job, r := range p.Jobs {
 				task := byType[job][gpu.Type]
 				if !r.Accepts(node) {
@@ -112,7 +113,8 @@ func tasksOf(r *env.Request, now float64, bookings *dispatch.Bookings, firstFree
 	for t := range tasks {
 		placement, end := bookings.Earliest(r, t)
 		tasks[t] = Task{Length: math.Inf(1), Due: math.Inf(1), Weight: r.Weight}
-		if soonest = min(soonest, end); math.IsInf(end, 1) {
+		soonest = min(soonest, end)
+		if math.IsInf(end, 1) {
 			continue
 		}
 		tasks[t].Length = r.RunTimeOn(placement.GPUs) * float64(r.GPUs)

@@ -21,6 +21,11 @@ func Begin(now, alone float64) Work { return Work{Total: 1, Alone: alone, since:
 // Credit counts seconds that the job has run alone before now.
 func (w *Work) Credit(seconds float64) { w.done += seconds / w.Alone }
 
+// Rescale makes a unit factor times as large.
+func (w *Work) Rescale(factor float64) {
+	w.Total, w.done, w.rate, w.Alone = w.Total/factor, w.done/factor, w.rate/factor, w.Alone*factor
+}
+
 // Done returns the units that are done by now.
 func (w *Work) Done(now float64) float64 { return w.done + w.rate*(now-w.since) }
 

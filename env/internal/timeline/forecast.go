@@ -24,8 +24,8 @@ func (l *Timeline) forecast(t int) {
 	p, nodeSize := &l.pools[t], l.layout.NodeSize[t]
 	most, at := min(l.layout.TypeGPUs[t], freeAtGPUs), math.Inf(-1)
 	onOne, total := 0, p.free
-	if len(p.open) > 0 {
-		onOne = int(p.open[len(p.open)-1].Value)
+	for i := len(p.open) - 1; i >= 0 && onOne == 0; i-- {
+		onOne = l.nodes[p.open[i].Ref].free
 	}
 	fill := func() {
 		for n := len(p.freeAt); n <= most && (n <= onOne || n > nodeSize && n <= total); n++ {

@@ -34,17 +34,19 @@ type Timeline struct {
 
 // A pool indexes the GPUs of one type.
 type pool struct {
-	open index.Index[int32] // nodes, by free GPUs
-	ends index.Index[int32] // slots, by expected end; Tie is the first GPU
-	free int
+	open       index.Index[int32] // nodes, by idle GPUs
+	ends       index.Index[int32] // slots, by expected end; Tie is the first GPU
+	idle, free int
 
 	freeAt []float64 // cache for FreeAt, by gang size; empty when stale
 }
 
+// A GPU is idle if it is open and has no tenant, and free if also its node is not reserved.
 type node struct {
-	free     int     // GPUs to give: none while it is reserved
-	drained  float64 // when its last job is expected to end
-	reserved bool
+	idle, free int
+	drained    float64 // when its last job is expected to end
+	reserved   bool
+	from       float64 // when the reservation begins
 }
 
 type gpu struct {
@@ -86,7 +88,7 @@ func (l *Timeline) resize(layout *Layout) {
 
 func (p *pool) copyFrom(src *pool) {
 	p.open, p.ends = append(p.open[:0], src.open...), append(p.ends[:0], src.ends...)
-	p.free, p.freeAt = src.free, p.freeAt[:0]
+	p.idle, p.free, p.freeAt = src.idle, src.free, p.freeAt[:0]
 }
 
 // Link makes next the GPU after g in a gang; None ends the gang.
@@ -131,38 +133,47 @@ func (l *Timeline) Close(g int, closed bool) {
 	l.recount(int(l.layout.NodeOf[g]))
 }
 
-// Reserve lets nothing start on the nodes, or with false lifts that.
-func (l *Timeline) Reserve(nodes []int, reserved bool) {
+// Reserve holds nodes from a time on, until [Timeline.Lift]. Before it, they may be lent.
+func (l *Timeline) Reserve(nodes []int, from float64) {
 	for _, n := range nodes {
-		l.nodes[n].reserved = reserved
+		l.nodes[n].reserved, l.nodes[n].from = true, from
+		l.recount(n)
+	}
+}
+
+// Lift ends the reservation of nodes.
+func (l *Timeline) Lift(nodes []int) {
+	for _, n := range nodes {
+		l.nodes[n].reserved = false
 		l.recount(n)
 	}
 }
 
 // recount brings a node's figures, and its place in its pool, up to date.
 func (l *Timeline) recount(number int) {
-	n, free := &l.nodes[number], 0
+	n, idle := &l.nodes[number], 0
 	n.drained = math.Inf(-1)
 	gpus := l.gpus[l.layout.FirstGPU[number]:l.layout.FirstGPU[number+1]]
 	for i := range gpus {
 		if g := &gpus[i]; g.head != None {
 			n.drained = max(n.drained, g.until)
-		} else if !g.closed && !n.reserved {
-			free++
+		} else if !g.closed {
+			idle++
 		}
 	}
 	p := &l.pools[l.layout.TypeOf[number]]
-	p.freeAt = p.freeAt[:0]
-	if free == n.free {
-		return
+	if n.idle > 0 && idle != n.idle {
+		p.open.Remove(index.Entry[int32]{Value: float64(n.idle), Tie: int32(number), Ref: int32(number)})
 	}
-	if n.free > 0 {
-		p.open.Remove(index.Entry[int32]{Value: float64(n.free), Tie: int32(number), Ref: int32(number)})
+	if idle > 0 && idle != n.idle {
+		p.open.Insert(index.Entry[int32]{Value: float64(idle), Tie: int32(number), Ref: int32(number)})
 	}
-	if free > 0 {
-		p.open.Insert(index.Entry[int32]{Value: float64(free), Tie: int32(number), Ref: int32(number)})
+	free := idle
+	if n.reserved {
+		free = 0
 	}
-	p.free, n.free = p.free+free-n.free, free
+	p.idle, p.free, p.freeAt = p.idle+idle-n.idle, p.free+free-n.free, p.freeAt[:0]
+	n.idle, n.free = idle, free
 }
 
 // Head returns the slot of a GPU's first tenant, or None.
@@ -180,6 +191,27 @@ func (l *Timeline) Idle(g int) bool { return l.gpus[g].head == None && !l.gpus[g
 // Reserved reports whether a node is reserved.
 func (l *Timeline) Reserved(node int) bool { return l.nodes[node].reserved }
 
+// Lends reports whether a job that is gone by end keeps clear of a node's reservation, if it has one.
+func (l *Timeline) Lends(node int, end float64) bool {
+	return !l.nodes[node].reserved || end <= l.nodes[node].from
+}
+
+// IdleGPUs returns how many GPUs of a type are idle.
+func (l *Timeline) IdleGPUs(t int) int { return l.pools[t].idle }
+
+// IdleOn is [Timeline.IdleGPUs] for one node.
+func (l *Timeline) IdleOn(node int) int { return l.nodes[node].idle }
+
+// EmptyNodes returns how many of a type's largest nodes are wholly free.
+func (l *Timeline) EmptyNodes(t int) (nodes int) {
+	for _, e := range l.Open(t, l.layout.NodeSize[t]) {
+		if !l.nodes[e.Ref].reserved {
+			nodes++
+		}
+	}
+	return nodes
+}
+
 // Free returns how many GPUs of a type are idle and not reserved.
 func (l *Timeline) Free(t int) int { return l.pools[t].free }
 
@@ -189,7 +221,7 @@ func (l *Timeline) FreeOn(node int) int { return l.nodes[node].free }
 // Drained returns when the last job on a node is expected to end, or -Inf.
 func (l *Timeline) Drained(node int) float64 { return l.nodes[node].drained }
 
-// Open returns a type's nodes that have at least so many GPUs free, fullest first.
+// Open returns a type's nodes that have at least so many GPUs idle, fullest first.
 // An entry's Ref is the node, and its Value the GPUs.
 func (l *Timeline) Open(t, gpus int) index.Index[int32] {
 	open := l.pools[t].open

@@ -9,6 +9,9 @@ type Request struct {
 	env.Snapshot
 	// TimeLimit replaces the server's time limit. Zero means none.
 	TimeLimit *float64 `json:"time_limit,omitempty"`
+	// Simulation names the simulated run that the snapshot is of, if it is. Run times
+	// are then learned from that run alone, and not kept.
+	Simulation string `json:"simulation,omitempty"`
 }
 
 // An Answer holds the decisions of one instant.

@@ -43,6 +43,8 @@ func ReadRequest(body io.Reader) (*Request, error) {
 			return readValue(d, key, &now)
 		case "time_limit":
 			return readValue(d, key, &r.TimeLimit)
+		case "simulation":
+			return readValue(d, key, &r.Simulation)
 		case "history":
 			return readValue(d, key, &r.History)
 		case "nodes":

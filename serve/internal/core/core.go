@@ -1,8 +1,7 @@
 // Package core is a server without its transport. The HTTP routes stand on it,
 // and so does the round loop. Both take these steps for each snapshot:
 //
-//	snapshot.History = c.WithEnds(&snapshot, departures)
-//	answer, err := c.Decide(ctx, snapshot, c.TimeLimit()) // records nothing
+//	answer, err := c.DecideRound(ctx, round, c.TimeLimit()) // records nothing
 //	err = c.Record(core.Round{Snapshot: snapshot, Decisions: answer.Decisions, State: answer.State})
 //	// only now act on the decisions
 //
@@ -10,6 +9,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,16 +45,16 @@ type Config struct {
 
 // A Core decides, records, and knows the current state.
 type Core struct {
-	config  Config
-	options atomic.Pointer[agent.Options]
-	decider decide.Decider
-	reports *health.Reports
-	journal *journal.Journal
-	metrics metrics
+	config   Config
+	options  atomic.Pointer[agent.Options]
+	decider  decide.Decider
+	reports  *health.Reports
+	journal  *journal.Journal
+	metrics  metrics
+	learning learning
 
 	mu     sync.Mutex // orders changes to the view as their events are in the log
 	view   view
-	meter  meter
 	seq    uint64 // of the latest event, durable or not
 	checks []func() error
 }
@@ -77,7 +77,7 @@ func New(config Config) (*Core, error) {
 	c.decider.Build = func() (env.Policy, error) { return agent.New(config.Policy, *c.options.Load()) }
 	c.seq, _ = log.Last()
 	c.registerMetrics()
-	err = c.view.load(log)
+	err = cmp.Or(c.view.load(log), c.learning.load(c))
 	if err == nil {
 		err = c.announce(false)
 	}
@@ -109,17 +109,29 @@ func (c *Core) Metrics() *prometheus.Registry { return c.metrics.registry }
 // reports speak against. After limit, unless that is zero, the packer answers.
 // An error is that of ctx, or names the field of the snapshot that is at fault.
 func (c *Core) Decide(ctx context.Context, snapshot env.Snapshot, limit time.Duration) (*api.Answer, error) {
+	return c.DecideRound(ctx, Round{Snapshot: snapshot}, limit)
+}
+
+// DecideRound is [Core.Decide] for a round's Snapshot, with its Departures, Shadow
+// and Simulation. It learns from the jobs that have left, which [Core.Record] saves.
+func (c *Core) DecideRound(ctx context.Context, r Round, limit time.Duration) (*api.Answer, error) {
+	snapshot := &r.Snapshot
 	defer prometheus.NewTimer(c.metrics.deciding).ObserveDuration()
-	judged := c.reports.Judge(&snapshot, c.config.Profile, time.Now())
+	judged := c.reports.Judge(snapshot, c.config.Profile, time.Now())
 	snapshot.Nodes = make([]env.Node, len(judged))
 	for i := range judged {
 		snapshot.Nodes[i] = judged[i].Node
 	}
-	state, err := env.Restore(snapshot, c.config.Profile, c.config.Rules)
+	state, err := c.learning.restore(&r, &c.config)
 	if err != nil {
 		return nil, err
 	}
-	return c.decider.Decide(ctx, state, limit)
+	answer, err := c.decider.Decide(ctx, state, limit)
+	if err == nil && !r.Shadow {
+		state = answer.State
+	}
+	c.learning.follow(&r, state)
+	return answer, err
 }
 
 func (c *Core) policyFailed(err error) {

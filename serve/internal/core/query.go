@@ -84,3 +84,22 @@ func (c *Core) Trace() ([]env.Job, error) {
 	}
 	return jobs, err
 }
+
+// Missing returns the jobs that waited or ran in the last round, and that the snapshot lacks.
+func (c *Core) Missing(s *env.Snapshot) (jobs []string) {
+	present := make(map[string]bool, len(s.Running)+len(s.Pending))
+	for i := range s.Running {
+		present[s.Running[i].Name] = true
+	}
+	for i := range s.Pending {
+		present[s.Pending[i].Name] = true
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name := range c.view.jobs {
+		if !present[name] {
+			jobs = append(jobs, name)
+		}
+	}
+	return jobs
+}

@@ -25,7 +25,9 @@ type Round struct {
 	// State, if not nil, gives the speeds and expected ends of running jobs.
 	State *env.State
 	// Shadow says that the decisions are not acted on, so their jobs keep waiting.
-	Shadow      bool
+	Shadow bool
+	// Simulation, if not empty, names the simulated run that the snapshot is of.
+	Simulation  string
 	Comparisons []api.Comparison
 	// Departures say how jobs left, by name. Any other is taken to have left at
 	// Snapshot.Now: ended if it ran, withdrawn if it waited.
@@ -53,7 +55,7 @@ func (c *Core) Record(r Round) error {
 	nodes := c.reports.Judge(&r.Snapshot, c.config.Profile, time.Now())
 	return c.write(func(e *edit) {
 		c.view.update(e, &r, nodes)
-		c.meter.update(&r)
+		c.learning.save(e)
 		e.putValues(r.Values)
 	})
 }

@@ -116,7 +116,9 @@ func TestOverrunningPoliciesDoNotPileUp(t *testing.T) {
 func TestTheGuardIsExplained(t *testing.T) {
 	overdue := job("big", 2)
 	overdue.Submit = 0
-	expect(t, must(deciderOf(waits).Decide(t.Context(), state(2, []env.RunningJob{running(job("a", 1), "n:0")}, overdue, job("b", 1)), 0)),
+	long := job("b", 1)
+	long.Duration *= 2 // too long to backfill
+	expect(t, must(deciderOf(waits).Decide(t.Context(), state(2, []env.RunningJob{running(job("a", 1), "n:0")}, overdue, long), 0)),
 		"big wait guard 1 reserved: has waited 60 min, so the guard holds n for it, expected to have room within 10 min",
 		"b wait forced 1 no_room: …the guard holds n for big; behind 1 older job")
 	expect(t, must(deciderOf(waits).Decide(t.Context(), state(2, nil, overdue), 0)), "big start guard 1 : …having waited 60 min")
@@ -162,7 +164,8 @@ func TestReslices(t *testing.T) {
 	var failure error
 	endless := raiseTo(1e9)
 	endless.Failed = func(err error) { failure = err }
-	if must(endless.Decide(t.Context(), s, 0)); failure == nil || !strings.Contains(failure.Error(), "never came to wait") {
+	must(endless.Decide(t.Context(), s, 0))
+	if failure == nil || !strings.Contains(failure.Error(), "never came to wait") {
 		t.Errorf("a policy that never waits gave %v", failure)
 	}
 }
@@ -180,9 +183,11 @@ func TestForcedMeansNoLegalStart(t *testing.T) {
 		}
 		policy, asked := packer.New(), 0
 		must(must(env.NewGym(must(env.NewCluster(nodes, nil)), jobs, env.DefaultOptions())).Play(env.PolicyFunc(func(s *env.State) env.Decision {
-			if asked++; asked%8 == 0 && s.CanWait() {
+			asked++
+			if asked%8 == 0 && s.CanWait() {
 				for i, d := range must(deciderOf(waits).Decide(t.Context(), s, 0)).Decisions {
-					if causes[d.Cause]++; (d.Source == env.SourceForced) == canStart(s, s.Pending()[i]) && len(s.Candidates()) > 1 {
+					causes[d.Cause]++
+					if (d.Source == env.SourceForced) == canStart(s, s.Pending()[i]) && len(s.Candidates()) > 1 {
 						t.Fatalf("seed %d: %+v", seed, d)
 					}
 				}

@@ -29,13 +29,13 @@ func (l *Loop) Round(ctx context.Context, backend Backend) error {
 		record.Snapshot.Pending = append(record.Snapshot.Pending, blocked.Job)
 	}
 
-	// 2. Find out how jobs left, and learn from those that ended.
+	// 2. Find out how jobs left, so as to learn from them.
 	record.Departures = departures(backend, l.core.Missing(&record.Snapshot), seen.Snapshot.Now)
-	seen.Snapshot.History = l.core.WithEnds(&record.Snapshot, record.Departures)
+	seen.Snapshot.History = l.history
 
 	// 3. Decide on all the jobs at once.
 	if len(seen.Snapshot.Nodes) > 0 {
-		answer, err := l.core.Decide(ctx, seen.Snapshot, l.core.TimeLimit())
+		answer, err := l.core.DecideRound(ctx, core.Round{Snapshot: seen.Snapshot, Departures: record.Departures, Shadow: l.shadow}, l.core.TimeLimit())
 		if err != nil {
 			return fmt.Errorf("deciding: %w", err)
 		}

@@ -138,16 +138,17 @@ func sameStarts(t *testing.T, policy string, jobs []env.Job) {
 	}
 	cluster := must(env.NewCluster(nodes, w.Profile))
 	gym := must(env.NewGym(cluster, jobs, env.Options{Rules: w.rules}))
-	schedule := must(gym.Play(must(agent.New(policy, agent.DefaultOptions())), 0)).Schedule
-
-	// Kubernetes gets a round whenever a job comes, goes or becomes overdue, or the gym starts one.
+	// Kubernetes gets a round at each of the gym's instants.
 	var instants []float64
+	note, decider := func(s *env.State) { instants = append(instants, s.Now()) }, must(agent.New(policy, agent.DefaultOptions()))
+	gym.Watch(note)
+	schedule := must(gym.Play(env.PolicyFunc(func(s *env.State) env.Decision {
+		note(s)
+		return decider.Decide(s)
+	}), 0)).Schedule
 	ends := map[string]float64{}
 	for _, row := range schedule {
-		instants, ends[row.Job.Name] = append(instants, row.Start, row.End), row.End
-	}
-	for _, job := range jobs {
-		instants = append(instants, job.Submit, job.Submit+w.rules.MaxWait)
+		ends[row.Job.Name] = row.End
 	}
 	c := must(core.New(core.Config{
 		Policy: policy, Agent: agent.DefaultOptions(), Profile: w.Profile, Rules: w.rules,

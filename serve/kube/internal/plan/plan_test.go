@@ -160,7 +160,8 @@ func TestStarts(t *testing.T) {
 		{"a pod on its way keeps its GPU", []int{1}, []string{"a" + onM, "b" + gated}, time.Hour, ""},
 		{"a pending pod of others gets room", []int{1}, []string{"a", "b" + gated}, 0, ""},
 		{"a lower priority fills in beside one that does not fit", []int{2}, []string{"r node=m duration=9h", "a gpus=2 priority=high" + gated, "b" + gated}, 0, "b@m"},
-		{"but not on a node that the guard holds", []int{2}, []string{"r node=m duration=9h", "a gpus=2 priority=high" + gated, "b" + gated}, 2 * time.Hour, ""},
+		{"on a reserved node too, if it ends in time", []int{2}, []string{"r node=m duration=9h", "a gpus=2 priority=high" + gated, "b duration=6h" + gated}, 2 * time.Hour, "b@m"},
+		{"but not otherwise", []int{2}, []string{"r node=m duration=9h", "a gpus=2 priority=high" + gated, "b duration=8h" + gated}, 2 * time.Hour, ""},
 		{"a half-written decision is made again", []int{2}, []string{"a" + onM + gang + gated, "b" + gang + gated}, 0, "gang/g@m,m"},
 		{"so is a stale one", []int{1}, []string{"a" + onM + gated}, time.Minute, "a@m"},
 		{"a cluster may have no GPUs", nil, []string{"a" + gated}, 0, ""},
@@ -187,7 +188,7 @@ func TestAGangThatNoGroupsDescribeIsLeftToKubeSchedulerIfItFits(t *testing.T) {
 
 // These take the packer, since FIFO lets no job pass the oldest.
 func TestSmallJobsPassOneThatLacksCPUUntilItIsOverdue(t *testing.T) {
-	w := newWorld(v100("m", 4)).add("r node=m cpu=8 duration=9h", "a cpu=12"+gated, "b"+gated)
+	w := newWorld(v100("m", 4)).add("r node=m cpu=8 duration=9h", "a cpu=12"+gated, "b duration=8h"+gated)
 	w.policy = must(agent.New("packer", agent.Options{}))
 	w.expect(t, 0, "b@m")
 	w.expect(t, 2*time.Hour, "")

@@ -1,0 +1,148 @@
+package env
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/roost/roost/env/internal/estimate"
+)
+
+// A basis is what a job's estimate is made from, where that is learned. It never changes.
+type basis struct {
+	stated *Request // the job as its user gave it, or with unknown work as a unit of it
+	traits estimate.Traits
+	group  int32
+}
+
+func (j *Job) givesWork() bool { return j.Steps > 0 || j.Duration > 0 || len(j.RunTimes) > 0 }
+
+// owned reports whether there is someone whose claims can be checked.
+func (j *Job) owned() bool { return j.User != "" || j.Account != "" }
+
+// withoutWork returns the job with nothing that depends on its length.
+func (j Job) withoutWork() Job {
+	switch {
+	case j.Gradients > 0:
+		j.Steps, j.WorkUnknown = 1, true
+	case len(j.RunTimes) > 0:
+		const digits = 1e9 // so that no rounding error tells of the length
+		least := slices.Min(slices.Collect(maps.Values(j.RunTimes)))
+		j.RunTimes, j.WorkUnknown = maps.Clone(j.RunTimes), true
+		for gpuType, seconds := range j.RunTimes {
+			j.RunTimes[gpuType] = math.Round(seconds/least*digits) / digits
+		}
+	default:
+		j.Steps, j.Duration, j.MeasuredOn, j.WorkUnknown = 0, 0, "", false
+	}
+	return j
+}
+
+// unknownRequest is [Cluster.request] for a job whose length is to be learned.
+func (c *Cluster) unknownRequest(job Job, groups *estimate.Groups) (*Request, error) {
+	traits, unit := job.traits(), job
+	if !job.givesWork() {
+		unit.Duration, unit.MeasuredOn, unit.Gradients = 1, "", 0
+	} else if job.Duration > 0 {
+		traits.Guess = job.Duration
+	}
+	r, err := c.request(unit)
+	if err == nil {
+		r.unitless = !job.givesWork()
+		r.learnFrom(traits, groups)
+	}
+	return r, err
+}
+
+// learnClaim has the job's work trusted as far as its owner's claims have come true.
+func (r *Request) learnClaim(groups *estimate.Groups) {
+	traits := r.traits()
+	traits.Claim = r.Ideal
+	r.learnFrom(traits, groups)
+}
+
+func (r *Request) learnFrom(traits estimate.Traits, groups *estimate.Groups) {
+	r.basis = &basis{stated: r, traits: traits, group: groups.Add(traits)}
+}
+
+func (j *Job) traits() estimate.Traits {
+	t := estimate.Traits{Account: j.Account, User: j.User, Title: j.Title, Model: j.Model, GPUs: j.GPUs, Submit: j.Submit}
+	if j.Limited() {
+		t.Limit = j.Limit
+	}
+	return t
+}
+
+// stated returns the job as its user gave it, without what was learned.
+func (r *Request) stated() Job {
+	if r.basis == nil {
+		return r.Job
+	}
+	job := r.basis.stated.Job
+	if r.unitless {
+		job.Duration = 0
+	}
+	return job
+}
+
+// believing returns the job with a learned estimate for its work.
+func (r *Request) believing(b estimate.Belief) *Request {
+	stated := r.basis.stated
+	r = stated.scaledBy(b.Time * r.basis.traits.Scale() / stated.Ideal)
+	r.belief = b
+	return r
+}
+
+// Spread returns how far the job's work may be from its estimate, as multiples of
+// that: one time in ten it is below low, and as often above high. Both are 1 where
+// the work is taken as given.
+func (r *Request) Spread() (low, high float64) {
+	if r.basis == nil {
+		return 1, 1
+	}
+	return r.belief.Low / r.belief.Time, r.belief.High / r.belief.Time
+}
+
+// ran returns a running job's progress, in seconds of its ideal time.
+func (r *Run) ran(now float64) float64 { return r.work.Done(now) * r.Job.Ideal }
+
+// estimates keep the learned estimates of a state up to date. The gym and a
+// server both go through them.
+type estimates struct {
+	groups   *estimate.Groups // nil where nothing is learned
+	memory   *estimate.Memory
+	forecast estimate.Forecast
+	runs     []*Run // memory to reuse
+}
+
+// refresh gives every job the estimate that follows from the jobs that have ended
+// and those that still run.
+func (e *estimates) refresh(s *State) {
+	if e.groups == nil {
+		return
+	}
+	u := &s.running
+	e.forecast.Begin(e.groups, e.memory)
+	e.runs = e.runs[:0]
+	for run := range u.all() {
+		if b := run.Job.basis; b != nil {
+			e.forecast.Running(b.group, run.ran(u.now)/b.traits.Scale())
+			e.runs = append(e.runs, run)
+		}
+	}
+	for _, run := range e.runs {
+		b := run.Job.basis
+		if belief := e.forecast.Belief(b.group, run.ran(u.now)/b.traits.Scale()); belief.Time != run.belief.Time {
+			run.belief = belief
+			u.revise(run, belief.Time*b.traits.Scale()/run.Job.Ideal)
+		}
+	}
+	s.queue.revise(u.now, func(r *Request) *Request {
+		if r.basis != nil {
+			if belief := e.forecast.Belief(r.basis.group, 0); belief != r.belief {
+				return r.believing(belief)
+			}
+		}
+		return r
+	})
+}

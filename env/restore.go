@@ -1,0 +1,160 @@
+package env
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/roost/roost/env/internal/estimate"
+	"github.com/roost/roost/env/profile"
+)
+
+// Restore builds the state that a snapshot describes. A nil profile stands for
+// the built-in catalogue. An error names the field, as in "pending[2].gpus: …".
+// Jobs that give no work are estimated from the snapshot alone; a [Learner] does better.
+func Restore(snapshot Snapshot, speeds *profile.Profile, rules Rules) (*State, error) {
+	return new(Learner).Restore(snapshot, speeds, rules, nil)
+}
+
+// Restore is [Restore] with what has been learned, from this snapshot too. A job
+// that ran at the last look and is gone has ended now, unless its departure says
+// otherwise. A snapshot that is refused teaches nothing.
+func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rules, departures map[string]Departure) (*State, error) {
+	if err := cmp.Or(rules.validate(), inRange("now", snapshot.Now, -MaxTime, MaxTime), snapshot.History.validate()); err != nil {
+		return nil, err
+	}
+	c, err := NewCluster(snapshot.Nodes, speeds)
+	if err != nil {
+		return nil, err
+	}
+	learned := estimates{groups: new(estimate.Groups), memory: &l.memory}
+	running, pending, err := l.requests(c, &snapshot, learned.groups)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(pending, bySubmit)
+	c.classify(slices.Concat(pending, running))
+	s := new(State)
+	s.reset(c, rules, snapshot.Now)
+	for i, r := range running {
+		if err := s.running.restore(r, &snapshot.Running[i], l.recall(&snapshot.Running[i].Job, snapshot.Now)); err != nil {
+			return nil, fmt.Errorf("running[%d].on: %w", i, err)
+		}
+	}
+	for _, r := range pending {
+		s.queue.add(r, s.Now())
+	}
+	history := l.learn(&snapshot, departures)
+	learned.refresh(s)
+	for i := range running { // slots were given out in this order
+		if run := &s.running.runs[i]; run.Job.basis != nil {
+			s.running.rebase(run, run.Job.believing(run.belief))
+			running[i] = run.Job
+		}
+	}
+	s.past.restore(history, c, slices.Concat(s.queue.pending, running))
+	s.running.renewEstimates()
+	s.review()
+	return s, nil
+}
+
+func (l *Learner) requests(c *Cluster, snapshot *Snapshot, groups *estimate.Groups) (running, pending []*Request, err error) {
+	names := make(map[string]bool, len(snapshot.Running)+len(snapshot.Pending))
+	// whole says that the job's work, if it gives any, is all of it and not what remains.
+	request := func(job Job, whole bool) (*Request, error) {
+		if names[job.Name] {
+			return nil, errRepeatedName
+		}
+		names[job.Name] = true
+		if job.WorkUnknown || !job.givesWork() {
+			return c.unknownRequest(job, groups)
+		}
+		r, err := c.request(job)
+		if err == nil && whole && r.owned() {
+			r.learnClaim(groups)
+		}
+		return r, err
+	}
+	for i := range snapshot.Running {
+		job := &snapshot.Running[i]
+		r, err := request(job.asPlaced(c, l.recall(&job.Job, snapshot.Now)), job.Elapsed > 0)
+		if err := cmp.Or(err, inRange("used", job.Used, 0, MaxTime), inRange("elapsed", job.Elapsed, 0, MaxTime)); err != nil {
+			return nil, nil, fmt.Errorf("running[%d].%w", i, err)
+		}
+		r.listNeeds(max(job.PodGPUs, 1))
+		running = append(running, r)
+	}
+	for i, job := range snapshot.Pending {
+		r, err := request(job, true)
+		if err == nil {
+			err = c.checkHolds(r, false)
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("pending[%d].%w", i, err)
+		}
+		r.curve = nil // it has not run, so any accuracy would be of the future
+		pending = append(pending, r)
+	}
+	return running, pending, nil
+}
+
+// asPlaced drops what no longer matters once a job runs, and takes one with no
+// work left to be about to end. Pods stay if the job keeps to them, since they
+// decide for which type its Duration is stated.
+func (j *RunningJob) asPlaced(c *Cluster, known *followed) Job {
+	job := j.Job
+	job.Nodes = nil
+	gpus, _ := c.ParseGPUs(j.On) // running.restore reports the error
+	slices.Sort(gpus)
+	if !c.inPods(gpus, job.PodGPUs) {
+		job.PodGPUs = 0
+	}
+	estimated := known != nil && known.Traits != nil && known.Traits.Claim == 0
+	if !job.givesWork() && !estimated && j.Start == nil && j.Elapsed == 0 && !j.owned() && j.Limit == 0 {
+		job.Duration, job.Gradients = 1, 0
+	}
+	return job
+}
+
+// restore is more lenient than Check, since a snapshot reports what is, not
+// what Roost would have done. known is what a learner recalls of the job, or nil.
+func (u *running) restore(r *Request, job *RunningJob, known *followed) error {
+	gpus, err := u.cluster.ParseGPUs(job.On)
+	if err != nil {
+		return err
+	}
+	rules := admission{u}
+	if err := cmp.Or(rules.checkList(r, gpus), checkShare(job.Share)); err != nil {
+		return err
+	}
+	gpus = u.checked
+	if err := r.checkShape(gpus); err != nil {
+		return err
+	}
+	head, err := rules.host(gpus)
+	if err != nil {
+		return err
+	}
+	if head != nil {
+		alike := head.Job.Sliced == r.Sliced && head.Job.fractional() == r.fractional()
+		pair := !r.Sliced && !r.fractional()
+		if !alike || pair && head.next != none || r.fractional() && roundFraction(u.occupancy(head).fraction+r.Fraction) > 1 {
+			return errors.New("the GPUs are overbooked")
+		}
+	}
+	start, ran, guarded := u.now-job.Elapsed, 0.0, job.Guarded
+	if known != nil {
+		start, ran, guarded = known.Start, known.ran(u.now)*r.RunTimeOn(gpus)/r.Ideal, guarded || known.Guarded
+	}
+	if job.Start != nil {
+		start = min(*job.Start, u.now)
+	}
+	elapsed := job.Elapsed
+	if r.basis != nil {
+		elapsed = cmp.Or(elapsed, ran, u.now-start)
+	}
+	run := u.start(r, gpus, cmp.Or(job.Share, 1), elapsed, guarded)
+	run.Start, run.usedBefore, run.partial = start, job.Used, r.basis == nil && job.Elapsed == 0
+	return nil
+}
