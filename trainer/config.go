@@ -1,15 +1,19 @@
 package trainer
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"runtime"
 	"strconv"
 	"time"
 
 	"github.com/roost/roost/agent"
 	"github.com/roost/roost/checkpoints"
+	"github.com/roost/roost/env"
 	"github.com/roost/roost/trainer/internal/rl"
 )
 
@@ -101,7 +105,7 @@ func (c *Config) onlyCalibrates() bool { return c.Time == 0 && c.Steps == 0 }
 
 // settings are what a checkpoint records of its training.
 func (c *Config) settings() map[string]string {
-	return map[string]string{
+	settings := map[string]string{
 		"algo":           c.Algo,
 		"textbook":       strconv.FormatBool(c.Textbook),
 		"warm_start":     strconv.Itoa(c.WarmStart),
@@ -114,4 +118,24 @@ func (c *Config) settings() map[string]string {
 		"train_episodes": strconv.Itoa(len(c.Train)),
 		"valid_episodes": strconv.Itoa(len(c.Valid)),
 	}
+	maps.Copy(settings, gymSettings(c.Train[0].Options))
+	return settings
+}
+
+// gymSettings are the rules under which a network learns, spelt as their flags take them.
+func gymSettings(o env.Options) map[string]string {
+	settings := map[string]string{
+		"run_times":   "known",
+		"max_wait":    time.Duration(o.MaxWait * float64(time.Second)).String(),
+		"guard_share": strconv.FormatFloat(cmp.Or(o.GuardShare, env.DefaultGuardShare), 'g', -1, 64),
+		"fair_share":  strconv.FormatBool(o.FairShare != nil),
+	}
+	if o.HiddenRunTimes {
+		settings["run_times"] = "hidden"
+	}
+	if f := o.FairShare; f != nil && len(f.Weights)+len(f.Quotas) > 0 {
+		accounts, _ := json.Marshal(f) // the gym has checked that the weights are finite
+		settings["accounts"] = string(accounts)
+	}
+	return settings
 }

@@ -86,6 +86,22 @@ func TestValidationIsHeldOut(t *testing.T) {
 	}
 }
 
+func TestVariedEpisodesKeepTheirRules(t *testing.T) {
+	original := smallProblems()
+	for i := range original {
+		original[i].Options.HiddenRunTimes, original[i].Options.FairShare = true, &env.FairShare{}
+	}
+	train, _, err := Vary(original, original, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, e := range train {
+		if e.Options.EstimateError > 0 || !e.Options.HiddenRunTimes || e.Options.FairShare == nil {
+			t.Fatalf("%s has the options %+v", e.Name, e.Options)
+		}
+	}
+}
+
 func TestVariedEpisodesAreValidAndLeaveTheOriginalsAlone(t *testing.T) {
 	original := smallProblems()
 	train, valid, err := Vary(original, original, 1)

@@ -149,6 +149,9 @@ func (v *variety) scenario() (e Episode, err error) {
 // perturb changes the jobs in place.
 func (v *variety) perturb(e *Episode) {
 	e.Options.EstimateError = pick(v.random, 0, 0, 0, 0, 0, 0, 0.25, 0.5, 0.5, 1)
+	if e.Options.HiddenRunTimes { // which leave no estimate to make wrong
+		e.Options.EstimateError = 0
+	}
 	slack := pick(v.random, 1, 1, 1, 1, 1, 1, 0.7, 2)
 	kept := pick(v.random, 1, 1, 1, 1, 1, 1, 1, 1, 0.4, 0) // of the deadlines
 	weighted, exclusive := v.random.IntN(12) == 0, v.random.IntN(8) == 0

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -80,22 +79,6 @@ func (f *readerFlags) load(path string, speeds *profile.Profile) ([]trace.Trace,
 	return trace.Load(path, options)
 }
 
-type rulesFlags struct {
-	jctWeight  float64
-	maxWait    time.Duration
-	guardShare float64
-}
-
-func (f *rulesFlags) register(cmd *cobra.Command, maxWait time.Duration) {
-	cmd.Flags().Float64Var(&f.jctWeight, "jct-weight", env.DefaultJCTWeight, "weight of completion time in the cost, against 1 for deadlines")
-	cmd.Flags().DurationVar(&f.maxWait, "max-wait", maxWait, "reserve GPUs for a job that has waited this long; 0 turns the starvation guard off")
-	cmd.Flags().Float64Var(&f.guardShare, "guard-share", env.DefaultGuardShare, "the most of the cluster that jobs started by the guard may hold; 1 is strict order of age")
-}
-
-func (f *rulesFlags) load() env.Rules {
-	return env.Rules{JCTWeight: f.jctWeight, MaxWait: f.maxWait.Seconds(), GuardShare: f.guardShare}
-}
-
 type agentFlags struct {
 	checkpoint string
 	options    agent.Options
@@ -156,8 +139,12 @@ func (f *workloadFlags) register(cmd *cobra.Command, episodes int) {
 	cmd.Flags().Uint64Var(&f.seed, "seed", 1, "seed of all that is drawn at random")
 }
 
-func (f *workloadFlags) options() env.Options {
-	return env.Options{Rules: f.rules.load(), EstimateError: f.estimateError, HiddenRunTimes: f.runTimes == "hidden"}
+func (f *workloadFlags) options(cmd *cobra.Command) (env.Options, error) {
+	if f.runTimes != "" && f.runTimes != "known" && f.runTimes != "hidden" {
+		return env.Options{}, fmt.Errorf("run-times: %q is neither known nor hidden", f.runTimes)
+	}
+	rules, err := f.rules.load(cmd)
+	return env.Options{Rules: rules, EstimateError: f.estimateError, HiddenRunTimes: f.runTimes == "hidden"}, err
 }
 
 // origin tells the reader of a report where the jobs came from.
@@ -181,9 +168,18 @@ func (f *workloadFlags) loadFrom(cmd *cobra.Command, path string, seed uint64) (
 	if err := prepareOutputs(cmd); err != nil {
 		return nil, err
 	}
-	if f.runTimes != "" && f.runTimes != "known" && f.runTimes != "hidden" {
-		return nil, fmt.Errorf("run-times: %q is neither known nor hidden", f.runTimes)
+	options, err := f.options(cmd)
+	if err != nil {
+		return nil, err
 	}
+	episodes, err := f.episodesAt(cmd, path, options, seed)
+	if err == nil {
+		note(cmd, ownerNotes(episodes)...)
+	}
+	return episodes, err
+}
+
+func (f *workloadFlags) episodesAt(cmd *cobra.Command, path string, options env.Options, seed uint64) ([]trainer.Episode, error) {
 	if f.scenario != "" {
 		for _, other := range []string{"trace", "valid", "cluster", "profile"} {
 			if cmd.Flags().Changed(other) {
@@ -191,7 +187,7 @@ func (f *workloadFlags) loadFrom(cmd *cobra.Command, path string, seed uint64) (
 			}
 		}
 		note(cmd, "the scenario's jobs and deadlines are drawn, and its speeds are modelled")
-		return trainer.ScenarioEpisodes(f.scenario, f.episodes, f.options(), seed)
+		return trainer.ScenarioEpisodes(f.scenario, f.episodes, options, seed)
 	}
 	cluster, err := f.cluster.load()
 	if err != nil {
@@ -199,7 +195,7 @@ func (f *workloadFlags) loadFrom(cmd *cobra.Command, path string, seed uint64) (
 	}
 	if path == "" {
 		note(cmd, "no --trace was given, so jobs and deadlines are drawn by the generator")
-		return trainer.GeneratedEpisodes(cluster, f.episodes, f.options(), seed)
+		return trainer.GeneratedEpisodes(cluster, f.episodes, options, seed)
 	}
 	traces, err := f.reader.load(path, cluster.Profile())
 	if err != nil {
@@ -215,7 +211,7 @@ func (f *workloadFlags) loadFrom(cmd *cobra.Command, path string, seed uint64) (
 			return nil, err
 		}
 	}
-	episodes, notes := trainer.TraceEpisodes(cluster, traces, f.options())
+	episodes, notes := trainer.TraceEpisodes(cluster, traces, options)
 	note(cmd, notes...)
 	return episodes, nil
 }

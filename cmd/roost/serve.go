@@ -110,7 +110,11 @@ func (f *serverFlags) register(cmd *cobra.Command) {
 
 func (f *serverFlags) load(cmd *cobra.Command) (c serve.Config, err error) {
 	c = f.config
-	c.Rules, c.LogSize, c.MaxBody = f.rules.load(), int64(f.logSize)<<20, int64(f.maxBody)<<20
+	c.LogSize, c.MaxBody = int64(f.logSize)<<20, int64(f.maxBody)<<20
+	c.Rules, err = f.rules.load(cmd)
+	if err != nil {
+		return c, err
+	}
 	switch f.logFormat {
 	case "json":
 		c.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -93,7 +94,7 @@ func (f *trainFlags) loadInit(cmd *cobra.Command) (err error) {
 		if err != nil {
 			return fmt.Errorf("--resume: %w", err)
 		}
-		return recall(cmd, c.Init)
+		return f.recall(cmd, c.Init)
 	case f.init == "shipped":
 		c.Init, err = loadCheckpoint("")
 	case f.init != "":
@@ -103,18 +104,27 @@ func (f *trainFlags) loadInit(cmd *cobra.Command) (err error) {
 }
 
 // recall gives the flags that were left out the values of the run that resumes.
-func recall(cmd *cobra.Command, from *checkpoints.Checkpoint) error {
+func (f *trainFlags) recall(cmd *cobra.Command, from *checkpoints.Checkpoint) error {
 	for name, value := range map[string]string{
 		"algo":          from.Training["algo"],
 		"textbook":      from.Training["textbook"],
 		"learning-rate": from.Training["learning_rate"],
 		"seed":          from.Training["seed"],
+		"run-times":     from.Training["run_times"],
+		"max-wait":      from.Training["max_wait"],
+		"guard-share":   from.Training["guard_share"],
+		"fair-share":    from.Training["fair_share"],
 		"jct-weight":    fmt.Sprint(from.Objective.JCTWeight),
 	} {
 		if value != "" && !cmd.Flags().Changed(name) {
 			if err := cmd.Flags().Set(name, value); err != nil {
 				return fmt.Errorf("--resume: the checkpoint's settings: %w", err)
 			}
+		}
+	}
+	if rules, shares := &f.workload.rules, from.Training["accounts"]; shares != "" && rules.fairShare && rules.accounts == "" {
+		if err := json.Unmarshal([]byte(shares), &rules.shares); err != nil {
+			return fmt.Errorf("--resume: the checkpoint's accounts: %w", err)
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ package human
 import (
 	"fmt"
 	"math"
+	"strings"
 )
 
 // Duration spells seconds in the unit that suits them, such as "31 min" or "2.5 h".
@@ -25,4 +26,18 @@ func Percent(part, whole int) string {
 		return "-"
 	}
 	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(whole))
+}
+
+// Some quotes the first few of a list of names, and counts the rest.
+func Some(names []string) string {
+	const shown = 5 // these fit in a line
+	var quoted []string
+	for _, name := range names[:min(len(names), shown)] {
+		quoted = append(quoted, fmt.Sprintf("%.40q", name))
+	}
+	text := strings.Join(quoted, ", ")
+	if len(names) > shown {
+		text += fmt.Sprintf(" and %d more", len(names)-shown)
+	}
+	return text
 }

@@ -58,6 +58,35 @@ func TestProtocol1(t *testing.T) {
 	}
 }
 
+func TestAWorkerPlaysByTheLearnersRules(t *testing.T) {
+	cluster := must(env.NewCluster(must(env.ParseCluster("v100=2x8")), nil))
+	jobs := must(trace.Generate(trace.Workload{Jobs: 60, Load: 3, Nodes: cluster.Nodes()}, 1))
+	for i := range jobs {
+		jobs[i].Account = fmt.Sprint("team-", i%3)
+	}
+	whole := env.Options{HiddenRunTimes: true, Rules: env.Rules{
+		JCTWeight: 1, MaxWait: 3600, GuardShare: 0.9,
+		FairShare: &env.FairShare{Weights: map[string]float64{"team-0": 5}, Quotas: map[string]int{"team-1": 8}},
+	}}
+	cost := func(gym *env.Gym) float64 { return must(gym.Play(packer.New(), 1)).Cost }
+	sent := cost(must(decodeEpisodes(must(encodeEpisodes([]Episode{{cluster, jobs, whole}}))))[0])
+	if want := cost(must(env.NewGym(cluster, jobs, whole))); sent != want {
+		t.Errorf("the worker's cost is %v, and the learner's %v", sent, want)
+	}
+	for name, lose := range map[string]func(*env.Options){
+		"hidden run times":  func(o *env.Options) { o.HiddenRunTimes = false },
+		"the guard's share": func(o *env.Options) { o.GuardShare = 0 },
+		"weights":           func(o *env.Options) { o.FairShare = &env.FairShare{Quotas: whole.FairShare.Quotas} },
+		"quotas":            func(o *env.Options) { o.FairShare = &env.FairShare{Weights: whole.FairShare.Weights} },
+	} {
+		options := whole
+		lose(&options)
+		if cost(must(env.NewGym(cluster, jobs, options))) == sent {
+			t.Errorf("this episode would not show the loss of %s", name)
+		}
+	}
+}
+
 // spoiltUpdates returns messages that a learner must refuse, by the reason that it gives.
 func spoiltUpdates(c codec) map[string][][]byte {
 	with := func(spoil func(*rl.Update)) []byte {
