@@ -106,6 +106,9 @@ func (r *Request) Spread() (low, high float64) {
 // ran returns a running job's progress, in seconds of its ideal time.
 func (r *Run) ran(now float64) float64 { return r.work.Done(now) * r.Job.Ideal }
 
+// age is ran as a multiple of the job's scale.
+func (r *Run) age(now float64) float64 { return r.ran(now) / r.Job.basis.traits.Scale() }
+
 // estimates keep the learned estimates of a state up to date. The gym and a
 // server both go through them.
 type estimates struct {
@@ -126,20 +129,20 @@ func (e *estimates) refresh(s *State) {
 	e.runs = e.runs[:0]
 	for run := range u.all() {
 		if b := run.Job.basis; b != nil {
-			e.forecast.Running(b.group, run.ran(u.now)/b.traits.Scale())
+			e.forecast.Running(b.group, run.age(u.now))
 			e.runs = append(e.runs, run)
 		}
 	}
 	for _, run := range e.runs {
 		b := run.Job.basis
-		if belief := e.forecast.Belief(b.group, run.ran(u.now)/b.traits.Scale()); belief.Time != run.belief.Time {
-			run.belief = belief
-			u.revise(run, belief.Time*b.traits.Scale()/run.Job.Ideal)
+		if time := e.forecast.Time(b.group, run.age(u.now)); time != run.believed {
+			run.believed = time
+			u.revise(run, time*b.traits.Scale()/run.Job.Ideal)
 		}
 	}
 	s.queue.revise(u.now, func(r *Request) *Request {
 		if r.basis != nil {
-			if belief := e.forecast.Belief(r.basis.group, 0); belief != r.belief {
+			if belief := e.forecast.Belief(r.basis.group); belief != r.belief {
 				return r.believing(belief)
 			}
 		}

@@ -49,7 +49,7 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	learned.refresh(s)
 	for i := range running { // slots were given out in this order
 		if run := &s.running.runs[i]; run.Job.basis != nil {
-			s.running.rebase(run, run.Job.believing(run.belief))
+			s.running.rebase(run, run.Job.believing(learned.forecast.BeliefAt(run.Job.basis.group, run.age(s.Now()))))
 			running[i] = run.Job
 		}
 	}

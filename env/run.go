@@ -28,10 +28,10 @@ type Run struct {
 	Type, GPUs int
 
 	work       progress.Work
-	usedBefore float64         // GPU-seconds before the snapshot
-	belief     estimate.Belief // behind work.Total, where that is learned
-	partial    bool            // Job has only the work that remained at a snapshot
-	guarded    bool            // the guard started it
+	usedBefore float64 // GPU-seconds before the snapshot
+	believed   float64 // the Belief.Time behind work.Total, where that is learned
+	partial    bool    // Job has only the work that remained at a snapshot
+	guarded    bool    // the guard started it
 
 	first      GPU
 	slot, next int32 // its own, and that of the next tenant
@@ -151,7 +151,7 @@ func (u *running) start(r *Request, gpus []GPU, share, elapsed float64, guarded 
 	}
 	first, run := gpus[0], &u.runs[slot]
 	*run = Run{
-		Job: r, Start: u.now, Share: share, belief: r.belief, guarded: guarded, Type: u.cluster.typeOfGPU(first), GPUs: len(gpus),
+		Job: r, Start: u.now, Share: share, believed: r.belief.Time, guarded: guarded, Type: u.cluster.typeOfGPU(first), GPUs: len(gpus),
 		work: progress.Begin(u.now, r.RunTimeOn(gpus)), first: first, slot: slot, next: u.unbook(first),
 	}
 	run.work.Credit(elapsed)

@@ -3,7 +3,6 @@ package estimate
 import (
 	"cmp"
 	"math"
-	"slices"
 )
 
 // points are the run times that a distribution can give, as multiples of a job's
@@ -17,11 +16,16 @@ var points = [...]float64{
 // A histogram has a weight for each of the points.
 type histogram = [len(points)]float64
 
+// rounding is relative. It lets an age that was summed in another order pass the same points.
+const rounding = 1e-9
+
 // above returns the first point that a job of some age has yet to pass, or len(points).
-func above(age float64) int {
-	const rounding = 1e-9 // so that an age summed in another order passes the same points
-	at, _ := slices.BinarySearch(points[:], age*(1+rounding))
-	return at
+func above(age float64) (first int) {
+	age *= 1 + rounding
+	for first < len(points) && points[first] < age {
+		first++
+	}
+	return first
 }
 
 // split shares a run time between the two points around it, keeping its logarithm.
@@ -37,7 +41,7 @@ func split(x float64) (lower int, share float64) {
 const (
 	usualRunTime = 3600 // seconds, for a job with no limit
 	usualOfLimit = 0.25 // as a share of its limit
-	priorSigma   = 2    // of the logarithm: a twentieth of jobs are 25 times the median
+	priorSigma   = 2.0  // of the logarithm: a twentieth of jobs are 25 times the median
 	reachesLimit = 0.15 // the share of jobs that run until their limit stops them
 )
 
@@ -48,7 +52,8 @@ func (t *Traits) prior() (p histogram) {
 		p[one] = 1
 		return p
 	}
-	centre, end := math.Log(cmp.Or(t.Guess, usualRunTime)/day)-P[11]*priorSigma*priorSigma/2, len(points)
+	// The shift makes Belief.Time come out at the usual time.
+	centre, end := math.Log(cmp.Or(t.Guess, usualRunTime)/day)-priorSigma*priorSigma/8, len(points)
 	if t.Limit > 0 {
 		centre, end = math.Log(usualOfLimit), one
 	}
@@ -92,44 +97,47 @@ func posterior(p, parent *histogram, borrow float64, ended *[len(points)]float32
 // A Belief sums up a distribution of run times, as multiples of a job's scale. Its
 // figures move in steps, so that it seldom changes.
 type Belief struct {
-	// Time is the figure to plan by: the square of the mean square root. It lies
+	// Time is the figure to plan by: the fourth power of the mean fourth root. It lies
 	// between the median and the mean, which one long job would swing.
 	Time float64
 	// A job is shorter than Low one time in ten, and longer than High as often.
 	Low, High float64
 }
 
-var Roots histogram
-
-func init() { Retune() }
-
-func Retune() {
-	for b := range Roots {
-		Roots[b] = math.Pow(points[b], P[11])
+// roots has the fourth root of each point.
+var roots = func() (roots histogram) {
+	for b, point := range points {
+		roots[b] = math.Sqrt(math.Sqrt(point))
 	}
+	return roots
+}()
+
+// planTime returns Belief.Time for a job that has run for age. It is above that.
+func planTime(p *histogram, age float64) float64 {
+	first, mass, sum := above(age), 0.0, 0.0
+	for b := first; b < len(points); b++ {
+		mass, sum = mass+p[b], sum+p[b]*roots[b]
+	}
+	if mass == 0 { // it has outlived every job like it
+		return step(Renew(step(age*(1+rounding)), 0))
+	}
+	mean := sum / mass
+	return max(step(mean*mean*mean*mean), points[first])
 }
 
 // believe sums up the distribution for a job that has run for age.
 func believe(p *histogram, age float64) Belief {
-	first, mass, roots := above(age), 0.0, 0.0
-	for b := first; b < len(points); b++ {
-		mass, roots = mass+p[b], roots+p[b]*Roots[b]
+	time := planTime(p, age)
+	belief, first, mass := Belief{time, time, time}, above(age), 0.0
+	for _, weight := range p[first:] {
+		mass += weight
 	}
-	if mass == 0 { // it has outlived every job like it
-		renewed := step(Renew(step(age*(1+1e-9)), 0))
-		return Belief{renewed, renewed, renewed}
-	}
-	belief, below := Belief{Time: max(step(math.Pow(roots/mass, 1/P[11])), points[first])}, 0.0
-	for b := first; belief.High == 0; b++ {
-		below += p[b]
-		if belief.Low == 0 && below > 0.1*mass {
-			belief.Low = points[b]
+	for b, below := first, 0.0; below < 0.9*mass; b++ {
+		if below <= 0.1*mass {
+			belief.Low = min(points[b], time)
 		}
-		if below >= P[12]*mass {
-			belief.High = points[b]
-		}
+		belief.High, below = max(points[b], time), below+p[b]
 	}
-	belief.Low, belief.High = min(belief.Low, belief.Time), max(belief.High, belief.Time)
 	return belief
 }
 

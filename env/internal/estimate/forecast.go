@@ -7,7 +7,7 @@ type Groups struct {
 }
 
 type group struct {
-	level
+	rung
 	parent int32      // or -1, for the widest
 	prior  *histogram // of the widest
 }
@@ -24,10 +24,10 @@ func (g *Groups) Add(t Traits) int32 {
 		g.byKey = map[identity]int32{}
 	}
 	parent := int32(-1)
-	for _, l := range t.levels(nil) {
+	for _, l := range t.rungs(make([]rung, 0, 8)) {
 		at, known := g.byKey[identity{l.key, t.Guess}]
 		if !known {
-			at, g.groups = int32(len(g.groups)), append(g.groups, group{level: l, parent: parent})
+			at, g.groups = int32(len(g.groups)), append(g.groups, group{rung: l, parent: parent})
 			g.byKey[identity{l.key, t.Guess}] = at
 			if parent < 0 {
 				g.groups[at].prior = new(t.prior())
@@ -79,21 +79,24 @@ func (f *Forecast) of(group int32) *live {
 // Running counts a job that has not ended at its age.
 func (f *Forecast) Running(group int32, age float64) {
 	for next := above(age); group >= 0; group = f.groups.groups[group].parent {
-		f.of(group).running[next]++
+		f.of(group).running[next] += f.groups.groups[group].running
 	}
 }
 
-// Belief returns what is believed of the whole run time of a job of some age.
-func (f *Forecast) Belief(group int32, age float64) Belief {
+// Belief returns what is believed of a job that has not run.
+func (f *Forecast) Belief(group int32) Belief {
 	l := f.solve(group)
-	if age > 0 {
-		return believe(&l.p, age)
-	}
 	if l.unrun.Time == 0 {
 		l.unrun = believe(&l.p, 0)
 	}
 	return l.unrun
 }
+
+// Time returns Belief.Time for the whole of a job that has not ended at some age.
+func (f *Forecast) Time(group int32, age float64) float64 { return planTime(&f.solve(group).p, age) }
+
+// BeliefAt is [Forecast.Belief] for the whole of a job that has not ended at some age.
+func (f *Forecast) BeliefAt(group int32, age float64) Belief { return believe(&f.solve(group).p, age) }
 
 func (f *Forecast) solve(number int32) *live {
 	if l := f.of(number); l.known {

@@ -48,10 +48,10 @@ func (m *Memory) CopyFrom(src *Memory) {
 func (m *Memory) Learn(t Traits, seconds float64) {
 	m.ends++
 	lower, share := split(seconds / t.Scale())
-	for _, l := range t.levels(nil) {
+	for _, l := range t.rungs(make([]rung, 0, 8)) {
 		r := m.ensure(l.key)
 		for b := range r.Ended {
-			r.Ended[b] *= float32(1 - 1/l.recall)
+			r.Ended[b] *= 1 - 1/l.recall
 		}
 		r.Ended[lower], r.Ended[lower+1], r.Latest = r.Ended[lower]+float32(1-share), r.Ended[lower+1]+float32(share), m.ends
 		m.tell(l.key)

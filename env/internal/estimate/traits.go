@@ -2,7 +2,7 @@ package estimate
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/binary"
 	"hash/fnv"
 	"math"
 	"strings"
@@ -37,39 +37,63 @@ type Key uint64
 
 // A level is one step from all jobs toward the very like ones.
 type level struct {
-	key Key
 	// borrow is how many of its own jobs the level above counts as. The higher, the
 	// more evidence it takes for a group to be thought different.
 	borrow float64
 	// recall is about how many of its latest jobs a group goes by.
-	recall float64
+	recall float32
+	// running is what a job that still runs counts for, against 1 for the latest to
+	// end. Long jobs pile up among the running while ends fade, so it is well below 1.
+	running float32
 }
 
-// P holds the levels' settings while they are tuned.
-var P = []float64{20, 500, 10, 100, 4, 30, 3, 12, 2, 8, 600, 0.5, 0.9}
+// The levels, the widest first. Their figures are rounded from a search for the
+// least error on training logs, on which the cost of a schedule hardly depends on them.
+var (
+	byCluster = level{borrow: 20, recall: 500, running: 0.5}
+	byAccount = level{borrow: 4, recall: 150, running: 0.3}
+	byUser    = level{borrow: 1.5, recall: 15, running: 0.3}
+	byRequest = level{borrow: 1.5, recall: 20, running: 0.1}
+	byBurst   = level{borrow: 0.7, recall: 20, running: 0.3}
+)
 
-// levels appends the job's groups, the widest first. A trait that the job lacks adds none.
-func (t *Traits) levels(levels []level) []level {
+// burst is the span of submissions, in seconds, that are taken to come from one
+// script. It tells the users of an account apart where a log names none.
+const burst = 1800
+
+// A rung is a job's group at one level.
+type rung struct {
+	key Key
+	level
+}
+
+// rungs appends the job's groups, the widest first. A trait that the job lacks adds none.
+func (t *Traits) rungs(rungs []rung) []rung {
 	hash := fnv.New64a()
-	narrow := func(known bool, borrow, recall float64, traits ...any) {
-		if known {
-			fmt.Fprintf(hash, "%d%#v", len(levels), traits)
-			levels = append(levels, level{Key(hash.Sum64()), borrow, recall})
+	narrow := func(known bool, l level, text string, numbers ...float64) {
+		if !known {
+			return
 		}
+		trait := binary.AppendUvarint(make([]byte, 0, 64), uint64(len(text)))
+		for _, number := range numbers {
+			trait = binary.LittleEndian.AppendUint64(trait, math.Float64bits(number))
+		}
+		hash.Write(append(trait, text...))
+		rungs = append(rungs, rung{Key(hash.Sum64()), l})
 	}
 	stem := strings.Map(dropDigits, t.Title) // "sweep-17" is like "sweep-18"
 	if t.Claim > 0 {                         // one user's false claims say nothing of another's
-		narrow(true, P[4], P[5], "claim", t.Account, t.User)
-		narrow(stem != "", P[6], P[7], stem)
-		return levels
+		narrow(true, byUser, "claim/"+t.Account+"/"+t.User)
+		narrow(stem != "", byRequest, stem)
+		return rungs
 	}
-	narrow(true, P[0], P[1], t.Limit > 0)
-	narrow(t.Account != "", P[2], P[3], t.Account)
-	narrow(t.User != "", P[4], P[5], t.User)
-	narrow(true, P[6], P[7], t.GPUs, t.Limit, t.Model)
-	narrow(stem != "", P[6], P[7], stem)
-	narrow(P[10] > 0, P[8], P[9], math.Floor(t.Submit/P[10]))
-	return levels
+	narrow(true, byCluster, "", min(t.Limit, 1))
+	narrow(t.Account != "", byAccount, "account/"+t.Account)
+	narrow(t.User != "", byUser, "user/"+t.User)
+	narrow(true, byRequest, t.Model, float64(t.GPUs), t.Limit)
+	narrow(stem != "", byRequest, stem)
+	narrow(true, byBurst, "", math.Floor(t.Submit/burst))
+	return rungs
 }
 
 func dropDigits(r rune) rune {
