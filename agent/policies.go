@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/roost/roost/agent/backfill"
 	"github.com/roost/roost/agent/classic"
 	"github.com/roost/roost/agent/cuckoo"
 	"github.com/roost/roost/agent/disc"
@@ -59,6 +60,9 @@ func policies() []entry {
 		{"fifo", func(Options) (env.Policy, error) { return classic.FIFO(), nil }},
 		{"edf", func(Options) (env.Policy, error) { return classic.EDF(), nil }},
 		{"sjf", func(Options) (env.Policy, error) { return classic.SJF(), nil }},
+		{backfill.Name, func(Options) (env.Policy, error) { return backfill.New(), nil }},
+		{backfill.FairShareName, func(Options) (env.Policy, error) { return backfill.FairShare(), nil }},
+		{"qssf", func(Options) (env.Policy, error) { return classic.QSSF(), nil }},
 		{primaldual.Name, func(Options) (env.Policy, error) { return primaldual.New(), nil }},
 		{sampling.Name, func(o Options) (env.Policy, error) { return sampling.New(o.Seed), nil }},
 		{disc.Name, func(Options) (env.Policy, error) { return disc.New(), nil }},

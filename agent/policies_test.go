@@ -22,13 +22,16 @@ func must[T any](value T, err error) T {
 }
 
 // TestSchedules runs the files in testdata/schedules. Each gives a cluster, some
-// jobs, and then the schedule that the named policies must make of them.
+// jobs, and then the schedule that the named policies must make of them. Run times
+// are hidden if the jobs' heading says so.
 func TestSchedules(t *testing.T) {
 	for _, path := range must(filepath.Glob("testdata/schedules/*.txt")) {
 		files := must(txtar.ParseFile(path)).Files
 		cluster := must(env.NewCluster(must(env.ParseCluster(string(files[0].Data))), nil))
 		jobs := must(trace.Read(bytes.NewReader(files[1].Data), path, trace.Options{})).Jobs
-		gym := must(env.NewGym(cluster, jobs, env.DefaultOptions()))
+		options := env.DefaultOptions()
+		options.HiddenRunTimes = files[1].Name == "jobs, with hidden run times"
+		gym := must(env.NewGym(cluster, jobs, options))
 		for _, want := range files[2:] {
 			for name := range strings.FieldsSeq(want.Name) {
 				var got strings.Builder

@@ -10,8 +10,8 @@ from typing import Any
 
 # In the order of the tables.
 POLICIES = (
-    *("agent", "network", "packer", "fifo", "edf", "sjf", "muri", "cuckoo", "hydra", "plan"),
-    *("primal-dual", "sampling", "disc", "equal-shares", "halving"),
+    *("agent", "network", "packer", "fifo", "edf", "sjf", "backfill", "fair-share", "qssf"),
+    *("muri", "cuckoo", "hydra", "plan", "primal-dual", "sampling", "disc", "equal-shares", "halving"),
 )
 
 Summary = dict[str, Any]  # one of the results of `roost eval --json`

@@ -18,6 +18,8 @@ type Evaluation struct {
 	Episodes []Episode `json:"-"`
 	// Results has one entry for each policy, in the order asked for.
 	Results []Summary `json:"results"`
+	// Notes say what a reader must know to compare the results.
+	Notes []string `json:"-"`
 }
 
 // verdictsPerEpisode bounds the hindsight spent on one episode. Each verdict simulates two branches,
@@ -56,7 +58,11 @@ func Evaluate(ctx context.Context, episodes []Episode, policies []string, o agen
 	outcomes := make([]outcome, len(played)*len(gyms))
 	err = inParallel(ctx, len(outcomes), func(i int) (err error) {
 		name, e := played[i/len(gyms)], i%len(gyms)
-		outcomes[i], err = play(ctx, gyms[e].Clone(), name, o, EpisodeSeed(o.Seed, e))
+		gym, err := episodes[e].gymFor(name, gyms[e])
+		if err != nil {
+			return err
+		}
+		outcomes[i], err = play(ctx, gym, name, o, EpisodeSeed(o.Seed, e))
 		if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("%s on %s: %w", name, episodes[e].Name, err)
 		}
@@ -66,7 +72,7 @@ func Evaluate(ctx context.Context, episodes []Episode, policies []string, o agen
 		return nil, err
 	}
 	of := func(name string) []outcome { return outcomes[slices.Index(played, name)*len(gyms):][:len(gyms)] }
-	evaluation := &Evaluation{Episodes: episodes}
+	evaluation := &Evaluation{Episodes: episodes, Notes: limitNotes(episodes, policies)}
 	for _, name := range policies {
 		evaluation.Results = append(evaluation.Results, summarise(name, of(name), of(packer.Name)))
 	}

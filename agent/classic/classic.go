@@ -1,11 +1,9 @@
 // Package classic holds the textbook policies: first in first out, earliest
-// deadline first and shortest job first. Each starts a job alone, at the size
-// that it asks for, on the fastest GPUs that are free.
+// deadline first, shortest job first and least GPU time first. Each starts a job
+// alone, at the size that it asks for, on the fastest GPUs that are free.
 package classic
 
 import (
-	"math"
-
 	"github.com/roost/roost/agent/internal/dispatch"
 	"github.com/roost/roost/env"
 )
@@ -14,7 +12,7 @@ import (
 func FIFO() env.Policy {
 	return env.PolicyFunc(func(s *env.State) env.Decision {
 		if len(s.Pending()) > 0 {
-			if a, fits := fastest(s, s.Pending()[0]); fits {
+			if a, fits := dispatch.Fastest(s, s.Pending()[0]); fits {
 				return env.Decision{Action: a, Source: "fifo", Confidence: 1}
 			}
 		}
@@ -29,13 +27,18 @@ func EDF() env.Policy { return first("edf", func(r *env.Request) float64 { retur
 // SJF starts, of the jobs that fit, the one with the least ideal time.
 func SJF() env.Policy { return first("sjf", func(r *env.Request) float64 { return r.Ideal }) }
 
+// QSSF is quasi-shortest service first (Hu et al., SC 2021). It starts, of the jobs
+// that fit, the one with the least estimated GPU time. Where run times are hidden,
+// the state's estimates come from the same user's earlier jobs.
+func QSSF() env.Policy { return first("qssf", dispatch.GPUTime) }
+
 // first starts the job with the lowest key among those that fit.
 func first(name string, key func(*env.Request) float64) env.Policy {
 	return env.PolicyFunc(func(s *env.State) env.Decision {
 		var best *env.Request
 		for _, r := range s.Pending() {
 			if best == nil || key(r) < key(best) {
-				if _, fits := fastest(s, r); fits {
+				if _, fits := dispatch.Fastest(s, r); fits {
 					best = r
 				}
 			}
@@ -43,23 +46,7 @@ func first(name string, key func(*env.Request) float64) env.Policy {
 		if best == nil {
 			return env.Decision{Action: dispatch.WaitOrAny(s), Source: name, Confidence: 1}
 		}
-		a, _ := fastest(s, best)
+		a, _ := dispatch.Fastest(s, best)
 		return env.Decision{Action: a, Source: name, Confidence: 1}
 	})
-}
-
-// fastest returns the start on free GPUs of one type with which the job ends first.
-func fastest(s *env.State, r *env.Request) (a env.Action, fits bool) {
-	best, shortest := 0, math.Inf(1)
-	for t := range s.Cluster().Types() {
-		if gpus := s.Place(r, t, r.GPUs); gpus != nil && !dispatch.SpreadsSlowly(r, t, gpus) {
-			if runTime := r.RunTimeOn(gpus); runTime < shortest {
-				best, shortest = t, runTime
-			}
-		}
-	}
-	if math.IsInf(shortest, 1) {
-		return env.Action{}, false
-	}
-	return env.Action{Kind: env.Start, Job: r, On: s.Place(r, best, r.GPUs)}, true
 }

@@ -51,6 +51,7 @@ func evalCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		note(cmd, evaluation.Notes...)
 		if asJSON {
 			err = json.NewEncoder(cmd.OutOrStdout()).Encode(evaluation)
 		} else {

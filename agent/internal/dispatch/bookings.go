@@ -33,6 +33,12 @@ type Placement struct {
 
 // NewBookings returns a calendar that holds only the running jobs.
 func NewBookings(s *env.State) *Bookings {
+	return NewBookingsUntil(s, func(run *env.Run) float64 { return run.End })
+}
+
+// NewBookingsUntil is [NewBookings] for a planner with its own view of when each
+// running job ends. One that should have ended already is about to.
+func NewBookingsUntil(s *env.State, until func(*env.Run) float64) *Bookings {
 	c := s.Cluster()
 	k := &Bookings{cluster: c, nodes: make([][]Node, c.Types()), free: make([]float64, c.GPUs()), idle: make([]float64, c.GPUs())}
 	usable, g := make([]env.GPU, 0, c.GPUs()), env.GPU(0)
@@ -43,7 +49,10 @@ func NewBookings(s *env.State) *Bookings {
 			case math.IsInf(from, -1):
 				usable, k.idle[g] = append(usable, g), math.Inf(1)
 			case !math.IsInf(from, 1):
-				usable, k.free[g] = append(usable, g), max(from-s.Now(), env.Tolerance)
+				usable, k.free[g] = append(usable, g), env.Tolerance
+				for run := range s.Tenants(g) {
+					k.free[g] = max(k.free[g], until(run)-s.Now())
+				}
 			}
 		}
 		if gpus := usable[first:]; len(gpus) > 0 {
@@ -112,6 +121,19 @@ func (k *Bookings) Earliest(r *env.Request, t int) (best Placement, end float64)
 		}
 	}
 	return best, end
+}
+
+// Ready returns when a type first has room for a job on one node, and when on several.
+// Each is +Inf if it never has, and so is the second if the job would spread slowly.
+func (k *Bookings) Ready(r *env.Request, t int) (packed, spread float64) {
+	ready := func(gpus []env.GPU) float64 {
+		b := k.placement(gpus, t)
+		if gpus == nil || math.IsInf(r.RunTimeOn(b.GPUs), 1) || SpreadsSlowly(r, t, b.GPUs) {
+			return math.Inf(1)
+		}
+		return b.Ready
+	}
+	return ready(k.onOneNode(r, t)), ready(k.spread(r, t))
 }
 
 // onOneNode picks the node that has room first, and of several the fullest.

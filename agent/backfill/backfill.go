@@ -1,0 +1,80 @@
+// Package backfill holds what most sites run: EASY backfill (Lifka, 1995), in order
+// of submission or in Slurm's multifactor order.
+//
+// Jobs start in order. The first that does not fit gets a reservation, at the earliest
+// time that the running jobs' limits allow. A later job may start if it is gone by then,
+// or takes only GPUs that the reserved job can do without.
+package backfill
+
+import (
+	"github.com/roost/roost/agent/internal/dispatch"
+	"github.com/roost/roost/env"
+)
+
+// The policies' names, which are the sources of their decisions.
+const (
+	Name          = "backfill"
+	FairShareName = "fair-share"
+)
+
+// New returns EASY backfill in order of submission. It keeps no memory.
+func New() env.Policy {
+	return env.PolicyFunc(func(s *env.State) env.Decision {
+		return env.Decision{Action: next(s, func(*env.Request) float64 { return 0 }), Source: Name, Confidence: 1}
+	})
+}
+
+// A priority orders waiting jobs: the highest first, and of equal ones the oldest.
+type priority func(*env.Request) float64
+
+// next returns EASY's next move. The reservation is made anew for each, so a job
+// that ends early brings it forward.
+func next(s *env.State, order priority) env.Action {
+	first := highest(s, order, func(*env.Request) bool { return true })
+	if first == nil {
+		return env.Action{}
+	}
+	if a, fits := dispatch.Fastest(s, first); fits {
+		return a
+	}
+	place := s.Place
+	// Where the starvation guard holds nodes for the job, that is its reservation.
+	if guarded, _ := s.Reservation(); guarded != first {
+		if held := reserve(s, first); held != nil {
+			place = held.place
+		} else if a, fits := anyAlone(s, first); fits {
+			return a
+		}
+	}
+	later := highest(s, order, func(r *env.Request) bool {
+		_, fits := dispatch.FastestOf(s, r, place)
+		return fits
+	})
+	if later == nil {
+		return dispatch.WaitOrAny(s)
+	}
+	a, _ := dispatch.FastestOf(s, later, place)
+	return a
+}
+
+// highest returns the first in order of the waiting jobs that are wanted, or nil.
+func highest(s *env.State, order priority, wanted func(*env.Request) bool) (best *env.Request) {
+	top := 0.0
+	for _, r := range s.Pending() {
+		if p := order(r); (best == nil || p > top) && wanted(r) {
+			best, top = r, p
+		}
+	}
+	return best
+}
+
+// anyAlone is for a job that no end would make room for as it asks. It may still
+// fit at another size, on mixed types or spread slowly.
+func anyAlone(s *env.State, r *env.Request) (a env.Action, fits bool) {
+	for _, c := range s.Candidates() {
+		if c.Job == r && c.Partner == nil {
+			return s.Action(&c), true
+		}
+	}
+	return env.Action{}, false
+}
