@@ -107,4 +107,13 @@ func (st standings) allows(r *Request, gpus int) bool {
 	return int(r.account) >= len(st) || roundFraction(st[r.account].held+r.use(gpus)) <= st[r.account].quota
 }
 
+// refusal is [ErrQuota], with the figures.
+func (st standings) refusal(r *Request) error {
+	s, never := &st[r.account], ""
+	if r.use(r.sizes[0]) > s.quota {
+		never = ", so it cannot start unless that is raised"
+	}
+	return fmt.Errorf("%w (%.80q holds %v of %v)%s", ErrQuota, r.accountName(), roundFraction(s.held), s.quota, never)
+}
+
 func (st standings) below(r *Request) bool { return len(st) > 0 && st[r.account].below }

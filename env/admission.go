@@ -21,9 +21,11 @@ var (
 	errNodeBars  = errors.New("the job may not use the node, or does not fit in its GPUs' memory")
 	errReserved  = errors.New("the node is reserved for a job that has waited too long")
 	errKept      = errors.New("the free GPUs are kept for a job that goes first")
-	errQuota     = errors.New("its account's quota has too few GPUs left")
 	errOffline   = errors.New("a GPU is unavailable")
 )
+
+// ErrQuota is the refusal of a job that would take its account past its quota.
+var ErrQuota = errors.New("its account's quota has too few GPUs left")
 
 // room returns the most GPUs that the job may take on a node, if they are idle,
 // and the rule that allows no more. It would run for runTime.
@@ -82,7 +84,7 @@ func (a admission) check(r *Request, gpus []GPU) error {
 // checkNodes says why the job cannot use sorted GPUs, whatever runs on them.
 func (a admission) checkNodes(r *Request, gpus []GPU) error {
 	if !a.standings.allows(r, len(gpus)) {
-		return errQuota
+		return ErrQuota
 	}
 	t, nodes, _ := a.cluster.span(gpus)
 	runTime := r.backfillTime(t, len(gpus), nodes > 1)
@@ -219,7 +221,7 @@ func (r *Request) FitsBeside(partner *Request, node int) bool {
 func (a admission) refusal(r *Request) error {
 	size := r.sizes[0]
 	if !a.standings.allows(r, size) {
-		return errQuota
+		return a.standings.refusal(r)
 	}
 	for t := range a.cluster.types {
 		if !finite(r.RunTime(t)) || a.busy+size > a.cluster.GPUs() {

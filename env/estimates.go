@@ -93,6 +93,12 @@ func (r *Request) believing(b estimate.Belief) *Request {
 	return r
 }
 
+// Estimated reports whether the job's work is learned from other jobs: it gave
+// none, or its owner's claims have not always come true.
+func (r *Request) Estimated() bool {
+	return r.basis != nil && (r.basis.traits.Claim == 0 || r.belief.Low != 1 || r.belief.High != 1)
+}
+
 // Spread returns how far the job's work may be from its estimate, as multiples of
 // that: one time in ten it is below low, and as often above high. Both are 1 where
 // the work is taken as given.

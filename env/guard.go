@@ -20,6 +20,7 @@ type guard struct {
 	job      *Request // for which it reserves
 	reserved []int    // nodes: first those of the turns that have passed, then job's
 	own      int      // where job's begin
+	from     float64  // when those are expected to have room for it
 
 	// These are memory to reuse, which copies do not share.
 	best, trying []int // nodes
@@ -29,12 +30,21 @@ type guard struct {
 func (g *guard) copyFrom(src *guard) {
 	on := reuse(g.start.On, src.start.On)
 	g.start, g.job, g.reserved, g.own = src.start, src.job, reuse(g.reserved, src.reserved), src.own
-	g.start.On = on
+	g.start.On, g.from = on, src.from
 }
 
 // Reservation returns the job for which the starvation guard holds nodes, and
 // those nodes; nil if there is none.
 func (s *State) Reservation() (*Request, []int) { return s.guard.job, s.guard.reserved[s.guard.own:] }
+
+// ReservedFrom returns when the nodes of the [State.Reservation] are expected to have room for its job.
+func (s *State) ReservedFrom() float64 { return max(s.guard.from, s.Now()) }
+
+// BeyondGuardShare reports whether a waiting job is overdue, and the guard leaves it
+// to the policy only because of [Rules.GuardShare].
+func (s *State) BeyondGuardShare(r *Request) bool {
+	return s.rules.MaxWait > 0 && r.Submit+s.rules.MaxWait <= s.Now() && !withinShare(s, r)
+}
 
 // GuardWake returns when the next waiting job becomes overdue, or +Inf.
 //
@@ -77,7 +87,7 @@ func (g *guard) review(s *State) {
 			return
 		}
 		start := quickest(s.shortlist.startsOf(s, r))
-		if start == nil && g.job != nil {
+		if start == nil && (g.job != nil || !s.running.standings.allows(r, r.sizes[0])) {
 			continue
 		}
 		from, end := g.quickestAfterWaiting(&s.running, r)
@@ -127,10 +137,11 @@ func (g *guard) quickestAfterWaiting(u *running, r *Request) (start, end float64
 
 // reserve holds the nodes in g.best for a job. Given none, it holds all that a mixed job can use.
 func (g *guard) reserve(u *running, r *Request, from float64) {
+	g.from = from
 	if len(g.best) == 0 && r.Mixed { // only several types together hold it
 		for node := range u.cluster.nodes {
 			if r.Accepts(node) && finite(r.RunTime(u.cluster.TypeOf(node))) && !u.line.Reserved(node) {
-				g.best = append(g.best, node)
+				g.best, g.from = append(g.best, node), max(g.from, u.line.Drained(node))
 			}
 		}
 	}

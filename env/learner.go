@@ -188,10 +188,13 @@ func (l *Learner) Follow(s *State) {
 		if r.basis != nil {
 			job.Traits = &r.basis.traits
 		}
-		if known != nil && known.Start == job.Start {
+		switch {
+		case known != nil && known.Start == job.Start:
 			job.Traits, job.Estimate, job.Ran = cmp.Or(known.Traits, job.Traits), known.Estimate, known.ran(now)
-		} else if !run.partial {
+		case !run.partial:
 			job.Estimate = r.Ideal
+		case known != nil: // it started later than was decided, and now gives only the work that remains
+			job.Traits, job.Estimate, job.Ran = known.Traits, known.Estimate, job.Speed*(now-job.Start)
 		}
 		delete(idle, r.Name)
 		const drift = 1e-9 // less is rounding, and not worth a write

@@ -147,8 +147,8 @@ func (u *running) restore(r *Request, job *RunningJob, known *followed) error {
 	if known != nil {
 		start, ran, guarded = known.Start, known.ran(u.now)*r.RunTimeOn(gpus)/r.Ideal, guarded || known.Guarded
 	}
-	if job.Start != nil {
-		start = min(*job.Start, u.now)
+	if job.Start != nil && *job.Start != start {
+		start, ran = min(*job.Start, u.now), 0
 	}
 	elapsed := job.Elapsed
 	if r.basis != nil {
