@@ -29,7 +29,7 @@ func (b *backend) Departures(jobs []string) map[string]core.Departure {
 	return left
 }
 
-// ended gives the trace a job's true run time, in place of its estimate.
+// ended gives the trace a job's true start and run time, in place of its estimate.
 func (b *backend) ended(pods []*workload.Pod) core.Departure {
 	var end time.Time
 	for _, pod := range pods {
@@ -47,6 +47,7 @@ func (b *backend) ended(pods []*workload.Pod) core.Departure {
 	i := slices.IndexFunc(b.cluster.Nodes, func(n inventory.Node) bool { return n.Name == pods[0].Spec.NodeName })
 	if i >= 0 && job.GPUs > 0 {
 		job.Steps, job.Duration, job.MeasuredOn = 0, max(end.Sub(pods[0].Started()).Seconds(), 1), b.cluster.Nodes[i].Type
+		job.WorkUnknown, job.Start, job.Outcome = false, new(workload.Seconds(pods[0].Started())), "completed"
 		departure.Job = &job
 	}
 	return departure

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -64,6 +65,25 @@ func deadlinesMet(c *cluster) (met int) {
 		c.finish(next)
 	}
 	return met
+}
+
+func TestRunTimesAreLearnedFromPodsThatEnd(t *testing.T) {
+	c := newCluster(t)
+	r := c.startActive(eager)
+	c.addNodes(fixture.Node("n", v100, 100))
+	names := c.submitMany(100, "brief")
+	c.await("the pods to bind", func() bool { return len(c.where(bound)) == len(names) })
+	r.awaitRounds()
+	c.finish(names...)
+	c.await("the pods to end", func() bool { return r.metric("roost_jobs_running") == 0 })
+	c.submit("next")
+	c.await("the next to start", func() bool { return strings.Contains(r.get("/v1/jobs/team/next"), `"status":"running"`) })
+	if report := r.get("/v1/jobs/team/next"); !regexp.MustCompile(`runs for about \d+ s .* an estimate`).MatchString(report) {
+		t.Errorf("after 100 pods that took seconds, the next is %s", report)
+	}
+	if trace := r.get("/v1/trace"); strings.Count(trace, "completed") != len(names) || strings.Contains(trace, "team/next") {
+		t.Errorf("the trace should have the pods that ended, and no other:\n%s", trace)
+	}
 }
 
 func TestAPairSharesTheChosenGPUThroughDRA(t *testing.T) {

@@ -14,7 +14,12 @@ replicas: 1
 
 policy: agent
 maxWait: 24h
-# The run time expected of a pod that gives neither steps nor a duration.
+# The most of the cluster that jobs started by the guard may hold, up to 1. Left empty, the server's default.
+guardShare: ""
+# Divide the GPUs equally among the namespaces that want them. For weights and quotas,
+# put a table in filesConfigMap and add --accounts=/etc/roost/files/accounts.csv to extraArgs.
+fairShare: false
+# The first guess at the run time of a pod that gives neither steps nor a duration.
 defaultDuration: 1h
 # More flags for `roost serve`, such as --profile=/etc/roost/files/profile.yaml.
 extraArgs: []

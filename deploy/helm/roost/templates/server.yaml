@@ -51,6 +51,12 @@ spec:
             - --data=/var/lib/roost
             - --policy={{ .Values.policy }}
             - --max-wait={{ .Values.maxWait }}
+            {{- with .Values.guardShare }}
+            - --guard-share={{ . }}
+            {{- end }}
+            {{- if .Values.fairShare }}
+            - --fair-share
+            {{- end }}
             - --default-duration={{ .Values.defaultDuration }}
             {{- if $active }}
             - --lease={{ .Release.Namespace }}/{{ .Release.Name }}

@@ -33,7 +33,7 @@ func drawJobs(seed uint64) (jobs []env.Job) {
 	for i := range 40 {
 		submit += float64(1 + random.IntN(300))
 		job := env.Job{
-			Name: fmt.Sprint("team/j", i), Submit: submit, Duration: float64(300 + random.IntN(3000)), Exclusive: true,
+			Name: fmt.Sprint("team/j", i), Account: "team", Submit: submit, Duration: float64(300 + random.IntN(3000)), Exclusive: true,
 			Model: []string{"ResNet-18", "BERT", "A2C"}[random.IntN(3)], Priority: pick(0, 0, 0, 10, 1000), PodGPUs: pick(1, 1, 1, 2, 4),
 			Resources: map[string]float64{"cpu": float64(pick(1, 3, 6, 12)), "memory": float64(pick(4, 8, 40) << 30)},
 		}
@@ -78,6 +78,7 @@ type obedient struct {
 	view    *plan.View
 	starts  map[string]string // by job
 	sources map[string]int    // of starts
+	latest  api.Decision      // of the starts
 	short   bool              // some job has waited for CPU or memory
 }
 
@@ -112,9 +113,20 @@ func (o *obedient) Apply(_ context.Context, decisions []api.Decision) error {
 		if v.Action == api.Start {
 			o.starts[v.Job.Name] = start(o.now, gpus)
 			o.sources[v.Source]++
+			o.latest = v.Decision
 		}
 	}
 	return nil
+}
+
+// obey returns a loop, and the cluster to run it on.
+func obey(t *testing.T, w *world, policy string) (*round.Loop, *obedient) {
+	c := must(core.New(core.Config{
+		Policy: policy, Agent: agent.DefaultOptions(), Profile: w.Profile, Rules: w.rules,
+		ReportTTL: time.Minute, LogSize: journal.MinSize, Log: slog.New(slog.DiscardHandler),
+	}))
+	t.Cleanup(func() { c.Close() })
+	return round.New(c, false), &obedient{world: w, starts: map[string]string{}, sources: map[string]int{}}
 }
 
 func start(now float64, gpus []string) string {
@@ -150,12 +162,7 @@ func sameStarts(t *testing.T, policy string, jobs []env.Job) {
 	for _, row := range schedule {
 		ends[row.Job.Name] = row.End
 	}
-	c := must(core.New(core.Config{
-		Policy: policy, Agent: agent.DefaultOptions(), Profile: w.Profile, Rules: w.rules,
-		ReportTTL: time.Minute, LogSize: journal.MinSize, Log: slog.New(slog.DiscardHandler),
-	}))
-	defer c.Close()
-	loop, kube := round.New(c, false), &obedient{world: w, starts: map[string]string{}, sources: map[string]int{}}
+	loop, kube := obey(t, w, policy)
 	for _, kube.now = range slices.Compact(slices.Sorted(slices.Values(instants))) {
 		for ; len(jobs) > 0 && jobs[0].Submit <= kube.now; jobs = jobs[1:] {
 			w.pods = append(w.pods, podsOf(&jobs[0])...)
@@ -172,5 +179,36 @@ func sameStarts(t *testing.T, policy string, jobs []env.Job) {
 	}
 	if kube.sources[env.SourceGuard] == 0 || !kube.short {
 		t.Errorf("the workload is too easy: starts by source are %v, and a wait for resources is %v", kube.sources, kube.short)
+	}
+}
+
+func TestPodsAreExpectedToTakeAsLongAsLikeOnesDid(t *testing.T) {
+	w := newWorld(v100("m", 1))
+	w.UsualDuration = 3 * time.Hour
+	loop, kube := obey(t, w, "packer")
+	kube.now = workload.Seconds(epoch)
+	// run has so many pods of an owner take 5 s each, and returns what was expected of the last.
+	run := func(pods int, owner, settings string) float64 {
+		for range pods {
+			pod := fixture.Pod(fmt.Sprint("p", len(kube.starts), " deadline=100000s", settings, gated))
+			pod.CreationTimestamp, pod.OwnerReferences = metav1.NewTime(at(kube.now)), []metav1.OwnerReference{{Name: owner, Controller: new(true)}}
+			w.pods = []*corev1.Pod{pod}
+			for _, seconds := range []float64{2, 3} {
+				if err := loop.Round(t.Context(), kube); err != nil {
+					t.Fatal(err)
+				}
+				kube.now += seconds
+			}
+		}
+		return 100000 - *kube.latest.Slack
+	}
+	if first := run(1, "sweep", ""); math.Abs(math.Log2(first/w.UsualDuration.Seconds())) > 1 {
+		t.Errorf("the first pod is expected to take %v s", first)
+	}
+	if next := run(100, "sweep", ""); next > 20 {
+		t.Errorf("after 100 pods of 5 s, the next is expected to take %v s", next)
+	}
+	if first, later := run(1, "train", " duration=1h"), run(30, "train", " duration=1h"); first != 3600 || later > 360 {
+		t.Errorf("a claim of an hour counts as %v s at first, and as %v s after 30 that were false", first, later)
 	}
 }

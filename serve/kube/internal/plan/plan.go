@@ -20,7 +20,7 @@ import (
 // them only refines its descriptions: a new one never books a GPU twice.
 type Planner struct {
 	Profile *profile.Profile
-	// UsualDuration is the run time expected of a job that does not give its work.
+	// UsualDuration is the first guess at the run time of a job that does not give its work.
 	UsualDuration time.Duration
 	// Shadow says that Roost places no pod, so that every one counts as a job.
 	Shadow bool

@@ -23,7 +23,7 @@ func (b *books) describeRunning(pods []*workload.Pod) {
 			submits[job.Name] = job.Submit
 		}
 		_, placed := workload.PlacementOf(group[0].Pod)
-		if placed || job.Stated || b.Shadow {
+		if placed || !job.WorkUnknown || b.Shadow {
 			if running, nodes := b.asRunning(job); b.accepts(running, nodes) {
 				b.addRunning(running, job.Pods)
 				continue
@@ -55,9 +55,10 @@ func (b *books) asRunning(job *workload.Job) (running env.RunningJob, nodes []en
 	if len(running.On) != job.GPUs {
 		running.GPUs, running.PodGPUs = len(running.On), 0
 	}
-	// Stated for its own type, its work is the same on its nodes alone as in the cluster.
-	running.Duration = b.drained.RunTime(running.Job, nodes[0].Type)
-	running.Steps, running.MeasuredOn = 0, nodes[0].Type
+	if !job.WorkUnknown { // stated for its own type, its work is the same on its nodes alone as in the cluster
+		running.Duration = b.drained.RunTime(running.Job, nodes[0].Type)
+		running.Steps, running.MeasuredOn = 0, nodes[0].Type
+	}
 	return running, nodes
 }
 

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/profile"
@@ -39,8 +41,6 @@ type Job struct {
 	Pods []*Pod
 	// Groups holds each pod once. A group is one of the job's pods to env, so it goes to one node.
 	Groups [][]*Pod
-	// Stated is set where the pods give their work, and Duration is not the default.
-	Stated bool
 	// Faults are the annotations that were ignored, each with its cause.
 	Faults []error
 }
@@ -89,13 +89,19 @@ func ByJob(pods []*Pod) (groups [][]*Pod) {
 }
 
 // NewJob describes pods as one job. Each annotation is taken from the first pod
-// that has it. Pods that give no work are expected to run for the usual time.
+// that has it. The run time of pods that give no work is learned, with the usual time as a first guess.
 func NewJob(pods []*Pod, speeds *profile.Profile, usual time.Duration) *Job {
 	job := &Job{Pods: pods, Job: env.Job{Name: pods[0].JobName(), Submit: Seconds(pods[0].CreationTimestamp.Time)}}
 	if priority := pods[0].Spec.Priority; priority != nil {
 		job.Priority = int(*priority)
 	}
-	job.Exclusive = len(pods) > 1
+	if limit := pods[0].Spec.ActiveDeadlineSeconds; limit != nil {
+		job.Limit = float64(*limit)
+	}
+	if owner := metav1.GetControllerOfNoCopy(pods[0]); owner != nil {
+		job.Title = owner.Name[:min(len(owner.Name), validation.DNS1123SubdomainMaxLength)] // a reference may name anything
+	}
+	job.Account, job.Exclusive = pods[0].Namespace, len(pods) > 1
 	annotations := map[string]string{}
 	for _, pod := range slices.Backward(pods) {
 		job.Memory = max(job.Memory, pod.Part)
@@ -174,9 +180,8 @@ func (j *Job) chooseWork(speeds *profile.Profile, usual time.Duration) {
 		fault(keyMeasuredOn, fmt.Sprintf("%.40q must be a GPU type that the profile knows, beside a %s", j.MeasuredOn, keyDuration))
 		j.MeasuredOn = ""
 	}
-	j.Stated = j.Steps > 0 || j.Duration > 0
-	if !j.Stated {
-		j.Duration = usual.Seconds()
+	if j.Steps == 0 && j.Duration == 0 {
+		j.Duration, j.WorkUnknown = usual.Seconds(), true
 	}
 }
 

@@ -26,19 +26,29 @@ func job(settings string) *workload.Job {
 
 func TestAnnotationsDescribeTheJob(t *testing.T) {
 	for settings, want := range map[string]env.Job{
-		"":                                       {Duration: 3600},
+		"":                                       {WorkUnknown: true, Duration: 3600},
 		"model=BERT steps=2e4 weight=2.5":        {Model: "BERT", Steps: 20000, Weight: 2.5},
 		"duration=1h30m deadline=2h":             {Duration: 5400, Deadline: 8200},
 		"duration=90 measured-on=V100":           {Duration: 90, MeasuredOn: "V100"},
-		"deadline=1970-01-01T03:00:00+01:00":     {Duration: 3600, Deadline: 7200},
-		"gpu-memory=12Gi":                        {Duration: 3600, Memory: 12288},
-		"gpu-memory=9000 example.com/steps=many": {Duration: 3600, Memory: 9000},
+		"deadline=1970-01-01T03:00:00+01:00":     {WorkUnknown: true, Duration: 3600, Deadline: 7200},
+		"gpu-memory=12Gi":                        {WorkUnknown: true, Duration: 3600, Memory: 12288},
+		"gpu-memory=9000 example.com/steps=many": {WorkUnknown: true, Duration: 3600, Memory: 9000},
 	} {
 		want.Name, want.Submit, want.GPUs, want.PodGPUs, want.Exclusive = "team/a", 1000, 1, 1, true
-		want.Resources = map[string]float64{"pods": 1}
+		want.Account, want.Resources = "team", map[string]float64{"pods": 1}
 		if got := job(settings); !reflect.DeepEqual(got.Job, want) || len(got.Faults) > 0 {
 			t.Errorf("%q gives %+v and %v", settings, got.Job, got.Faults)
 		}
+	}
+}
+
+func TestAPodGivesItsOwnerAndItsLimit(t *testing.T) {
+	pod := fixture.Pod("sweep-7-x2k9 in=vision")
+	pod.Spec.ActiveDeadlineSeconds = new(int64(7200))
+	pod.OwnerReferences = []metav1.OwnerReference{{Name: "other"}, {Name: "sweep-7", Controller: new(true)}}
+	got := workload.NewJob([]*workload.Pod{workload.Read(pod, nil)}, profile.Builtin(), time.Hour)
+	if got.Account != "vision" || got.Title != "sweep-7" || got.Limit != 7200 {
+		t.Errorf("the job is %+v", got.Job)
 	}
 }
 
