@@ -72,7 +72,7 @@ func (d decideRoute) post(ctx context.Context, request *api.Request) (*api.Answe
 	}
 	var answer api.Answer
 	for tries := 0; ; tries++ {
-		if err := d.postOnce(ctx, body, &answer); !errors.Is(err, errBusy) || tries == busyRetries {
+		if err := d.postOnce(ctx, request.Simulation, body, &answer); !errors.Is(err, errBusy) || tries == busyRetries {
 			return &answer, err
 		}
 		select {
@@ -82,12 +82,13 @@ func (d decideRoute) post(ctx context.Context, request *api.Request) (*api.Answe
 	}
 }
 
-func (d decideRoute) postOnce(ctx context.Context, body []byte, answer *api.Answer) error {
+func (d decideRoute) postOnce(ctx context.Context, simulation string, body []byte, answer *api.Answer) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.url, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
 	request.Header.Set("Content-Type", jsonText)
+	request.Header.Set(api.SimulationHeader, simulation)
 	if d.token != "" {
 		request.Header.Set("Authorization", "Bearer "+d.token)
 	}

@@ -1,8 +1,12 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -94,6 +98,77 @@ func TestReplayFollowsTheServersGuard(t *testing.T) {
 	sameSchedule(t, s, generated(80, func(_ []env.Job, o *env.Options) { o.MaxWait = 3600 }), generated(80, nil))
 	if _, metrics := s.call("GET /metrics", ""); strings.Contains(metrics, `{action="start",source="guard"} 0`) {
 		t.Error("the guard started nothing")
+	}
+}
+
+// drawnLog is like a site's: whole seconds, so that many events fall together, and
+// users who submit bursts of like jobs with limits.
+func drawnLog(jobs int, options env.Options) *env.Gym {
+	random, submit := rand.New(rand.NewPCG(1, 0)), 0.0
+	var log []env.Job
+	for len(log) < jobs {
+		user := random.IntN(6)
+		job := env.Job{
+			User: fmt.Sprint("u", user), Account: fmt.Sprint("a", user%3), GPUs: 1 << max(random.IntN(6)-2, 0),
+			Limit: []float64{0, 1800, 7200, 7200}[random.IntN(4)], Priority: random.IntN(8) / 7,
+		}
+		submit += float64(60 * random.IntN(20))
+		for i := range 1 << random.IntN(4) {
+			job.Name, job.Title, job.Submit = fmt.Sprint("j", len(log)), fmt.Sprint("sweep-", i), submit+float64(i/3)
+			job.Duration = min(float64(60*(1+random.IntN(5+15*user))), cmp.Or(job.Limit, math.Inf(1)))
+			log = append(log, job)
+		}
+	}
+	return must(env.NewGym(must(env.NewCluster(must(env.ParseCluster("v100=2x8")), nil)), log, options))
+}
+
+func TestReplayWithHiddenRunTimesGivesTheSameSchedule(t *testing.T) {
+	const jobs = 70
+	guarded := env.Rules{JCTWeight: env.DefaultJCTWeight, MaxWait: 1800}
+	shared := guarded
+	shared.FairShare = &env.FairShare{Weights: map[string]float64{"a0": 2}, Quotas: map[string]int{"a1": 8}}
+	log := func(o env.Options) *env.Gym { return drawnLog(jobs, o) }
+	for name, c := range map[string]struct {
+		rules env.Rules
+		gym   func(env.Options) *env.Gym
+	}{
+		"pairs": {guarded, func(o env.Options) *env.Gym { return generated(jobs, func(_ []env.Job, own *env.Options) { *own = o }) }},
+		"run_times": {guarded, func(o env.Options) *env.Gym {
+			cluster, drawn, err := trace.Scenario("plan", 1)
+			return must(env.NewGym(must(cluster, err), drawn[:jobs], o))
+		}},
+		"a log":                 {env.DefaultOptions().Rules, log},
+		"a log with the guard":  {guarded, log},
+		"a log with fair share": {shared, log},
+	} {
+		for _, policy := range []string{"packer", "sjf", "agent"} {
+			t.Run(name+"/"+policy, func(t *testing.T) {
+				t.Parallel()
+				s := start(t, func(config *Config) { config.Policy, config.Rules = policy, c.rules })
+				gym := c.gym(env.Options{Rules: c.rules, HiddenRunTimes: true})
+				sameSchedule(t, s, gym, gym)
+			})
+		}
+	}
+}
+
+// The server checks the claims of jobs that have an owner, and must find what the gym does.
+func TestReplayWithClaimsGivesTheSameSchedule(t *testing.T) {
+	s := start(t, func(c *Config) { c.Rules.MaxWait = 1800 })
+	for _, estimateError := range []float64{0, 0.5} {
+		gym := drawnLog(70, env.Options{Rules: s.config.Rules, EstimateError: estimateError})
+		sameSchedule(t, s, gym, gym)
+	}
+}
+
+func TestReplaysAtOnceLearnApart(t *testing.T) {
+	s := start(t, nil)
+	for jobs := 40; jobs <= 50; jobs += 10 {
+		t.Run(fmt.Sprint(jobs), func(t *testing.T) {
+			t.Parallel()
+			gym := drawnLog(jobs, env.Options{Rules: s.config.Rules, HiddenRunTimes: true})
+			sameSchedule(t, s, gym, gym)
+		})
 	}
 }
 

@@ -79,6 +79,11 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
+	request.Simulation = r.Header.Get(api.SimulationHeader)
+	if len(request.Simulation) > api.MaxName {
+		refuse(w, http.StatusBadRequest, fmt.Errorf("%s: it passes the limit of %d bytes", api.SimulationHeader, api.MaxName))
+		return
+	}
 	limit := s.config.TimeLimit
 	if request.TimeLimit != nil {
 		limit = time.Duration(math.Ceil(*request.TimeLimit * float64(time.Second)))
@@ -101,7 +106,10 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) record(request *api.Request, answer *api.Answer) error {
-	return s.core.Record(core.Round{Snapshot: request.Snapshot, Decisions: slices.Concat(answer.Decisions, answer.Reslices), State: answer.State})
+	return s.core.Record(core.Round{
+		Snapshot: request.Snapshot, Simulation: request.Simulation,
+		Decisions: slices.Concat(answer.Decisions, answer.Reslices), State: answer.State,
+	})
 }
 
 func (s *Server) report(w http.ResponseWriter, r *http.Request) {

@@ -161,10 +161,15 @@ func TestBadRequestsNameTheField(t *testing.T) {
 		snapshot("1", "", `null`):                                                         "pending[0].job: the name",
 		snapshot("1", strings.Replace(old, "n:0", "n:2", 1), ""):                          "running[0].on: ",
 		snapshot("1", "", `{"job":"`+strings.Repeat("x", 2000)+`"}`):                      "pending[0].job: the name must have 1 to 1024",
+		snapshot("1", "", `{"job":"x","user":"`+strings.Repeat("x", 2000)+`"}`):           "pending[0].user: it passes the limit of 1024",
+		snapshot("1", `{"job":"x","name":"`+strings.Repeat("x", 2000)+`"}`, ""):           "running[0].name: it passes the limit of 1024",
+		snapshot("1", "", `{"job":"x","gpus":1,"limit":-5}`):                              "pending[0].limit: -5",
+		snapshot("1", "", `{"job":"x","gpus":1,"restart":"soon"}`):                        "pending[0]",
 		snapshot("1", "", strings.Repeat("{},", 100_000)+"{}"):                            "pending: the list passes the limit",
 	} {
 		s.expect(400, `{"error":"`+want, "POST /v1/decide", body)
 	}
+	s.expect(400, "Roost-Simulation: it passes", "POST /v1/decide", snapshot("1", "", ""), api.SimulationHeader, strings.Repeat("x", 2000))
 	s.expect(405, `"method: use POST`, "GET /v1/decide", "")
 	s.expect(404, `"path: `, "GET /v1/nothing", "")
 	s.expect(400, `"after: `, "GET /v1/stream?after=-1", "")

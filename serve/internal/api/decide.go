@@ -10,9 +10,12 @@ type Request struct {
 	// TimeLimit replaces the server's time limit. Zero means none.
 	TimeLimit *float64 `json:"time_limit,omitempty"`
 	// Simulation names the simulated run that the snapshot is of, if it is. Run times
-	// are then learned from that run alone, and not kept.
-	Simulation string `json:"simulation,omitempty"`
+	// are then learned from that run alone, and not kept. It travels in [SimulationHeader].
+	Simulation string `json:"-"`
 }
+
+// SimulationHeader is no field of the body, which a server that lacks it would refuse.
+const SimulationHeader = "Roost-Simulation"
 
 // An Answer holds the decisions of one instant.
 type Answer struct {
@@ -39,7 +42,8 @@ const (
 // The causes of a wait.
 const (
 	NoRoom   = "no_room"  // no GPUs that the job may use can take it now
-	Reserved = "reserved" // the starvation guard is draining nodes for the job
+	Reserved = "reserved" // the starvation guard has reserved nodes for the job
+	Quota    = "quota"    // the job would take its account past its quota
 	Held     = "held"     // it could start, and the policy chose to wait
 	Queued   = "queued"   // it could start, but other jobs were weighed first
 	Blocked  = "blocked"  // the cluster's manager forbids the start

@@ -71,7 +71,7 @@ type Job struct {
 	Submit   float64  `json:"submit"`
 	Deadline float64  `json:"deadline,omitempty"`
 	On       []string `json:"on,omitempty"`
-	// Start is when it was started or first seen running.
+	// Start is when it was started; or, if no snapshot says, first seen running.
 	Start *float64 `json:"start,omitempty"`
 	// End is expected while it runs, and a fact once it has left.
 	End float64 `json:"end,omitempty"`
@@ -89,7 +89,8 @@ type JobReport struct {
 	// Decision is the latest about the job, made at DecidedAt.
 	Decision  *Decision `json:"decision,omitempty"`
 	DecidedAt float64   `json:"decided_at"`
-	// Request is the job as it was first seen.
+	// Request is the job as it was first seen. One that gave no work gets its real
+	// start and run time when it leaves.
 	Request env.Job `json:"request"`
 }
 

@@ -43,8 +43,6 @@ func ReadRequest(body io.Reader) (*Request, error) {
 			return readValue(d, key, &now)
 		case "time_limit":
 			return readValue(d, key, &r.TimeLimit)
-		case "simulation":
-			return readValue(d, key, &r.Simulation)
 		case "history":
 			return readValue(d, key, &r.History)
 		case "nodes":
@@ -102,7 +100,7 @@ func CheckLimits(s *env.Snapshot) error {
 		if pinned > maxPinned {
 			return fmt.Errorf("%s[%d].nodes: jobs that name their nodes, times nodes, pass the limit of %d", list, i, maxPinned)
 		}
-		if err := cmp.Or(checkResources(job.Resources), checkSeparators(job)); err != nil {
+		if err := cmp.Or(checkText(job), checkResources(job.Resources), checkSeparators(job)); err != nil {
 			return fmt.Errorf("%s[%d].%w", list, i, err)
 		}
 		return nil
@@ -115,6 +113,16 @@ func CheckLimits(s *env.Snapshot) error {
 	for i := range s.Pending {
 		if err := check("pending", i, &s.Pending[i]); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkText bounds the text that is stored with what is learned of a job.
+func checkText(job *env.Job) error {
+	for _, f := range [...]struct{ name, text string }{{"user", job.User}, {"account", job.Account}, {"name", job.Title}, {"outcome", job.Outcome}} {
+		if len(f.text) > MaxName {
+			return fmt.Errorf("%s: it passes the limit of %d bytes", f.name, MaxName)
 		}
 	}
 	return nil

@@ -162,6 +162,7 @@ func FuzzRequest(f *testing.F) {
 	f.Add(cluster + `"running":[{"job":"a","gpus":1,"duration":0,"sliced":true,"share":2,"used":5,"on":["m:0"]}],"pending":[{"job":"b","gpus":1,"fraction":0.5,"run_times":{"t4":5}}]}`)
 	f.Add(cluster + `"pending":[{"job":"b","model":"x","gpus":4,"min_gpus":2,"max_gpus":6,"pod_gpus":2,"mixed":true,"steps":1,"gradient_mb":9,"sync":"ps","nodes":["n","m"]}],"time_limit":1}`)
 	f.Add(cluster + `"pending":[{"job":"b","gpus":1,"duration":1e-9,"submit":-1e12}],"history":{"jobs":1,"typical":{"ideal":0},"worth":{"t4":0}}}`)
+	f.Add(cluster + `"running":[{"job":"a","gpus":1,"user":"u","start":-1e12,"on":["n:0"]}],"pending":[{"job":"b","gpus":2,"account":"x","name":"s-1","limit":60,"restart":"never"}]}`)
 	f.Add(`{"gpus":[{"index":0,"memory_used":1200,"utilisation":0.4,"healthy":true}]}`)
 	c := open(f, "")
 	f.Fuzz(func(t *testing.T, body string) {

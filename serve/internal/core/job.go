@@ -12,13 +12,23 @@ import (
 // A job is one entry of the view. The log stores its report.
 type job struct {
 	api.JobReport
+	// StartKnown is false if Start is only when it was first seen running.
+	StartKnown bool `json:"start_known,omitempty"`
+
 	round   uint64 // the latest that had it
 	changed bool   // since it was last published
 }
 
+// requestOf leaves out what a trace may say only beside a real run time.
+func requestOf(spec *env.Job) env.Job {
+	request := *spec
+	request.Start, request.Outcome = nil, ""
+	return request
+}
+
 func newJob(spec *env.Job) *job {
 	row := api.Job{Job: spec.Name, Status: api.Waiting, Model: spec.Model, GPUs: spec.GPUs, Submit: spec.Submit, Deadline: spec.Deadline}
-	return &job{JobReport: api.JobReport{Job: row, Request: *spec}, changed: true}
+	return &job{JobReport: api.JobReport{Job: row, Request: requestOf(spec)}, changed: true}
 }
 
 // place puts the job on GPUs, or with none in the queue.
@@ -27,7 +37,7 @@ func (j *job) place(on []string, now float64) {
 	case slices.Equal(j.On, on):
 		return
 	case len(on) == 0:
-		j.Status, j.Start, j.End = api.Waiting, nil, 0
+		j.Status, j.Start, j.StartKnown, j.End = api.Waiting, nil, false, 0
 	case j.Status == api.Waiting:
 		j.Status, j.Start = api.Running, new(now)
 		j.Cause, j.Reason = "", ""
@@ -35,11 +45,32 @@ func (j *job) place(on []string, now float64) {
 	j.On, j.changed = on, true
 }
 
+// wait notes that a snapshot has the job waiting.
+func (j *job) wait(spec *env.Job, now float64) {
+	if j.GPUs != spec.GPUs { // its owner has resized it
+		j.GPUs, j.Request, j.changed = spec.GPUs, requestOf(spec), true
+	}
+	j.place(nil, now)
+}
+
+// run notes that a snapshot has the job running.
+func (j *job) run(r *env.RunningJob, now float64) {
+	waited := j.Status == api.Waiting
+	j.place(r.On, now)
+	switch {
+	case r.Start != nil && j.Start != nil && (!j.StartKnown || *j.Start != min(*r.Start, now)):
+		j.Start, j.StartKnown, j.changed = new(min(*r.Start, now)), true, true
+	case waited && r.Elapsed > 0:
+		j.Start, j.StartKnown = new(now-r.Elapsed), true
+	}
+}
+
 // take makes a decision the job's latest, and reports whether it is news.
 func (j *job) take(d *api.Decision, now float64) (news bool) {
 	news = j.Decision == nil || !repeats(j.Decision, d)
 	if d.Action == api.Start && !d.Shadow {
 		j.place(d.On, now)
+		j.StartKnown = true
 	}
 	j.Decision, j.DecidedAt, j.Cause, j.Reason = d, now, d.Cause, d.Reason
 	j.changed = j.changed || news

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -11,13 +12,21 @@ import (
 // learnedPrefix begins the keys of the stored values that hold learned run times.
 const learnedPrefix = "learned/"
 
-// learning is what a server knows beyond its snapshots. A simulation learns apart
-// from the real cluster, from nothing, and only the latest one is kept.
+// maxSimulations is how many may run at once before the one that has been quiet longest
+// is forgotten. An evaluation runs one on each core, and each takes up to 2 MB.
+const maxSimulations = 64
+
+// learning is what a server knows beyond its snapshots. Each simulation learns apart
+// from the real cluster, from nothing, and is never saved.
 type learning struct {
-	mu         sync.Mutex
-	real       *env.Learner
-	simulated  *env.Learner
-	simulation string
+	mu          sync.Mutex
+	real        *env.Learner
+	simulations []simulation // the latest to be heard from is last
+}
+
+type simulation struct {
+	name    string
+	learner *env.Learner
 }
 
 func (l *learning) load(c *Core) error {
@@ -38,12 +47,19 @@ func (l *learning) of(r *Round) *env.Learner {
 	if r.Simulation == "" {
 		return l.real
 	}
-	if r.Simulation != l.simulation {
-		l.simulation = r.Simulation
-		l.simulated, _ = env.NewLearner(nil) // only what was saved can be at fault
+	s := simulation{name: r.Simulation}
+	if i := slices.IndexFunc(l.simulations, func(other simulation) bool { return other.name == s.name }); i >= 0 {
+		s = l.simulations[i]
+		l.simulations = slices.Delete(l.simulations, i, i+1)
+	} else {
+		s.learner, _ = env.NewLearner(nil) // only what was saved can be at fault
 	}
-	l.simulated.Changes() // never saved
-	return l.simulated
+	if len(l.simulations) == maxSimulations {
+		l.simulations = slices.Delete(l.simulations, 0, 1)
+	}
+	l.simulations = append(l.simulations, s)
+	s.learner.Changes() // so that they do not pile up
+	return s.learner
 }
 
 func (l *learning) restore(r *Round, config *Config) (*env.State, error) {

@@ -3,7 +3,6 @@ package core
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 
 	"github.com/roost/roost/env"
@@ -54,35 +53,6 @@ func (c *Core) Job(name string) (*api.JobReport, error) {
 	}
 	found.Job = found.row(now)
 	return &found.JobReport, nil
-}
-
-// Trace returns the jobs that the log holds, the latest of each name, in order
-// of submission.
-func (c *Core) Trace() ([]env.Job, error) {
-	byName := map[string]env.Job{}
-	c.mu.Lock()
-	for name, j := range c.view.jobs {
-		byName[name] = j.Request
-	}
-	written := c.journal.Append(journal.Batch{})
-	c.mu.Unlock()
-	err := cmp.Or(written(), c.journal.EachPast(func(stored []byte) error {
-		var past struct{ Request env.Job }
-		err := json.Unmarshal(stored, &past)
-		if _, live := byName[past.Request.Name]; !live {
-			byName[past.Request.Name] = past.Request
-		}
-		return err
-	}))
-	jobs := slices.SortedFunc(maps.Values(byName), func(a, b env.Job) int {
-		return cmp.Or(cmp.Compare(a.Submit, b.Submit), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
-	})
-	for i := range jobs {
-		if job := &jobs[i]; job.Steps == 0 && job.Duration == 0 && len(job.RunTimes) == 0 {
-			job.Duration, job.Gradients = 1, 0 // first seen with no work left
-		}
-	}
-	return jobs, err
 }
 
 // Missing returns the jobs that waited or ran in the last round, and that the snapshot lacks.

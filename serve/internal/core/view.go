@@ -17,11 +17,15 @@ type view struct {
 	nodes []api.Node
 	jobs  map[string]*job // those that wait or run
 	round uint64
+	// switched says that the round does not follow on from the last, as when a
+	// replay begins. The jobs that it lacks did not end.
+	switched bool
 }
 
 type summary struct {
-	Now    float64    `json:"now"`
-	Totals api.Totals `json:"totals"`
+	Now        float64    `json:"now"`
+	Totals     api.Totals `json:"totals"`
+	Simulation string     `json:"simulation,omitempty"`
 }
 
 // The keys of the table [journal.Cluster].
@@ -51,16 +55,20 @@ func (v *view) load(log *journal.Journal) error {
 // their GPUs, so a client that follows the events never sees a GPU overbooked.
 func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 	before, s := v.Totals, &r.Snapshot
-	rewound := s.Now < v.Now // a new replay, say: the old jobs did not end
-	v.Now, v.round = s.Now, v.round+1
+	v.switched = s.Now < v.Now || r.Simulation != v.Simulation
+	v.Now, v.Simulation, v.round = s.Now, r.Simulation, v.round+1
 	v.updateNodes(e, nodes)
 
 	present := make([]*job, 0, len(s.Running)+len(s.Pending))
 	for i := range s.Running {
-		present = append(present, v.see(e, &s.Running[i].Job, s.Running[i].On, rewound))
+		j := v.see(e, &s.Running[i].Job)
+		j.run(&s.Running[i], v.Now)
+		present = append(present, j)
 	}
 	for i := range s.Pending {
-		present = append(present, v.see(e, &s.Pending[i], nil, rewound))
+		j := v.see(e, &s.Pending[i])
+		j.wait(&s.Pending[i], v.Now)
+		present = append(present, j)
 	}
 	var gone []string
 	for name, j := range v.jobs {
@@ -72,7 +80,7 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 	for _, name := range gone {
 		how, told := r.Departures[name]
 		if !told {
-			how = Departure{At: v.Now, Withdrawn: rewound || v.jobs[name].Status == api.Waiting}
+			how = v.untold(v.jobs[name])
 		}
 		v.leave(e, v.jobs[name], how)
 	}
@@ -136,11 +144,16 @@ func sameNode(a, b api.Node) bool {
 		slices.Equal(a.Unavailable, b.Unavailable) && maps.Equal(a.Problems, b.Problems)
 }
 
-// see notes a job of the snapshot, which runs if it has GPUs.
-func (v *view) see(e *edit, spec *env.Job, on []string, rewound bool) *job {
+// untold is how a job is taken to have left, where the round does not say.
+func (v *view) untold(j *job) Departure {
+	return Departure{At: v.Now, Withdrawn: v.switched || j.Status == api.Waiting}
+}
+
+// see notes a job of the snapshot.
+func (v *view) see(e *edit, spec *env.Job) *job {
 	j := v.jobs[spec.Name]
 	if j != nil && j.Submit != spec.Submit { // another job has taken the name
-		v.leave(e, j, Departure{At: v.Now, Withdrawn: rewound || j.Status == api.Waiting})
+		v.leave(e, j, v.untold(j))
 		j = nil
 	}
 	if j == nil {
@@ -151,10 +164,6 @@ func (v *view) see(e *edit, spec *env.Job, on []string, rewound bool) *job {
 	if j.Deadline != spec.Deadline {
 		j.Deadline, j.Request.Deadline, j.changed = spec.Deadline, spec.Deadline, true
 	}
-	if len(on) == 0 && j.GPUs != spec.GPUs { // its owner has resized it
-		j.GPUs, j.Request, j.changed = spec.GPUs, *spec, true
-	}
-	j.place(on, v.Now)
 	return j
 }
 
@@ -171,6 +180,8 @@ func (v *view) leave(e *edit, j *job, how Departure) {
 	}
 	if how.Job != nil {
 		j.Request = *how.Job
+	} else if !v.switched {
+		j.measure(v.nodes)
 	}
 	name := j.Job.Job
 	delete(v.jobs, name)

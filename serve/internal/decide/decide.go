@@ -49,7 +49,7 @@ func (p *Panic) Error() string { return fmt.Sprintf("the policy panicked (%.200v
 type move struct {
 	env.Decision
 	rated []api.Alternative // best first
-	waits []api.Decision    // of a pass, for the jobs whose turn it ends
+	waits []waiting         // of a pass, for the jobs whose turn it ends
 }
 
 // Decide asks the policy until it waits. If the policy passes the limit (zero
@@ -169,7 +169,7 @@ func decideAll(ctx context.Context, s *env.State, p env.Policy, made func(move))
 		m := move{Decision: decision, rated: alternatives(s, &decision)}
 		m.Scores = nil
 		if m.Kind == env.Pass {
-			m.waits = appendWaits(nil, s, &m)
+			m.waits = explainWaits(s, &m)
 		}
 		made(m)
 		if m.Kind == env.Wait {

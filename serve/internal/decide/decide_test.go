@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -38,8 +39,7 @@ func running(j env.Job, on ...string) env.RunningJob { return env.RunningJob{Job
 
 // state has one node, and a guard that steps in after half an hour.
 func state(gpus int, runs []env.RunningJob, pending ...env.Job) *env.State {
-	snapshot := env.Snapshot{Now: 3600, Nodes: []env.Node{{Name: "n", Type: "a100", GPUs: gpus}}, Running: runs, Pending: pending}
-	return must(env.Restore(snapshot, nil, env.Rules{JCTWeight: env.DefaultJCTWeight, MaxWait: 1800}))
+	return ruled(env.Rules{JCTWeight: env.DefaultJCTWeight, MaxWait: 1800}, gpus, runs, pending...)
 }
 
 func expect(t *testing.T, answer *api.Answer, want ...string) {
@@ -119,9 +119,81 @@ func TestTheGuardIsExplained(t *testing.T) {
 	long := job("b", 1)
 	long.Duration *= 2 // too long to backfill
 	expect(t, must(deciderOf(waits).Decide(t.Context(), state(2, []env.RunningJob{running(job("a", 1), "n:0")}, overdue, long), 0)),
-		"big wait guard 1 reserved: has waited 60 min, so the guard holds n for it, expected to have room within 10 min",
+		"big wait guard 1 reserved: has waited 60 min, so the guard holds n for it, expected to have room in 10 min",
 		"b wait forced 1 no_room: …the guard holds n for big; behind 1 older job")
 	expect(t, must(deciderOf(waits).Decide(t.Context(), state(2, nil, overdue), 0)), "big start guard 1 : …having waited 60 min")
+}
+
+// ruled has one node, at the time 3600.
+func ruled(rules env.Rules, gpus int, runs []env.RunningJob, pending ...env.Job) *env.State {
+	snapshot := env.Snapshot{Now: 3600, Nodes: []env.Node{{Name: "n", Type: "a100", GPUs: gpus}}, Running: runs, Pending: pending}
+	return must(env.Restore(snapshot, nil, rules))
+}
+
+func lone(name, account string, gpus int, submit, duration float64) env.Job {
+	return env.Job{Name: name, Account: account, GPUs: gpus, Submit: submit, Duration: duration, Exclusive: true}
+}
+
+func TestAReservationIsForWhenThereIsRoomNotForWhenTheNodeIsEmpty(t *testing.T) {
+	runs := []env.RunningJob{running(lone("a", "", 1, 0, 600), "n:0"), running(lone("b", "", 1, 0, 9000), "n:1")}
+	answer := must(deciderOf(waits).Decide(t.Context(), state(3, runs, lone("big", "", 2, 0, 600)), 0))
+	expect(t, answer, "big wait guard 1 reserved: …expected to have room in 10 min")
+	if at := answer.Decisions[0].RoomAt; at != 4200 {
+		t.Errorf("room is expected at %v", at)
+	}
+}
+
+func TestTheGuardsShareIsExplained(t *testing.T) {
+	s := ruled(env.Rules{MaxWait: 1800, GuardShare: 0.5}, 4, nil, lone("a", "", 2, 0, 600), lone("b", "", 4, 0, 600))
+	expect(t, must(deciderOf(waits).Decide(t.Context(), s, 0)),
+		"a start guard", "b wait forced 1 no_room: …it has waited 60 min, but the guard's share of the cluster has too little left")
+}
+
+func TestAQuotaIsExplained(t *testing.T) {
+	rules := env.Rules{MaxWait: 1800, FairShare: &env.FairShare{Quotas: map[string]int{"x": 2}}}
+	s := ruled(rules, 8, []env.RunningJob{running(lone("a", "x", 1, 0, 600), "n:0")}, lone("b", "x", 2, 0, 600), lone("c", "x", 4, 0, 600))
+	expect(t, must(deciderOf(waits).Decide(t.Context(), s, 0)),
+		`b wait forced 1 quota: needs 2 GPUs and its account's quota has too few GPUs left ("x" holds 1 of 2)`,
+		"c wait forced 1 quota: …so it cannot start unless that is raised")
+}
+
+func TestAStartSaysWhenItsRunTimeIsAnEstimate(t *testing.T) {
+	answer := must(deciderOf(packer.New().Decide).Decide(t.Context(), state(8, nil, lone("a", "x", 1, 3000, 0)), 0))
+	expect(t, answer, "a start…runs for about …its run time is an estimate from like jobs, likely between ")
+	answer = must(deciderOf(packer.New().Decide).Decide(t.Context(), state(8, nil, lone("a", "x", 1, 3000, 600)), 0))
+	if reason := answer.Decisions[0].Reason; reason != "runs for about 10 min on a free a100" {
+		t.Errorf("with a claim that is believed, the reason is %q", reason)
+	}
+}
+
+// big passes its turn. Then small takes their account to its share, so big has another.
+func TestAJobThatHasTwoTurnsGetsOneDecision(t *testing.T) {
+	big, small := lone("big", "x", 4, 1, 600), lone("small", "x", 2, 2, 600)
+	big.Priority = 1
+	s := ruled(env.Rules{FairShare: &env.FairShare{}}, 4, []env.RunningJob{running(lone("a", "y", 1, 0, 600), "n:0")}, big, small)
+	expect(t, must(deciderOf(packer.New().Decide).Decide(t.Context(), s, 0)), "small start", "big wait")
+}
+
+func TestEveryPendingJobGetsOneDecision(t *testing.T) {
+	rules := env.Rules{MaxWait: 1800, FairShare: &env.FairShare{Weights: map[string]float64{"x": 2}, Quotas: map[string]int{"y": 3}}}
+	for seed := range uint64(200) {
+		random, pending := rand.New(rand.NewPCG(seed, 0)), make([]env.Job, 10)
+		for i := range pending {
+			pending[i] = lone(fmt.Sprint(i), []string{"x", "y", "z"}[random.IntN(3)], 1<<random.IntN(4), float64(1000+250*i), float64(600*random.IntN(3)))
+			pending[i].Priority = random.IntN(3)
+		}
+		var started, waiting []string
+		for _, d := range must(deciderOf(packer.New().Decide).Decide(t.Context(), ruled(rules, 8, nil, pending...), 0)).Decisions {
+			if d.Action == api.Start {
+				started = append(started, d.Job)
+			} else {
+				waiting = append(waiting, d.Job)
+			}
+		}
+		if all := slices.Sorted(slices.Values(slices.Concat(started, waiting))); strings.Join(all, "") != "0123456789" || !slices.IsSorted(waiting) {
+			t.Fatalf("seed %d: %v start and %v wait", seed, started, waiting)
+		}
+	}
 }
 
 func TestSharingAndWaitingAreExplained(t *testing.T) {

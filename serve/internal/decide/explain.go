@@ -2,6 +2,7 @@ package decide
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -18,21 +19,31 @@ func explain(s *env.State, moves []move) *api.Answer {
 	wait := &moves[len(moves)-1]
 	answer := &api.Answer{State: s, History: new(*s.History()), Wake: wait.Until, Decisions: make([]api.Decision, 0, len(moves)+len(s.Pending()))}
 	resliced := map[*env.Request]int{}
-	var waits []api.Decision
+	// A job whose account passes its share or its quota gets a second turn, which has the last word.
+	waits := map[int]api.Decision{}
+	note := func(turn []waiting) {
+		for _, w := range turn {
+			waits[w.id] = w.Decision
+		}
+	}
 	for i := range moves[:len(moves)-1] {
 		m := &moves[i]
 		switch at, again := resliced[m.Job]; {
 		case m.Kind == env.Pass:
-			waits = append(waits, m.waits...)
+			note(m.waits)
 		case again:
 			answer.Reslices[at] = explainMove(s, m)
 		case m.Kind == env.Reslice:
 			resliced[m.Job], answer.Reslices = len(answer.Reslices), append(answer.Reslices, explainMove(s, m))
 		default:
+			delete(waits, m.Job.ID)
 			answer.Decisions = append(answer.Decisions, explainMove(s, m))
 		}
 	}
-	answer.Decisions = appendWaits(append(answer.Decisions, waits...), s, wait)
+	note(explainWaits(s, wait))
+	for _, id := range slices.Sorted(maps.Keys(waits)) {
+		answer.Decisions = append(answer.Decisions, waits[id])
+	}
 	return answer
 }
 
@@ -69,11 +80,24 @@ func explainMove(s *env.State, m *move) api.Decision {
 	case r.Late(s.Now() + r.Ideal):
 		d.Reason += "; no GPU could still meet it"
 	}
+	if m.Kind == env.Start && r.Estimated() {
+		d.Reason += "; " + estimate(r, own.End-s.Now())
+	}
 	if r.Steps > 0 && !s.Cluster().Profile().Knows(r.Model) {
 		d.Reason += "; the profile lacks its model, so its speed is a guess"
 	}
 	d.Reason = withNote(d.Reason, m.Note)
 	return d
+}
+
+// estimate says how far to trust the run time of a job that starts.
+func estimate(r *env.Request, runTime float64) string {
+	low, high := r.Spread()
+	text := "its run time is an estimate from like jobs"
+	if shortest, longest := human.Duration(low*runTime), human.Duration(high*runTime); shortest != longest {
+		return text + ", likely between " + shortest + " and " + longest
+	}
+	return text + ", which agree on it"
 }
 
 // place describes a running job's GPUs, as in "a free v100".
@@ -103,99 +127,6 @@ func place(s *env.State, run *env.Run, partners []string) string {
 		}
 	}
 	return text
-}
-
-// appendWaits words the wait for each job whose turn it is.
-func appendWaits(decisions []api.Decision, s *env.State, wait *move) []api.Decision {
-	weighed := map[*env.Request]bool{}
-	for _, c := range s.Candidates() {
-		weighed[c.Job] = true
-	}
-	overdue, nodes := s.Reservation()
-	closed := whyClosed(s)
-	for older, r := range s.Pending() {
-		d := api.Decision{Job: r.Name, Action: api.Wait, Source: wait.Source, Confidence: wait.Confidence, Slack: slack(r, s.Now()+r.Ideal)}
-		gpuType, at := roomAt(s, r)
-		soon := ""
-		d.RoomAt = at
-		if at != 0 {
-			soon = "; room on " + s.Cluster().TypeName(gpuType) + " is expected in " + human.Duration(at-s.Now())
-		}
-		least, _ := r.Sizes()
-		switch refusal := s.Refusal(r); {
-		case r == overdue:
-			d.Cause, d.Source, d.Confidence = api.Reserved, env.SourceGuard, 1
-			d.Reason, d.RoomAt = draining(s, r, nodes)
-		case weighed[r]:
-			d.Cause, d.Reason = api.Held, "could start now, but waiting was judged better"+soon
-			d.Alternatives = shortlist(wait.rated, func(a *api.Alternative) bool { return a.Job == r.Name })
-		case refusal == nil:
-			d.Cause, d.Reason = api.Queued, "could start now, but other jobs were weighed first"+soon
-		default:
-			d.Cause, d.Source, d.Confidence = api.NoRoom, env.SourceForced, 1
-			d.Reason = "needs " + count(least, "GPU") + " and " + refusal.Error() + closed + soon
-		}
-		if older > 0 && r != overdue {
-			d.Reason += "; behind " + count(older, "older job")
-		}
-		if r.Late(s.Now() + r.Ideal) {
-			d.Reason += "; its deadline can no longer be met"
-		} else if d.Slack != nil {
-			d.Reason += "; it must start within " + human.Duration(max(*d.Slack, 0)) + " to meet its deadline"
-		}
-		if d.Cause == api.Held || d.Cause == api.Queued {
-			d.Reason = withNote(d.Reason, wait.Note)
-		}
-		decisions = append(decisions, d)
-	}
-	return decisions
-}
-
-// roomAt returns the type on which a job is expected to fit first, of those
-// that have no room now, and when. The time is zero if there is no telling.
-func roomAt(s *env.State, r *env.Request) (gpuType int, at float64) {
-	least, _ := r.Sizes()
-	for t := range s.Cluster().Types() {
-		if math.IsInf(r.RunTime(t), 1) || s.Cluster().TypeGPUs(t) < least {
-			continue
-		}
-		if free := s.FreeAt(t, least); free > s.Now() && (at == 0 || free < at) {
-			gpuType, at = t, free
-		}
-	}
-	return gpuType, at
-}
-
-// draining explains the wait of the job for which the guard holds nodes.
-func draining(s *env.State, r *env.Request, nodes []int) (reason string, at float64) {
-	for _, node := range nodes {
-		at = max(at, s.Drained(node))
-	}
-	return fmt.Sprintf("has waited %s, so the guard holds %s for it, expected to have room within %s",
-		human.Duration(s.Now()-r.Submit), nodeNames(s, nodes), human.Duration(at-s.Now())), at
-}
-
-// whyClosed accounts for GPUs that look free and are not.
-func whyClosed(s *env.State) (text string) {
-	unavailable := 0
-	for _, node := range s.Cluster().Nodes() {
-		unavailable += len(node.Unavailable)
-	}
-	if unavailable > 0 {
-		text = ", with " + count(unavailable, "GPU") + " unavailable"
-	}
-	if overdue, nodes := s.Reservation(); overdue != nil {
-		text += fmt.Sprintf("; the guard holds %s for %.80s", nodeNames(s, nodes), overdue.Name)
-	}
-	return text
-}
-
-func nodeNames(s *env.State, nodes []int) string {
-	names := make([]string, len(nodes))
-	for i, node := range nodes {
-		names[i] = s.Cluster().Nodes()[node].Name
-	}
-	return list(names)
 }
 
 // slack is rounded to a millisecond, and nil for a job without a deadline.

@@ -1,0 +1,109 @@
+package decide
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/human"
+	"github.com/roost/roost/serve/internal/api"
+)
+
+// waiting is the wait of the job with an ID.
+type waiting struct {
+	id int
+	api.Decision
+}
+
+// explainWaits words the wait for each job whose turn it is.
+func explainWaits(s *env.State, wait *move) (waits []waiting) {
+	weighed := map[*env.Request]bool{}
+	for _, c := range s.Candidates() {
+		weighed[c.Job] = true
+	}
+	overdue, nodes := s.Reservation()
+	closed := whyClosed(s)
+	for older, r := range s.Pending() {
+		d := api.Decision{Job: r.Name, Action: api.Wait, Source: wait.Source, Confidence: wait.Confidence, Slack: slack(r, s.Now()+r.Ideal)}
+		gpuType, at := roomAt(s, r)
+		soon := ""
+		d.RoomAt = at
+		if at != 0 {
+			soon = "; room on " + s.Cluster().TypeName(gpuType) + " is expected in " + human.Duration(at-s.Now())
+		}
+		least, _ := r.Sizes()
+		switch refusal := s.Refusal(r); {
+		case r == overdue:
+			d.Cause, d.Source, d.Confidence = api.Reserved, env.SourceGuard, 1
+			d.RoomAt = s.ReservedFrom()
+			d.Reason = fmt.Sprintf("has waited %s, so the guard holds %s for it, expected to have room in %s",
+				human.Duration(s.Now()-r.Submit), nodeNames(s, nodes), human.Duration(d.RoomAt-s.Now()))
+		case errors.Is(refusal, env.ErrQuota):
+			d.Cause, d.Source, d.Confidence, d.RoomAt = api.Quota, env.SourceForced, 1, 0
+			d.Reason = "needs " + count(least, "GPU") + " and " + refusal.Error()
+		case weighed[r]:
+			d.Cause, d.Reason = api.Held, "could start now, but waiting was judged better"+soon
+			d.Alternatives = shortlist(wait.rated, func(a *api.Alternative) bool { return a.Job == r.Name })
+		case refusal == nil:
+			d.Cause, d.Reason = api.Queued, "could start now, but other jobs were weighed first"+soon
+		default:
+			d.Cause, d.Source, d.Confidence = api.NoRoom, env.SourceForced, 1
+			d.Reason = "needs " + count(least, "GPU") + " and " + refusal.Error() + closed + soon
+		}
+		if d.Cause != api.Quota && s.BeyondGuardShare(r) {
+			d.Reason += "; it has waited " + human.Duration(s.Now()-r.Submit) + ", but the guard's share of the cluster has too little left for it"
+		}
+		if older > 0 && r != overdue {
+			d.Reason += "; behind " + count(older, "older job")
+		}
+		if r.Late(s.Now() + r.Ideal) {
+			d.Reason += "; its deadline can no longer be met"
+		} else if d.Slack != nil {
+			d.Reason += "; it must start within " + human.Duration(max(*d.Slack, 0)) + " to meet its deadline"
+		}
+		if d.Cause == api.Held || d.Cause == api.Queued {
+			d.Reason = withNote(d.Reason, wait.Note)
+		}
+		waits = append(waits, waiting{r.ID, d})
+	}
+	return waits
+}
+
+// roomAt returns the type on which a job is expected to fit first, of those
+// that have no room now, and when. The time is zero if there is no telling.
+func roomAt(s *env.State, r *env.Request) (gpuType int, at float64) {
+	least, _ := r.Sizes()
+	for t := range s.Cluster().Types() {
+		if math.IsInf(r.RunTime(t), 1) || s.Cluster().TypeGPUs(t) < least {
+			continue
+		}
+		if free := s.FreeAt(t, least); free > s.Now() && (at == 0 || free < at) {
+			gpuType, at = t, free
+		}
+	}
+	return gpuType, at
+}
+
+// whyClosed accounts for GPUs that look free and are not.
+func whyClosed(s *env.State) (text string) {
+	unavailable := 0
+	for _, node := range s.Cluster().Nodes() {
+		unavailable += len(node.Unavailable)
+	}
+	if unavailable > 0 {
+		text = ", with " + count(unavailable, "GPU") + " unavailable"
+	}
+	if overdue, nodes := s.Reservation(); overdue != nil {
+		text += fmt.Sprintf("; the guard holds %s for %.80s", nodeNames(s, nodes), overdue.Name)
+	}
+	return text
+}
+
+func nodeNames(s *env.State, nodes []int) string {
+	names := make([]string, len(nodes))
+	for i, node := range nodes {
+		names[i] = s.Cluster().Nodes()[node].Name
+	}
+	return list(names)
+}
