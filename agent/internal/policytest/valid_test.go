@@ -75,7 +75,7 @@ func playChecked(gym *env.Gym, seed uint64, name string, p env.Policy, build fun
 	step := gym.Reset(seed)
 	for i := 0; !step.Done(); i++ {
 		if i%restoreEvery == 0 {
-			if err := settleSnapshot(step.State, build()); err != nil {
+			if err := decideOnSnapshot(step.State, build()); err != nil {
 				return fmt.Errorf("snapshot at %v: %w", step.State.Now(), err)
 			}
 		}
@@ -92,7 +92,7 @@ func playChecked(gym *env.Gym, seed uint64, name string, p env.Policy, build fun
 	return err
 }
 
-func settleSnapshot(live *env.State, p env.Policy) error {
+func decideOnSnapshot(live *env.State, p env.Policy) error {
 	s, err := env.Restore(live.Snapshot(), live.Cluster().Profile(), live.Rules())
 	if err != nil {
 		return err
@@ -106,7 +106,8 @@ func settleSnapshot(live *env.State, p env.Policy) error {
 	return errors.New("the policy does not come to a wait")
 }
 
-// variedGym returns a small cluster with awkward jobs, and at times wrong estimates and the guard.
+// variedGym returns a small cluster with awkward jobs. At times it has wrong or hidden
+// run times, users and limits, the guard, and fair share with quotas.
 func variedGym(t *testing.T, seed uint64) *env.Gym {
 	random := rand.New(rand.NewPCG(seed, 0))
 	nodes := []env.Node{{Name: "n0", Type: "v100", GPUs: 2}}
@@ -129,11 +130,21 @@ func variedGym(t *testing.T, seed uint64) *env.Gym {
 	}
 	options := env.DefaultOptions()
 	options.MaxWait, options.EstimateError, options.MaxSteps = pick(random, 0.0, 300), pick(random, 0.0, 1.5), maxSteps
+	if random.IntN(3) == 0 {
+		options.HiddenRunTimes, options.EstimateError = true, 0
+	}
+	if random.IntN(3) == 0 {
+		options.FairShare = &env.FairShare{Weights: map[string]float64{"a": 3}, Quotas: map[string]int{"b": pick(random, 1, 4), "u1": 6}}
+	}
 	var jobs []env.Job
 	for now := 0.0; len(jobs) < jobsPerWorkload; now += pick(random, 0, 0, 200*random.Float64()) {
 		job := variedJob(random, nodes)
 		if seed%3 == 0 {
 			job.Priority, job.Resources = random.IntN(3)-1, map[string]float64{"cpu": pick(random, 0, 1, 3.5, 8)}
+		}
+		if seed%4 != 0 {
+			job.User, job.Account = pick(random, "", "u1", "u2", "u3"), pick(random, "", "a", "b")
+			job.Limit = pick(random, 0, 1, 60, 600, 3600, 1e9) // none, absurd, too short and ample
 		}
 		job.Name, job.Submit = fmt.Sprint("j", len(jobs)), now
 		if _, err := env.NewGym(cluster, []env.Job{job}, options); err == nil { // or else the cluster cannot hold it
