@@ -9,7 +9,8 @@ import (
 	"github.com/roost/roost/env"
 )
 
-// mostJobs bounds the jobs in one plan, whatever the cluster's size.
+// mostJobs bounds the jobs in one plan, whatever the cluster's size. It holds the
+// batches of 400 that the planners were made for; a solver's work grows with its square.
 const mostJobs = 1000
 
 // Policy returns a policy that follows the plans of a solver, which must place
@@ -34,22 +35,26 @@ type follower struct {
 	unplanned []*env.Request
 
 	// What the plan counts on.
-	exact   bool // it has no gang, which queues model only roughly
-	planned int  // its length when it was made
-	waiting map[*env.Request]bool
+	exact   bool                 // it has no gang, which queues model only roughly
+	planned int                  // its length when it was made
+	waiting map[int]*env.Request // by ID, since a new estimate makes a new request
 	ends    map[*env.Request]float64
 }
 
 func (f *follower) round(s *env.State) dispatch.Round {
-	waiting, arrived := make(map[*env.Request]bool, len(s.Pending())), false
+	waiting, changed := make(map[int]*env.Request, len(s.Pending())), false
 	for _, r := range s.Pending() {
-		waiting[r], arrived = true, arrived || !f.waiting[r]
+		waiting[r.ID], changed = r, changed || f.waiting[r.ID] != r
 	}
 	f.waiting = waiting
-	f.steps = slices.DeleteFunc(f.steps, func(st step) bool { return !waiting[st.job] })
+	// A job keeps its step when its estimate changes, so the solver need not take it for new.
+	for i, st := range f.steps {
+		f.steps[i].job = waiting[st.job.ID]
+	}
+	f.steps = slices.DeleteFunc(f.steps, func(st step) bool { return st.job == nil })
 	bookings := dispatch.NewBookings(s)
 	runningLow := len(f.steps) < len(waiting) && 2*len(f.steps) <= f.planned
-	if arrived || runningLow || !f.exact || !f.onTime(s) {
+	if changed || runningLow || !f.exact || !f.onTime(s) {
 		f.replan(s, bookings)
 	}
 	f.ends = make(map[*env.Request]float64, s.Active())

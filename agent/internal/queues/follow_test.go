@@ -70,3 +70,14 @@ func TestOnlyAJobThatDelaysNoGangPassesIt(t *testing.T) {
 	})
 	policytest.Expect(t, inOrder, policytest.Cluster(t, "fast=1x2", nil), jobs, "first 0 fast, gang 50 fast, long 60 fast, short 0 fast")
 }
+
+func TestANewEstimateDoesNotMakeAJobNew(t *testing.T) {
+	gym, err := env.NewGym(policytest.Cluster(t, "fast=2x1", nil), alike(10), env.Options{HiddenRunTimes: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var news []int
+	if _, err := gym.Play(inTurn(&news), 1); err != nil || len(news) < 2 || slices.Max(news[1:]) > 0 {
+		t.Errorf("the plans had %v new jobs, want none after the first (%v)", news, err)
+	}
+}
