@@ -20,6 +20,8 @@ const (
 
 // A round packs the jobs that have arrived since the last one and usualJobs more,
 // up to mostJobs, and places up to mostGroups. Of more it takes the most pressing.
+// mostJobs is the longest queue that the paper times. The others were not tuned: they
+// bound the matching and the assignment, whose work grows with the cube of their size.
 const (
 	usualJobs  = 128
 	mostJobs   = 2000
@@ -42,7 +44,7 @@ type settings struct {
 func tuned() settings { return settings{efficiencyWeight: 0.6, leastEfficiency: 1.1} }
 
 // timeLeft returns the seconds until the job's deadline, or +Inf if it has none
-// worth chasing.
+// to chase.
 func (p settings) timeLeft(r *env.Request, now float64) float64 {
 	if !p.chaseLost && r.Late(now+r.Ideal) {
 		return math.Inf(1)
@@ -151,8 +153,8 @@ func freeOf(placements []dispatch.Placement) []dispatch.Placement {
 func room(s *env.State, free []dispatch.Placement) int {
 	slowest, sum := 1.0, 0.0
 	for t := range s.Cluster().Types() {
-		if worth := s.Worth(t); worth > 0 {
-			slowest = min(slowest, worth)
+		if speed := s.Worth(t); speed > 0 {
+			slowest = min(slowest, speed)
 		}
 	}
 	for _, b := range free {

@@ -58,6 +58,7 @@ func pairTime(c *env.Cluster, x, y *env.Request, aloneX, aloneY float64, b dispa
 
 // A long queue's graph keeps only the heaviest edges of each job: about
 // edgeBudget in all, and leastEdges for each at least. Up to 45 jobs it is whole.
+// Neither was tuned: they keep the graph sparse, and leave each job a choice of partners.
 const (
 	edgeBudget = 2000
 	leastEdges = 10

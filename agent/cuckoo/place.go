@@ -50,7 +50,7 @@ func (p *assignment) cost(group int, at matching.Slot) float64 {
 }
 
 // tieBreak scales a preference for the least time a job first. Without it, all
-// orders of a queue in which nobody is late cost the same.
+// orders of a queue in which nobody is late cost the same. It is small so as to decide only ties.
 const tieBreak = 1e-6
 
 // solve returns each group's slot.

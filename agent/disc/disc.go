@@ -22,11 +22,12 @@ const (
 
 const (
 	// reviewsPerTrial is how often slices are reviewed in the time that a typical
-	// trial takes alone.
+	// trial takes alone. It was not tuned: it lets a stalled trial waste about 2% of that.
 	reviewsPerTrial = 50
-	// shortestReview keeps tiny trials from flooding a server, in seconds.
+	// shortestReview keeps tiny trials from flooding a server, in seconds. Clusters report no finer time.
 	shortestReview = 1
-	// tolerance is the relative change below which a slice is left as it is.
+	// tolerance is the relative change below which a slice is left as it is. It was not
+	// tuned: it spares the reslices that the noise in accuracy would cause.
 	tolerance = 0.1
 )
 

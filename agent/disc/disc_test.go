@@ -53,9 +53,9 @@ func TestMemoryNeverOverflows(t *testing.T) {
 	}
 }
 
-// settled returns the shares that a policy gives to trials on one GPU, each of
+// finalShares returns the shares that a policy gives to trials on one GPU, each of
 // which has shown a curve in 100 GPU-seconds.
-func settled(t *testing.T, p env.Policy, curves ...[]float64) []float64 {
+func finalShares(t *testing.T, p env.Policy, curves ...[]float64) []float64 {
 	t.Helper()
 	snapshot := env.Snapshot{Nodes: []env.Node{{Name: "n", Type: "a100", GPUs: 1}}}
 	for i, curve := range curves {
@@ -94,7 +94,7 @@ func TestShares(t *testing.T) {
 		{"one rung", policy{HalvingName, halving{2, 2}.shares}, []float64{1, suspended, 1, 1}},
 		{"equal", EqualShares(), []float64{1, 1, 1, 1}},
 	} {
-		if got := settled(t, c.policy, rising, slow, flat, nil); !slices.Equal(got, c.want) {
+		if got := finalShares(t, c.policy, rising, slow, flat, nil); !slices.Equal(got, c.want) {
 			t.Errorf("%s: shares are %v, want %v", c.name, got, c.want)
 		}
 	}

@@ -4,6 +4,7 @@ import "github.com/roost/roost/env"
 
 // suspended is the share of a trial that halving has passed over. Every job must
 // end, so such a trial goes on when its rank rises or no other wants its GPU.
+// It is as good as nothing beside a share of 1, and within the range that env allows.
 const suspended = 1e-6
 
 // halving is the rule of successive halving, in its asynchronous form.

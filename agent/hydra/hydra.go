@@ -16,13 +16,15 @@ import (
 const Name = "hydra"
 
 // The search for one queue's order may visit prefixesPerOrder prefixes, and all
-// those of a plan prefixesPerJob for each job that is new to it.
+// those of a plan prefixesPerJob for each job that is new to it. They stand in for the
+// authors' time limit, and on validation episodes their size makes no difference.
 const (
 	prefixesPerOrder = 2000
 	prefixesPerJob   = 10000
 )
 
-// depth is the most jobs that a plan holds for each GPU.
+// depth is the most jobs that a plan holds for each GPU. It was not tuned: it is over three
+// times the depth of the authors' cases, and keeps the search for one queue's order short.
 const depth = 32
 
 // New returns the policy, for use by one goroutine.

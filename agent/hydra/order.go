@@ -9,7 +9,8 @@ import (
 // A cost is a queue's total tardiness and total completion time, in seconds.
 type cost struct{ tardiness, completion float64 }
 
-// rounding is the difference in tardiness that counts as none.
+// rounding is the difference in tardiness that counts as none, in seconds. It is far below
+// [env.Tolerance], and above the error of summing a queue in another order.
 const rounding = 1e-6
 
 func (c cost) plus(d cost) cost { return cost{c.tardiness + d.tardiness, c.completion + d.completion} }

@@ -65,6 +65,9 @@ func (s *search) facing(a, i, b int) int {
 
 // accepts is the Metropolis rule. It refuses a rise that is +Inf or NaN.
 func (s *search) accepts(rise, temperature float64) bool {
-	const hopeless, draws = 15, 1 << 30
+	const (
+		hopeless = 15      // temperatures: such a rise passes once in 3 million, too rarely to draw for
+		draws    = 1 << 30 // enough to tell that chance from 0
+	)
 	return rise <= 0 || rise < hopeless*temperature && float64(s.below(draws)) < draws*math.Exp(-rise/temperature)
 }

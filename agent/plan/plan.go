@@ -17,14 +17,16 @@ import (
 const Name = "plan"
 
 // The moves for one plan grow with the square of the jobs that are new to it, so
-// that a batch is planned with care and a single arrival quickly.
+// that a batch is planned with care and a single arrival quickly. The least was chosen
+// on validation episodes. The most takes seconds, and six times as many gain next to nothing.
 const (
 	leastMoves   = 3000
 	movesPerPair = 64
 	mostMoves    = 10_000_000 // reached at about 400 new jobs
 )
 
-// depth is the most jobs that a plan holds for each GPU.
+// depth is the most jobs that a plan holds for each GPU. It was not tuned: moves are
+// cheap, so it is set where only a cluster of under 8 GPUs meets it before the bound on all jobs.
 const depth = 128
 
 // New returns the policy, for use by one goroutine. A seed repeats exactly.
@@ -34,7 +36,8 @@ func New(seed uint64) env.Policy {
 	})
 }
 
-// The stages of the search. Their figures are in mean run times.
+// The stages of the search. Their figures are in mean run times. Temperatures were
+// chosen on drawn cases, and a penalty of 1e5 puts deadlines before completion times.
 var (
 	// Jobs without deadlines can always go last, so the others alone decide how
 	// many deadlines can be met. This stage is hot enough to give one up for a while.

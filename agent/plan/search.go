@@ -18,9 +18,11 @@ type stage struct {
 	slope float64
 }
 
-// coolings is the number of steps in which the temperature falls.
+// coolings is the number of steps in which the temperature falls. Each lowers it by about 6% at
+// most, which is as good as smooth, and spares every move a power.
 const coolings = 100
 
+// unplaced is no queue's index.
 const unplaced = -1
 
 type search struct {

@@ -21,8 +21,11 @@ const Name = "primal-dual"
 
 // The bounds on one decision.
 const (
+	// maxBatches only ends the loop: windows double, so the last is 10^19 times the first.
 	maxBatches = 64
-	maxBids    = 256 // a longer queue is seen through [env.State.Window]
+	// maxBids was not tuned: it keeps a decision quick, as each bid prices every node.
+	// A longer queue is seen through [env.State.Window].
+	maxBids = 256
 )
 
 type parameters struct {

@@ -72,7 +72,7 @@ func (p *policy) sample(b *batch) []category {
 	}
 	random := rand.New(rand.NewPCG(p.seed, 0))
 	claims := make([]float64, len(b.jobs))
-	const drawsPerSample = 4 // allows for repeats
+	const drawsPerSample = 4 // allows for repeats, yet ends soon where few categories exist
 	for draw := 0; draw < drawsPerSample*p.samples && len(categories) < p.samples; draw++ {
 		for i, j := range b.jobs {
 			claims[i] = math.Pow(work(j.Request), p.skew) * math.Exp(p.scatter*random.NormFloat64())

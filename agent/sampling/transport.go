@@ -3,10 +3,11 @@ package sampling
 import "slices"
 
 // maxExchanges bounds the search of transport, which needs about one for each job and type.
+// It is far above that, and only makes sure that the search ends.
 const maxExchanges = 1000
 
-// transport says how many workers of each type each job gets, so that they are
-// worth the most in all. supply is by type, demand by job, and values by both.
+// transport says how many workers of each type each job gets, for the most
+// value in all. supply is by type, demand by job, and values by both.
 // The demands add up to no more than the supplies.
 //
 // It deals the workers out anyhow, and then makes exchanges until none gains.

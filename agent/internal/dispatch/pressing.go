@@ -14,7 +14,7 @@ func GPUTime(r *env.Request) float64 { return r.Ideal * float64(r.GPUs) }
 // SpreadsSlowly reports whether a gang would run clearly slower on these GPUs
 // than on one node of their type. It then does better to wait for a node.
 func SpreadsSlowly(r *env.Request, t int, gpus []env.GPU) bool {
-	const tolerance = 1.1 // from validation episodes
+	const tolerance = 1.1 // chosen on validation episodes
 	return r.RunTimeOn(gpus) > tolerance*r.RunTime(t)
 }
 

@@ -4,6 +4,7 @@ package matching
 
 import "math"
 
+// none is no index.
 const none = -1
 
 // A Slot is a place in a queue. Positions count from 0.

@@ -9,7 +9,7 @@ type Edge struct {
 }
 
 // resolution is the largest weight once weights are made whole numbers, which
-// keeps the test for a tight edge exact.
+// keeps the test for a tight edge exact. It keeps 12 digits, and leaves an int64 room for sums.
 const resolution = 1 << 40
 
 // Pairs returns each vertex's mate, or -1, in a matching of the greatest weight.
