@@ -33,15 +33,21 @@ type world struct {
 func drawWorld(t *rapid.T) world {
 	catalogue := profile.Builtin()
 	var nodes []env.Node
+	cpus := rapid.SampledFrom([]map[string]float64{nil, {"cpu": 16}}).Draw(t, "resources")
 	for i := range rapid.IntRange(1, 5).Draw(t, "nodes") {
 		nodes = append(nodes, env.Node{
 			Name: fmt.Sprint("n", i), Type: rapid.SampledFrom([]string{"v100", "a100", "h100"}).Draw(t, "type"),
-			GPUs: rapid.SampledFrom([]int{1, 2, 4, 8}).Draw(t, "node size"),
+			GPUs: rapid.SampledFrom([]int{1, 2, 4, 8}).Draw(t, "node size"), Resources: cpus,
 		})
 	}
 	w := world{seed: rapid.Uint64().Draw(t, "seed"), options: env.DefaultOptions()}
 	w.options.EstimateError = rapid.SampledFrom([]float64{0, 0, 0.7}).Draw(t, "estimate error")
 	w.options.MaxWait = rapid.SampledFrom([]float64{0, 0, 500}).Draw(t, "max wait")
+	w.options.HiddenRunTimes = w.options.EstimateError == 0 && rapid.Bool().Draw(t, "hidden")
+	w.options.FairShare = rapid.SampledFrom([]*env.FairShare{
+		nil, nil, {}, {Weights: map[string]float64{"a0": 3}, Quotas: map[string]int{"a1": 8}},
+	}).Draw(t, "shares")
+	users, priorities := rapid.SampledFrom([]int{0, 5}).Draw(t, "users"), rapid.SampledFrom([]int{1, 1, 3}).Draw(t, "priorities")
 	var err error
 	w.cluster, err = env.NewCluster(nodes, catalogue)
 	if err != nil {
@@ -53,7 +59,14 @@ func drawWorld(t *rapid.T) world {
 		job := env.Job{
 			Name: fmt.Sprint("j", len(w.jobs)), Submit: float64(100 * random.IntN(20)), GPUs: 1 << max(random.IntN(6)-2, 0),
 			Model: catalogue.Models()[random.IntN(len(catalogue.Models()))], Steps: float64(100 + random.IntN(20000)),
-			Weight: float64(random.IntN(3)),
+			Weight: float64(random.IntN(3)), Priority: random.IntN(priorities), Limit: []float64{0, 1, 600, 7200}[random.IntN(4)],
+		}
+		if users > 0 {
+			user := random.IntN(users)
+			job.User, job.Account = fmt.Sprint("u", user), fmt.Sprint("a", user%3)
+		}
+		if cpus != nil {
+			job.Resources = map[string]float64{"cpu": float64(random.IntN(7))}
 		}
 		if ideal, err := w.cluster.Ideal(job); err == nil {
 			if random.IntN(3) > 0 {
@@ -138,6 +151,28 @@ func TestNoGPUIsOverbooked(t *testing.T) {
 				if partners > 1 && other.Start < e.Start || partners > 2 || !slices.Equal(e.On, other.On) || e.Job.Memory+other.Job.Memory > memory {
 					t.Fatalf("%s joins %s on %v", e.Job.Name, other.Job.Name, e.On)
 				}
+			}
+		}
+	})
+}
+
+func TestNoResourceOrQuotaIsOverdrawn(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := drawWorld(t)
+		result, _ := w.play(t, nil)
+		for _, e := range result.Schedule {
+			cpus, held := make([]float64, len(w.cluster.Nodes())), map[string]int{}
+			for _, other := range result.Schedule {
+				if other.Start > e.Start || other.End < e.Start+1e-5 {
+					continue
+				}
+				held[other.Job.Account] += len(other.On)
+				for _, g := range other.On {
+					cpus[w.cluster.NodeOf(g)] += other.Job.Resources["cpu"]
+				}
+			}
+			if shares := w.options.FairShare; slices.Max(cpus) > 16 || shares != nil && shares.Quotas != nil && held["a1"] > shares.Quotas["a1"] {
+				t.Fatalf("at %v the nodes' CPUs in use are %v, and the accounts hold %v", e.Start, cpus, held)
 			}
 		}
 	})
@@ -231,26 +266,86 @@ func TestASnapshotOffersTheSameCandidates(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		w.jobs = w.jobs[:min(len(w.jobs), 60)]
-		visits := 0
-		w.play(t, func(_ *env.Gym, s *env.State) {
-			visits++
-			if visits%8 != 1 {
+		// A learner is shown each instant once, as a server is, and follows the gym's decisions.
+		gym, policy, last := w.gym(t), reckless(w.seed), math.Inf(-1)
+		learner, _ := env.NewLearner(nil)
+		see := func(s *env.State) {
+			if s.Now() == last {
 				return
 			}
+			last = s.Now()
 			var snapshot env.Snapshot
 			text, _ := json.Marshal(s.Snapshot())
 			if err := json.Unmarshal(text, &snapshot); err != nil {
 				t.Fatal(err)
 			}
-			restored, err := env.Restore(snapshot, nil, w.options.Rules)
+			restored, err := learner.Restore(snapshot, nil, w.options.Rules, nil)
 			if err != nil {
 				t.Fatal(err)
 			}
-			restored.Next(quickest{}) // lets the guard reserve its nodes
 			if want, got := describeCandidates(s), describeCandidates(restored); !slices.Equal(want, got) {
-				t.Fatalf("the gym offers\n%q\nand the snapshot\n%q", want, got)
+				t.Fatalf("at %v the gym offers\n%q\nand the snapshot\n%q", s.Now(), want, got)
 			}
-		})
+		}
+		visit := func(s *env.State) {
+			see(s)
+			learner.Follow(s)
+		}
+		gym.Watch(func(s *env.State) { visit(s.Clone()) })
+		if _, err := gym.Play(env.PolicyFunc(func(s *env.State) env.Decision {
+			visit(s)
+			return policy.Decide(s)
+		}), w.seed); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+// seenBefore returns all that a policy is shown before a time, and the schedule.
+func (w world) seenBefore(t *rapid.T, horizon float64) (states []any, schedule []env.Entry) {
+	result, _ := w.play(t, func(_ *env.Gym, s *env.State) {
+		if s.Now() >= horizon {
+			return
+		}
+		states = append(states, s.Snapshot(), describeCandidates(s), s.MeanIdeal(), s.Backlog())
+		for _, c := range s.Candidates() {
+			c.Job, c.Partner = nil, nil
+			states = append(states, c)
+		}
+		for _, r := range s.Pending() {
+			low, high := r.Spread()
+			states = append(states, r.Job, r.Ideal, low, high)
+		}
+		for run := range s.Running() {
+			states = append(states, run.Job.Job, run.End, s.Remaining(run), s.Used(run))
+		}
+	})
+	return states, result.Schedule
+}
+
+func TestNothingPeeksAtHiddenRunTimes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w, horizon := drawWorld(t), float64(rapid.IntRange(100, 6000).Draw(t, "horizon"))
+		w.options.HiddenRunTimes, w.options.EstimateError = true, 0
+		states, schedule := w.seenBefore(t, horizon)
+		longer, random := w, rand.New(rand.NewPCG(w.seed, 2))
+		longer.jobs = nil
+		for _, e := range schedule {
+			job := w.jobs[slices.IndexFunc(w.jobs, func(j env.Job) bool { return j.Name == e.Job.Name })]
+			if e.End > horizon {
+				job.Steps *= 1 + 9*random.Float64()
+			}
+			longer.jobs = append(longer.jobs, job)
+		}
+		otherStates, other := longer.seenBefore(t, horizon)
+		for i, e := range schedule {
+			if o := other[i]; min(e.Start, o.Start) < horizon && (e.Start != o.Start || !slices.Equal(e.On, o.On)) {
+				t.Fatalf("%s starts at %v on %v, or with longer jobs at %v on %v", e.Job.Name, e.Start, e.On, o.Start, o.On)
+			}
+		}
+		if !reflect.DeepEqual(states, otherStates) {
+			t.Fatal("longer jobs changed a state before they ended")
+		}
 	})
 }
 
@@ -264,15 +359,8 @@ func TestAStateHoldsNothingOfTheFuture(t *testing.T) {
 		if len(early.jobs) == 0 {
 			return
 		}
-		seen := func(w world) (states []any) {
-			w.play(t, func(_ *env.Gym, s *env.State) {
-				if s.Now() < horizon {
-					states = append(states, s.Snapshot(), describeCandidates(s))
-				}
-			})
-			return states
-		}
-		if !reflect.DeepEqual(seen(whole), seen(early)) {
+		all, _ := whole.seenBefore(t, horizon)
+		if some, _ := early.seenBefore(t, horizon); !reflect.DeepEqual(all, some) {
 			t.Fatal("later jobs changed an earlier state")
 		}
 	})

@@ -12,6 +12,7 @@ const (
 // FreeAt returns when a type is expected to have room for a gang, on one node
 // if its nodes are that large, provided that nothing else starts; -Inf if it has
 // room now. It looks a bounded way ahead, and so may be early for a busy cluster.
+// A gang that spans nodes is given no earlier time than one that fills a node.
 func (l *Timeline) FreeAt(t, gpus int) float64 {
 	p := &l.pools[t]
 	if len(p.freeAt) == 0 {
