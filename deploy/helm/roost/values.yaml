@@ -14,8 +14,8 @@ replicas: 1
 
 policy: agent
 maxWait: 24h
-# The most of the cluster that jobs started by the guard may hold, up to 1. Left empty, the server's default.
-guardShare: ""
+# The most of the cluster that jobs started by the guard may hold, from 0 to 1. Left null, the server's default.
+guardShare: null
 # Divide the GPUs equally among the namespaces that want them. For weights and quotas,
 # put a table in filesConfigMap and add --accounts=/etc/roost/files/accounts.csv to extraArgs.
 fairShare: false

@@ -51,8 +51,8 @@ spec:
             - --data=/var/lib/roost
             - --policy={{ .Values.policy }}
             - --max-wait={{ .Values.maxWait }}
-            {{- with .Values.guardShare }}
-            - --guard-share={{ . }}
+            {{- if not (kindIs "invalid" .Values.guardShare) }}
+            - --guard-share={{ .Values.guardShare }}
             {{- end }}
             {{- if .Values.fairShare }}
             - --fair-share
