@@ -21,7 +21,7 @@ func (f *kubeFlags) register(cmd *cobra.Command) {
 	c, flags := &f.config, cmd.Flags()
 	flags.BoolVar(&f.enabled, "kubernetes", false, "schedule the GPU pods of a Kubernetes cluster, beside kube-scheduler")
 	flags.StringVar(&f.mode, "mode", "shadow", "with --kubernetes: shadow, which changes nothing, or active")
-	flags.DurationVar(&c.DefaultDuration, "default-duration", time.Hour, "run time expected of a pod that gives neither steps nor a duration")
+	flags.DurationVar(&c.DefaultDuration, "default-duration", time.Hour, "first guess at the run time of a pod that gives neither steps nor a duration")
 	flags.StringVar(&c.WebhookListen, "webhook-listen", "127.0.0.1:8443", "in active mode, `HOST:PORT` of the admission webhook")
 	flags.StringVar(&c.WebhookCerts, "webhook-certs", "", "in active mode, `DIR` with the webhook's tls.crt and tls.key")
 	registerKubeconfig(cmd, &c.Kubeconfig)

@@ -148,6 +148,29 @@ func TestAHigherPriorityGoesFirst(t *testing.T) {
 	c.expectWaiting("", "urgent")
 }
 
+func TestANamespaceKeepsToItsQuota(t *testing.T) {
+	c := newCluster(t)
+	accounts := filepath.Join(t.TempDir(), "accounts.csv")
+	c.check(os.WriteFile(accounts, []byte("namespace,quota\n"+managed+",1\n"), 0o600))
+	c.startActive(eager, "--accounts", accounts)
+	c.addNodes(fixture.Node("n", v100, 2))
+	c.submit("first")
+	c.awaitBound("first")
+	c.submit("second")
+	c.expectWaiting("quota", "second")
+	c.finish("first")
+	c.awaitBound("second")
+}
+
+func TestTheChartPassesOnTheRules(t *testing.T) {
+	for _, share := range []string{"0", "0.5"} {
+		manifests := must(helm("template", chart, "--set", "guardShare="+share, "--set", "fairShare=true"))
+		if !strings.Contains(manifests, "--guard-share="+share+"\n") || !strings.Contains(manifests, "--fair-share\n") {
+			t.Errorf("the server lacks --guard-share=%s or --fair-share:\n%s", share, manifests)
+		}
+	}
+}
+
 func TestBadPodsAreToldAndStopNoOther(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(fixture.Node("n", v100, 1))
