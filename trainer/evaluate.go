@@ -8,8 +8,9 @@ import (
 	"slices"
 
 	"github.com/roost/roost/agent"
+	"github.com/roost/roost/agent/backfill"
 	"github.com/roost/roost/agent/packer"
-	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/logged"
 	"github.com/roost/roost/internal/schedule"
 )
 
@@ -18,14 +19,12 @@ type Evaluation struct {
 	Episodes []Episode `json:"-"`
 	// Results has one entry for each policy, in the order asked for.
 	Results []Summary `json:"results"`
-	// Notes say what a reader must know to compare the results.
-	Notes []string `json:"-"`
+	// Baseline names what stands for the scheduler of today: "logged" if that was asked
+	// for, or else "backfill" if that was, or else the packer.
+	Baseline string `json:"baseline"`
+	// Notes say what a reader must know before believing the figures.
+	Notes []string `json:"notes,omitempty"`
 }
-
-// verdictsPerEpisode bounds the hindsight spent on one episode. Each verdict simulates two branches,
-// so a long log would take far longer to judge than to play; with many fewer, the bins of confidence
-// are mostly noise.
-const verdictsPerEpisode = 200
 
 // EpisodeSeed returns the seed with which [Evaluate] resets the i-th episode.
 func EpisodeSeed(seed uint64, i int) uint64 { return seed + uint64(i)<<32 }
@@ -33,6 +32,8 @@ func EpisodeSeed(seed uint64, i int) uint64 { return seed + uint64(i)<<32 }
 // Evaluate plays every episode with each of the named policies, in parallel,
 // and compares each with the packer. o.Seed also draws the errors of estimates,
 // alike for all policies. The outcome does not depend on the number of cores.
+//
+// The name "logged" scores the starts that the jobs themselves record. Its schedules name no GPUs.
 func Evaluate(ctx context.Context, episodes []Episode, policies []string, o agent.Options) (*Evaluation, error) {
 	if len(policies) == 0 {
 		return nil, errors.New("policy: name at least one")
@@ -40,15 +41,15 @@ func Evaluate(ctx context.Context, episodes []Episode, policies []string, o agen
 	if len(episodes) == 0 {
 		return nil, errors.New("an evaluation needs an episode")
 	}
-	played := slices.Clone(policies)
-	if !slices.Contains(played, packer.Name) {
-		played = append(played, packer.Name)
+	played, err := toPlay(policies, o)
+	if err != nil {
+		return nil, err
 	}
-	for i, name := range played {
-		if _, err := agent.New(name, o); err != nil {
+	evaluation := &Evaluation{Episodes: episodes, Baseline: baselineOf(policies)}
+	if evaluation.Baseline == logged.Name {
+		evaluation.Notes, err = checkLogged(episodes)
+		if err != nil {
 			return nil, err
-		} else if slices.Index(played, name) != i {
-			return nil, fmt.Errorf("policy: %q is named twice", name)
 		}
 	}
 	gyms, err := gymsOf(ctx, episodes)
@@ -62,7 +63,7 @@ func Evaluate(ctx context.Context, episodes []Episode, policies []string, o agen
 		if err != nil {
 			return err
 		}
-		outcomes[i], err = play(ctx, gym, name, o, EpisodeSeed(o.Seed, e))
+		outcomes[i], err = play(ctx, gym, len(episodes[e].Jobs), name, o, EpisodeSeed(o.Seed, e))
 		if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("%s on %s: %w", name, episodes[e].Name, err)
 		}
@@ -71,38 +72,52 @@ func Evaluate(ctx context.Context, episodes []Episode, policies []string, o agen
 	if err != nil {
 		return nil, err
 	}
-	of := func(name string) []outcome { return outcomes[slices.Index(played, name)*len(gyms):][:len(gyms)] }
-	evaluation := &Evaluation{Episodes: episodes, Notes: limitNotes(episodes, policies)}
-	for _, name := range policies {
-		evaluation.Results = append(evaluation.Results, summarise(name, of(name), of(packer.Name)))
+	byPolicy := map[string][]outcome{}
+	for i, name := range played {
+		byPolicy[name] = outcomes[i*len(gyms):][:len(gyms)]
 	}
+	evaluation.Notes = append(evaluation.Notes, limitNotes(episodes, policies)...)
+	evaluation.sumUp(policies, byPolicy)
 	return evaluation, nil
 }
 
-type outcome struct {
-	env.Result
-	verdicts []agent.Verdict
+// toPlay checks the names, and returns those that must be simulated.
+func toPlay(policies []string, o agent.Options) (played []string, err error) {
+	for i, name := range policies {
+		if slices.Index(policies, name) != i {
+			return nil, fmt.Errorf("policy: %q is named twice", name)
+		}
+		if name == logged.Name {
+			continue
+		}
+		if _, err := agent.New(name, o); err != nil {
+			return nil, err
+		}
+		played = append(played, name)
+	}
+	if !slices.Contains(played, packer.Name) {
+		played = append(played, packer.Name)
+	}
+	return played, nil
 }
 
-func play(ctx context.Context, gym *env.Gym, name string, o agent.Options, seed uint64) (out outcome, err error) {
-	policy, err := agent.New(name, o)
-	if err != nil {
-		return out, err
-	}
-	watched := policy
-	if a, isAgent := policy.(*agent.Agent); isAgent {
-		watched = a.Watch(gym, func(v agent.Verdict) { out.verdicts = append(out.verdicts, v) })
-	}
-	out.Result, err = gym.Play(env.PolicyFunc(func(s *env.State) env.Decision {
-		switch {
-		case ctx.Err() != nil:
-			return env.Decision{Action: env.Action{Kind: env.Start}} // illegal, which ends the episode
-		case len(out.verdicts) < verdictsPerEpisode:
-			return watched.Decide(s)
+func baselineOf(policies []string) string {
+	for _, name := range []string{logged.Name, backfill.Name} {
+		if slices.Contains(policies, name) {
+			return name
 		}
-		return policy.Decide(s)
-	}), seed)
-	return out, err
+	}
+	return packer.Name
+}
+
+func (e *Evaluation) sumUp(policies []string, outcomes map[string][]outcome) {
+	if e.Baseline == logged.Name {
+		scored, notes := scoreLogged(e.Episodes, outcomes[packer.Name])
+		outcomes[logged.Name], e.Notes = scored, append(e.Notes, notes...)
+	}
+	for _, name := range policies {
+		e.Results = append(e.Results, summarise(name, e.Episodes[0].Options, outcomes[name], outcomes[packer.Name], outcomes[e.Baseline]))
+	}
 }
 
 // SaveSchedules writes dir/POLICY/EPISODE.csv for each policy and episode.

@@ -1,17 +1,17 @@
 package trainer
 
 import (
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/logged"
+	"github.com/roost/roost/internal/schedule"
 )
 
 // A Summary is one policy's results over all episodes. Counts are totals, and
-// times are in seconds. P99JCT and LongestWait are over all jobs; the other
+// times are in seconds. P99JCT and the figures on waits are over all jobs; the other
 // figures are means over episodes of those in [env.Result].
 type Summary struct {
 	Policy    string  `json:"policy"`
@@ -35,17 +35,25 @@ type Summary struct {
 
 	// VsPacker is the cost minus the packer's, episode by episode.
 	VsPacker Difference `json:"vs_packer"`
+	// VsBaseline is the same against [Evaluation.Baseline].
+	VsBaseline Difference `json:"vs_baseline"`
+
+	// MeanWait and BoundedSlowdown are as in [Waits].
+	MeanWait        float64 `json:"mean_wait"`
+	BoundedSlowdown float64 `json:"bounded_slowdown"`
+	// BySize begins with the smallest jobs, and the other two with the owner of most. A job
+	// without an account counts to its user; where none has one, ByUser is empty.
+	BySize    []Waits  `json:"waits_by_size"`
+	ByAccount []Waits  `json:"waits_by_account,omitempty"`
+	ByUser    []Waits  `json:"waits_by_user,omitempty"`
+	WorseOff  WorseOff `json:"worse_off"`
+	// Estimates are scored where run times were hidden.
+	Estimates []EstimateScore `json:"estimates,omitempty"`
+
 	// Confidence checks the agent's confidence against hindsight.
 	Confidence []ConfidenceBin `json:"confidence,omitempty"`
 	// Runs has the result of each episode.
 	Runs []env.Result `json:"-"`
-}
-
-// A Difference is the mean of paired differences.
-type Difference struct {
-	Mean float64 `json:"mean"`
-	// Interval is Student's 95% interval; nil for a single episode.
-	Interval *[2]float64 `json:"interval_95,omitempty"`
 }
 
 // A ConfidenceBin holds the decisions, among those in which the network and the
@@ -60,13 +68,11 @@ type ConfidenceBin struct {
 	Observed  float64 `json:"observed"`
 }
 
-func summarise(policy string, outcomes, packers []outcome) Summary {
+func summarise(policy string, options env.Options, outcomes, packers, baseline []outcome) Summary {
 	s := Summary{Policy: policy, Episodes: len(outcomes), Confidence: confidenceBins(outcomes)}
 	n := float64(len(outcomes))
-	var jcts, differences []float64
-	for i, o := range outcomes {
+	for _, o := range outcomes {
 		s.Runs = append(s.Runs, o.Result)
-		s.Jobs += len(o.Schedule)
 		s.Deadlines += o.Deadlines
 		s.Late += o.Late
 		s.Decisions += o.Decisions
@@ -78,27 +84,29 @@ func summarise(policy string, outcomes, packers []outcome) Summary {
 		s.Utilisation += o.Utilisation / n
 		s.Fairness += o.Fairness / n
 		s.TimeToAccuracy += o.TimeToAccuracy * float64(o.Searches)
-		s.LongestWait = max(s.LongestWait, o.LongestWait)
-		differences = append(differences, o.Cost-packers[i].Cost)
-		for _, e := range o.Schedule {
-			jcts = append(jcts, e.End-e.Job.Submit)
-		}
 	}
 	s.TimeToAccuracy /= float64(max(s.Searches, 1))
+	s.VsPacker, s.VsBaseline = costDifference(outcomes, packers, options.JCTWeight), costDifference(outcomes, baseline, options.JCTWeight)
+
+	jobs := jobsOf(outcomes)
+	jcts := make([]float64, len(jobs))
+	for i := range jobs {
+		jcts[i] = jobs[i].JCT()
+	}
 	slices.Sort(jcts)
-	s.P99JCT = stat.Quantile(0.99, stat.Empirical, jcts, nil)
-	s.VsPacker = meanDifference(differences)
+	s.Jobs, s.P99JCT = len(jobs), stat.Quantile(0.99, stat.Empirical, jcts, nil)
+	s.compareWaits(jobs, jobsOf(baseline))
+	if options.HiddenRunTimes && policy != logged.Name {
+		s.Estimates = scoreEstimates(jobs)
+	}
 	return s
 }
 
-func meanDifference(differences []float64) Difference {
-	d, n := Difference{Mean: stat.Mean(differences, nil)}, float64(len(differences))
-	if n > 1 {
-		t := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975)
-		half := t * stat.StdDev(differences, nil) / math.Sqrt(n)
-		d.Interval = &[2]float64{d.Mean - half, d.Mean + half}
+func jobsOf(outcomes []outcome) (jobs []schedule.Job) {
+	for _, o := range outcomes {
+		jobs = append(jobs, schedule.Jobs(o.Schedule)...)
 	}
-	return d
+	return jobs
 }
 
 func confidenceBins(outcomes []outcome) []ConfidenceBin {

@@ -29,49 +29,80 @@ var columns = []column{
 	{title: "p99 JCT", cell: func(s Summary) string { return human.Duration(s.P99JCT) }},
 	{title: "longest wait", cell: func(s Summary) string { return human.Duration(s.LongestWait) }},
 	{
-		title: "to accuracy", cell: func(s Summary) string { return human.Duration(s.TimeToAccuracy) },
+		title: "to accuracy", cell: toAccuracy,
 		wanted: func(s Summary) bool { return s.Searches > 0 },
 	},
 	{title: "utilisation", cell: func(s Summary) string { return fmt.Sprintf("%.1f%%", 100*s.Utilisation) }},
 	{title: "fairness", cell: func(s Summary) string { return fmt.Sprintf("%.2f", s.Fairness) }},
-	{title: "cost", cell: func(s Summary) string { return fmt.Sprintf("%.3f", s.Cost) }},
+	{title: "cost", cell: func(s Summary) string { return human.Cost(s.Cost) }},
 	{title: "vs packer (95% interval)", cell: versusPacker},
 }
 
-func versusPacker(s Summary) string {
-	switch d := s.VsPacker; {
-	case s.Policy == packer.Name:
+func toAccuracy(s Summary) string {
+	if s.Searches == 0 {
 		return "-"
-	case d.Interval == nil:
-		return fmt.Sprintf("%+.3f (one episode: no interval)", d.Mean)
-	default:
-		return fmt.Sprintf("%+.3f (%+.3f, %+.3f)", d.Mean, d.Interval[0], d.Interval[1])
 	}
+	return human.Duration(s.TimeToAccuracy)
+}
+
+func versusPacker(s Summary) string {
+	if s.Policy == packer.Name {
+		return "-"
+	}
+	return s.VsPacker.text()
+}
+
+func (d Difference) text() string {
+	if d.Interval == nil {
+		return human.Signed(d.Mean) + " (one episode: no interval)"
+	}
+	return fmt.Sprintf("%s (%s, %s)", human.Signed(d.Mean), human.Signed(d.Interval[0]), human.Signed(d.Interval[1]))
 }
 
 // WriteTable prints the evaluation for people to read.
 func (e *Evaluation) WriteTable(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	rows := make([][]string, 1+len(e.Results))
-	for _, c := range columns {
-		if c.wanted == nil || slices.ContainsFunc(e.Results, c.wanted) {
-			rows[0] = append(rows[0], c.title)
-			for i, s := range e.Results {
-				rows[1+i] = append(rows[1+i], c.cell(s))
-			}
-		}
-	}
-	for _, row := range rows {
-		fmt.Fprintln(table, strings.Join(row, "\t"))
-	}
+	writeColumns(table, e.Results, columns)
 	first := e.Results[0]
 	fmt.Fprintf(table, "\nEpisodes: %d. Jobs: %d, of which %d have a deadline. Lower cost is better.\n", first.Episodes, first.Jobs, first.Deadlines)
+	if weeks := first.VsPacker.Weeks; weeks > 0 {
+		fmt.Fprintf(table, "Intervals are from the log's %d weeks, which are not independent. They allow for a week hanging on the last, but not for slower change.\n", weeks)
+	}
+	e.writeWaits(table)
+	e.writeWorseOff(table)
+	if i := slices.IndexFunc(e.Results, func(s Summary) bool { return s.Estimates != nil }); i >= 0 {
+		writeEstimates(table, e.Results[i])
+	}
 	for _, s := range e.Results {
 		if s.Policy == "agent" {
 			writeConfidence(table, s)
 		}
 	}
 	return table.Flush()
+}
+
+// writeColumns prints a row for each policy.
+func writeColumns(w io.Writer, results []Summary, columns []column) {
+	rows := make([][]string, 1+len(results))
+	for _, c := range columns {
+		if c.wanted == nil || slices.ContainsFunc(results, c.wanted) {
+			rows[0] = append(rows[0], c.title)
+			for i, s := range results {
+				rows[1+i] = append(rows[1+i], c.cell(s))
+			}
+		}
+	}
+	for _, row := range rows {
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+}
+
+func writeEstimates(w io.Writer, s Summary) {
+	fmt.Fprintf(w, "\nEstimates of run time, as jobs started under %s. A learned range should cover 80%%; a limit's is all below it.\n\n", s.Policy)
+	fmt.Fprint(w, "estimate\tjobs\tmedian error\tmean log error\tcoverage\tran longer\n")
+	for _, score := range s.Estimates {
+		fmt.Fprintf(w, "%s\t%d\tx%.2f\t%.2f\t%.1f%%\t%.1f%%\n", score.Source, score.Jobs, score.MedianError, score.MeanLogError, 100*score.Coverage, 100*score.Above)
+	}
 }
 
 func writeConfidence(w io.Writer, s Summary) {

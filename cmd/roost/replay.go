@@ -59,8 +59,8 @@ func replayCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "%d jobs, %d of %d deadlines met, mean JCT %s, cost %.3f; %d decisions, %d of them fallbacks\n",
-			len(result.Schedule), result.Deadlines-result.Late, result.Deadlines, human.Duration(result.MeanJCT), result.Cost, result.Decisions, result.Fallbacks)
+		fmt.Fprintf(cmd.OutOrStdout(), "%d jobs, %d of %d deadlines met, mean JCT %s, cost %s; %d decisions, %d of them fallbacks\n",
+			len(episodes[0].Jobs), result.Deadlines-result.Late, result.Deadlines, human.Duration(result.MeanJCT), human.Cost(result.Cost), result.Decisions, result.Fallbacks)
 		if path == "" {
 			return nil
 		}

@@ -41,3 +41,28 @@ func Some(names []string) string {
 	}
 	return text
 }
+
+// Count spells a number of things, such as "1 job" or "2 jobs".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// Cost spells a cost to three places. What rounds to zero gets no minus.
+func Cost(cost float64) string {
+	if text := fmt.Sprintf("%.3f", cost); text != "-0.000" {
+		return text
+	}
+	return "0.000"
+}
+
+// Signed is [Cost] for a difference, which always has a sign.
+func Signed(difference float64) string {
+	text := Cost(difference)
+	if text[0] != '-' {
+		return "+" + text
+	}
+	return text
+}

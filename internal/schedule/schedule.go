@@ -1,4 +1,4 @@
-// Package schedule writes when and where each job of an episode ran.
+// Package schedule sums up and writes when and where each job of an episode ran.
 package schedule
 
 import (

@@ -1,0 +1,46 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/roost/roost/env"
+)
+
+// A Job is all the stretches for which one job held GPUs.
+type Job struct {
+	// Request is the job as it truly was.
+	*env.Request
+	// Stretches are in order of time. There is at least one.
+	Stretches []env.Entry
+	// End is that of the last stretch, and Wait all the seconds from the
+	// submission until then for which the job held no GPUs.
+	End, Wait float64
+}
+
+// JCT is the job's completion time, from its submission.
+func (j *Job) JCT() float64 { return j.End - j.Submit }
+
+// Jobs folds the entries of a schedule, which are ordered by job and then by time.
+func Jobs(entries []env.Entry) (jobs []Job) {
+	for i, e := range entries {
+		if i == 0 || e.Job.ID != entries[i-1].Job.ID {
+			jobs = append(jobs, Job{Request: e.Job, End: e.Job.Submit})
+		}
+		j := &jobs[len(jobs)-1]
+		j.Stretches = entries[i-len(j.Stretches) : i+1]
+		j.Wait, j.End = j.Wait+e.Start-j.End, e.End
+	}
+	return jobs
+}
+
+// The classes of size double as requests do, up to two usual nodes. Larger jobs are too few for that.
+var (
+	sizeBounds = []int{1, 2, 4, 8, 16, 64}
+	sizeNames  = []string{"1 GPU", "2 GPUs", "3 to 4 GPUs", "5 to 8 GPUs", "9 to 16 GPUs", "17 to 64 GPUs", "over 64 GPUs"}
+)
+
+// SizeClass sorts jobs by the GPUs that they ask for. Larger jobs have a higher rank.
+func SizeClass(job *env.Request) (rank int, name string) {
+	rank, _ = slices.BinarySearch(sizeBounds, job.GPUs)
+	return rank, sizeNames[rank]
+}
