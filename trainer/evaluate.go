@@ -59,11 +59,13 @@ func Evaluate(ctx context.Context, episodes []Episode, policies []string, o agen
 	outcomes := make([]outcome, len(played)*len(gyms))
 	err = inParallel(ctx, len(outcomes), func(i int) (err error) {
 		name, e := played[i/len(gyms)], i%len(gyms)
-		gym, err := episodes[e].gymFor(name, gyms[e])
+		options := episodes[e].optionsFor(name)
+		gym, err := episodes[e].gymWith(options, gyms[e])
 		if err != nil {
 			return err
 		}
 		outcomes[i], err = play(ctx, gym, len(episodes[e].Jobs), name, o, EpisodeSeed(o.Seed, e))
+		outcomes[i].hidden = options.HiddenRunTimes
 		if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("%s on %s: %w", name, episodes[e].Name, err)
 		}
@@ -116,7 +118,7 @@ func (e *Evaluation) sumUp(policies []string, outcomes map[string][]outcome) {
 		outcomes[logged.Name], e.Notes = scored, append(e.Notes, notes...)
 	}
 	for _, name := range policies {
-		e.Results = append(e.Results, summarise(name, e.Episodes[0].Options, outcomes[name], outcomes[packer.Name], outcomes[e.Baseline]))
+		e.Results = append(e.Results, summarise(name, e.Episodes[0].Options.JCTWeight, outcomes[name], outcomes[packer.Name], outcomes[e.Baseline]))
 	}
 }
 

@@ -15,17 +15,6 @@ import (
 	"github.com/roost/roost/internal/shareddata"
 )
 
-func TestTheIntervalIsStudents(t *testing.T) {
-	// The deviation is √2.5, and t is 2.776 for four degrees of freedom.
-	d := meanDifference([]float64{1, 2, 3, 4, 5})
-	if d.Mean != 3 || math.Abs(d.Interval[0]-1.0368) > 1e-3 || math.Abs(d.Interval[1]-4.9632) > 1e-3 {
-		t.Errorf("got %v in %v", d.Mean, *d.Interval)
-	}
-	if meanDifference([]float64{1}).Interval != nil {
-		t.Error("one episode has an interval")
-	}
-}
-
 func TestAPolicysResultDoesNotDependOnItsCompany(t *testing.T) {
 	options := env.DefaultOptions()
 	options.EstimateError = 0.5

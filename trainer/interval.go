@@ -46,15 +46,15 @@ func costDifference(ours, theirs []outcome, jctWeight float64) Difference {
 func meanDifference(differences []float64) Difference {
 	d := Difference{Mean: stat.Mean(differences, nil)}
 	if n := float64(len(differences)); n > 1 {
-		half := halfWidth(stat.StdDev(differences, nil), n)
+		half := halfWidth(stat.StdErr(stat.StdDev(differences, nil), n), n-1)
 		d.Interval = &[2]float64{d.Mean - half, d.Mean + half}
 	}
 	return d
 }
 
-// halfWidth is that of the 95% interval of a mean of n independent values.
-func halfWidth(deviation, n float64) float64 {
-	return distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975) * deviation / math.Sqrt(n)
+// halfWidth is that of Student's 95% interval.
+func halfWidth(standardError, degreesOfFreedom float64) float64 {
+	return distuv.StudentsT{Sigma: 1, Nu: degreesOfFreedom}.Quantile(0.975) * standardError
 }
 
 // weeklyParts returns, for each week in which jobs were submitted, how far those jobs move the
@@ -91,14 +91,18 @@ func weeklyParts(ours, theirs []schedule.Job, jctWeight float64) []float64 {
 	return parts
 }
 
-// serialHalfWidth is [halfWidth] for a series whose mean is 0 and in which each value hangs on
-// the one before, as a week inherits a queue. It counts them as fewer by their lag-one correlation.
+// serialHalfWidth is that of the 95% interval of the mean of a series in which values hang on
+// those before, as a week inherits a queue. It takes the noise from the series' slowest
+// cosines alone, as many as Lazarus, Lewis, Stock and Watson advise (2018).
 func serialHalfWidth(series []float64) float64 {
-	n, squares := float64(len(series)), floats.Dot(series, series)
-	if squares == 0 {
-		return 0
+	n, variance := float64(len(series)), 0.0
+	cosines := math.Ceil(0.4 * math.Pow(n, 2.0/3))
+	for j := 1.0; j <= cosines; j++ {
+		amplitude := 0.0
+		for i, x := range series {
+			amplitude += x * math.Cos(math.Pi*j*(float64(i)+0.5)/n)
+		}
+		variance += 2 * amplitude * amplitude / n / cosines
 	}
-	r := floats.Dot(series[1:], series[:len(series)-1]) / squares
-	r = min(max(r+(1+3*r)/n, 0), 1) // a short series understates it by about that much
-	return halfWidth(math.Sqrt(squares/(n-1)), max(n*(1-r)/(1+r), 2))
+	return halfWidth(math.Sqrt(variance/n), cosines)
 }

@@ -18,15 +18,23 @@ func (e Episode) hasLimits() bool {
 	return slices.ContainsFunc(e.Jobs, func(job env.Job) bool { return job.Limited() })
 }
 
-// gymFor returns a gym of its own for a policy, given the episode's. One that goes by limits gets
-// the true run times if there are none, so that a gap in a log never weakens what a site runs.
-func (e Episode) gymFor(policy string, gym *env.Gym) (*env.Gym, error) {
-	known := e
-	known.Options.HiddenRunTimes, known.Options.EstimateError = false, 0
-	if known.Options == e.Options || !plansByLimits(policy) || e.hasLimits() {
-		return gym.Clone(), nil
+// optionsFor returns those under which a policy plays. One that goes by limits gets the true
+// run times if there are none, so that a gap in a log never weakens what a site runs.
+func (e Episode) optionsFor(policy string) env.Options {
+	options := e.Options
+	if plansByLimits(policy) && !e.hasLimits() {
+		options.HiddenRunTimes, options.EstimateError = false, 0
 	}
-	return known.Gym()
+	return options
+}
+
+// gymWith returns a new gym for some options, given that for the episode's own.
+func (e Episode) gymWith(options env.Options, own *env.Gym) (*env.Gym, error) {
+	if options == e.Options {
+		return own.Clone(), nil
+	}
+	e.Options = options
+	return e.Gym()
 }
 
 // limitNotes says where true run times stand in for limits.

@@ -35,6 +35,9 @@ func TestTrueRunTimesStandInForMissingLimits(t *testing.T) {
 			if r.Runs[0].Cost != r.Runs[1].Cost {
 				blind = append(blind, r.Policy)
 			}
+			if (r.Estimates != nil) != slices.Contains(c.blind, r.Policy) {
+				t.Errorf("with a limit of %v, %s has the estimates %v", c.limit, r.Policy, r.Estimates)
+			}
 		}
 		if !slices.Equal(blind, c.blind) || len(e.Notes) != c.notes {
 			t.Errorf("with a limit of %v, run times are hidden from %v, and the notes are %q", c.limit, blind, e.Notes)

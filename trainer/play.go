@@ -10,6 +10,7 @@ import (
 type outcome struct {
 	env.Result
 	verdicts []agent.Verdict
+	hidden   bool // whether the policy saw learned run times
 }
 
 const (

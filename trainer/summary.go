@@ -6,7 +6,6 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/roost/roost/env"
-	"github.com/roost/roost/internal/logged"
 	"github.com/roost/roost/internal/schedule"
 )
 
@@ -68,7 +67,7 @@ type ConfidenceBin struct {
 	Observed  float64 `json:"observed"`
 }
 
-func summarise(policy string, options env.Options, outcomes, packers, baseline []outcome) Summary {
+func summarise(policy string, jctWeight float64, outcomes, packers, baseline []outcome) Summary {
 	s := Summary{Policy: policy, Episodes: len(outcomes), Confidence: confidenceBins(outcomes)}
 	n := float64(len(outcomes))
 	for _, o := range outcomes {
@@ -86,7 +85,7 @@ func summarise(policy string, options env.Options, outcomes, packers, baseline [
 		s.TimeToAccuracy += o.TimeToAccuracy * float64(o.Searches)
 	}
 	s.TimeToAccuracy /= float64(max(s.Searches, 1))
-	s.VsPacker, s.VsBaseline = costDifference(outcomes, packers, options.JCTWeight), costDifference(outcomes, baseline, options.JCTWeight)
+	s.VsPacker, s.VsBaseline = costDifference(outcomes, packers, jctWeight), costDifference(outcomes, baseline, jctWeight)
 
 	jobs := jobsOf(outcomes)
 	jcts := make([]float64, len(jobs))
@@ -96,8 +95,8 @@ func summarise(policy string, options env.Options, outcomes, packers, baseline [
 	slices.Sort(jcts)
 	s.Jobs, s.P99JCT = len(jobs), stat.Quantile(0.99, stat.Empirical, jcts, nil)
 	s.compareWaits(jobs, jobsOf(baseline))
-	if options.HiddenRunTimes && policy != logged.Name {
-		s.Estimates = scoreEstimates(jobs)
+	if hidden := slices.DeleteFunc(slices.Clone(outcomes), func(o outcome) bool { return !o.hidden }); len(hidden) > 0 {
+		s.Estimates = scoreEstimates(jobsOf(hidden))
 	}
 	return s
 }

@@ -54,7 +54,7 @@ func versusPacker(s Summary) string {
 
 func (d Difference) text() string {
 	if d.Interval == nil {
-		return human.Signed(d.Mean) + " (one episode: no interval)"
+		return human.Signed(d.Mean) + " (one short episode: no interval)"
 	}
 	return fmt.Sprintf("%s (%s, %s)", human.Signed(d.Mean), human.Signed(d.Interval[0]), human.Signed(d.Interval[1]))
 }
@@ -66,7 +66,7 @@ func (e *Evaluation) WriteTable(w io.Writer) error {
 	first := e.Results[0]
 	fmt.Fprintf(table, "\nEpisodes: %d. Jobs: %d, of which %d have a deadline. Lower cost is better.\n", first.Episodes, first.Jobs, first.Deadlines)
 	if weeks := first.VsPacker.Weeks; weeks > 0 {
-		fmt.Fprintf(table, "Intervals are from the log's %d weeks, which are not independent. They allow for a week hanging on the last, but not for slower change.\n", weeks)
+		fmt.Fprintf(table, "Intervals are from the log's %d weeks. They allow for a week that inherits a queue, but not for slower change.\n", weeks)
 	}
 	e.writeWaits(table)
 	e.writeWorseOff(table)

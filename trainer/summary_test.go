@@ -1,0 +1,52 @@
+package trainer
+
+import (
+	"math"
+	"reflect"
+	"testing"
+
+	"github.com/roost/roost/env"
+)
+
+func TestAStoppedJobCountsOnce(t *testing.T) {
+	long := &env.Request{ID: 0, Job: env.Job{GPUs: 8, Weight: 1, User: "ann", Account: "lab"}, Ideal: 1000, Due: math.Inf(1)}
+	short := &env.Request{ID: 1, Job: env.Job{GPUs: 1, Weight: 1, User: "bob", Account: "shop", Submit: 100}, Ideal: 200, Due: math.Inf(1)}
+	run := func(entries ...env.Entry) []outcome { return []outcome{{Result: env.Result{Schedule: entries}}} }
+	inOrder := run(env.Entry{Job: long, End: 1000}, env.Entry{Job: short, Start: 1000, End: 1200})
+	stopped := run(env.Entry{Job: long, End: 100}, env.Entry{Job: long, Start: 300, End: 1250}, env.Entry{Job: short, Start: 100, End: 300})
+
+	s := summarise("stops", 1, stopped, inOrder, inOrder)
+	if got, want := [5]float64{float64(s.Jobs), s.MeanWait, s.LongestWait, s.BoundedSlowdown, s.P99JCT}, [5]float64{2, 100, 200, 1.125, 1250}; got != want {
+		t.Errorf("the jobs, mean and longest wait, slowdown and p99 JCT are %v, not %v", got, want)
+	}
+	lost := func(name string) []Waits {
+		return []Waits{{Name: name, Jobs: 1, MeanWait: 200, LongestWait: 200, BoundedSlowdown: 1.25, Later: 250}}
+	}
+	if want := (WorseOff{Jobs: 1, Sizes: lost("5 to 8 GPUs"), Accounts: lost("lab"), Users: lost("ann")}); !reflect.DeepEqual(s.WorseOff, want) {
+		t.Errorf("worse off are %+v, not %+v", s.WorseOff, want)
+	}
+	if want := (Waits{Name: "1 GPU", Jobs: 1, BoundedSlowdown: 1, BaselineWait: 900, Later: -900}); s.BySize[0] != want {
+		t.Errorf("the smallest jobs have %+v, not %+v", s.BySize[0], want)
+	}
+}
+
+func TestScoresOfKnownGuesses(t *testing.T) {
+	got := scoreGuesses("some", []guess{{100, 100, 50, 200}, {100, 200, 80, 400}, {100, 50, 10, 90}, {100, 800, 400, 1600}})
+	if got.Coverage != 0.5 || got.Above != 0.25 || math.Abs(got.MedianError-2) > 1e-9 || math.Abs(got.MeanLogError-1.25*math.Ln2) > 1e-9 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestHindsightIsBoundedAndSpansALongLog(t *testing.T) {
+	const jobs = 100_000
+	h, verdicts, inSecondHalf := hindsight{jobs: jobs}, 0, 0
+	for decision := range jobs {
+		if h.affords() {
+			h.spend(1)
+			verdicts, inSecondHalf = verdicts+1, inSecondHalf+decision/(jobs/2)
+		}
+	}
+	if verdicts != verdictsPerEpisode || inSecondHalf < verdicts*2/5 {
+		t.Errorf("%d verdicts, %d of them in the second half", verdicts, inSecondHalf)
+	}
+}
