@@ -114,6 +114,9 @@ type Departure struct {
 	// Withdrawn is true if it failed or was deleted. That shows how long such jobs
 	// hold GPUs, but not how good its estimate was.
 	Withdrawn bool
+	// Unfinished is true if it had work left, as at the end of a log. That shows only
+	// that such jobs run for longer.
+	Unfinished bool
 }
 
 // learn takes note of the followed jobs that the snapshot lacks, and returns its
@@ -131,7 +134,7 @@ func (l *Learner) learn(snapshot *Snapshot, departures map[string]Departure) *Hi
 	for i := range snapshot.Pending {
 		stays(&snapshot.Pending[i])
 	}
-	var ended []ending
+	var ended, unfinished []ending
 	history, untold := snapshot.History, l.continues(snapshot.History)
 	if untold {
 		history = new(*history)
@@ -147,15 +150,20 @@ func (l *Learner) learn(snapshot *Snapshot, departures map[string]Departure) *Hi
 		if snapshot.Now < l.now || seconds == 0 {
 			continue
 		}
-		if job.Traits != nil {
+		switch {
+		case job.Traits == nil:
+		case how.Unfinished:
+			unfinished = append(unfinished, ending{name, job.Traits, seconds})
+		default:
 			ended = append(ended, ending{name, job.Traits, seconds})
 		}
-		if untold && job.Estimate > 0 && !how.Withdrawn {
+		if untold && job.Estimate > 0 && !how.Withdrawn && !how.Unfinished {
 			history.Ended(workRatio(seconds, job.Estimate))
 			history.LastEnd = max(history.LastEnd, how.At)
 		}
 	}
 	learnEnds(&l.memory, ended)
+	learnUnfinished(&l.memory, unfinished)
 	l.now = snapshot.Now
 	return history
 }
@@ -214,13 +222,23 @@ type ending struct {
 	seconds float64
 }
 
-// learnEnds learns from the jobs that ended at one instant, in an order that the
-// gym and a server agree on.
-func learnEnds(memory *estimate.Memory, ended []ending) {
-	slices.SortFunc(ended, func(a, b ending) int {
+// inOrder sorts the jobs that left at one instant, so that the gym and a server learn alike.
+func inOrder(left []ending) []ending {
+	slices.SortFunc(left, func(a, b ending) int {
 		return cmp.Or(cmp.Compare(a.traits.Submit, b.traits.Submit), strings.Compare(a.name, b.name))
 	})
-	for _, e := range ended {
+	return left
+}
+
+func learnEnds(memory *estimate.Memory, ended []ending) {
+	for _, e := range inOrder(ended) {
 		memory.Learn(*e.traits, e.seconds)
+	}
+}
+
+// learnUnfinished follows [learnEnds], for the jobs that left with work to do.
+func learnUnfinished(memory *estimate.Memory, unfinished []ending) {
+	for _, e := range inOrder(unfinished) {
+		memory.LearnAtLeast(*e.traits, e.seconds)
 	}
 }

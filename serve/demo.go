@@ -7,7 +7,6 @@ import (
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/trace"
 	"github.com/roost/roost/serve/internal/api"
-	"github.com/roost/roost/serve/internal/core"
 )
 
 const (
@@ -54,7 +53,7 @@ func (s *Server) playDemo(ctx context.Context, cluster *env.Cluster, episode uin
 		if request.Now > demoPast {
 			p.speed = demoSpeed
 		}
-		answer, err := s.core.DecideRound(ctx, core.Round{Snapshot: request.Snapshot, Simulation: request.Simulation}, s.config.TimeLimit)
+		answer, err := s.core.DecideRound(ctx, roundOf(request), s.config.TimeLimit)
 		if err != nil {
 			return nil, err
 		}

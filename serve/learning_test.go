@@ -24,10 +24,10 @@ type site struct {
 	jobs int
 }
 
-func (s *site) send(snapshot env.Snapshot) *api.Answer {
+func (s *site) send(snapshot env.Snapshot, unfinished ...string) *api.Answer {
 	snapshot.Now, snapshot.Nodes = s.now, []env.Node{{Name: "n", Type: "v100", GPUs: 1}}
 	route := decideRoute{client: http.DefaultClient, url: s.url + "/v1/decide"}
-	return must(route.post(s.t.Context(), &api.Request{Snapshot: snapshot}))
+	return must(route.post(s.t.Context(), &api.Request{Snapshot: snapshot, Unfinished: unfinished}))
 }
 
 // begin starts a job of a user, who declares its work unless claim is 0. It returns
@@ -132,6 +132,25 @@ func TestAClaimIsCheckedThoughItsJobStartsLate(t *testing.T) {
 	}
 	if expected := s.begin("liar", 60); expected < 1200 {
 		t.Errorf("a claim of a minute counts as %v s", expected)
+	}
+}
+
+func TestAnUnfinishedJobIsNotTakenToHaveEnded(t *testing.T) {
+	server := start(t, nil)
+	s := &site{t: t, url: server.URL()}
+	s.run(20, "u", 0, 50000)
+	for range 30 {
+		s.begin("u", 0)
+		s.now += 60
+		s.send(env.Snapshot{}, fmt.Sprint("j", s.jobs))
+	}
+	if expected := s.begin("u", 0); expected < 30000 {
+		t.Errorf("jobs take 50000 s, but after some were seen for a minute %v s are expected", expected)
+	}
+	server.expect(200, `"status":"withdrawn"`, "GET /v1/jobs/j50", "")
+	seen := must(trace.Read(strings.NewReader(server.expect(200, "", "GET /v1/trace", "")), "seen", trace.Options{}))
+	if job := seen.Jobs[49]; job.Outcome != "running" || job.Duration != 60 {
+		t.Errorf("the trace has it as %q after %v s", job.Outcome, job.Duration)
 	}
 }
 

@@ -88,7 +88,7 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request) {
 	if request.TimeLimit != nil {
 		limit = time.Duration(math.Ceil(*request.TimeLimit * float64(time.Second)))
 	}
-	answer, err := s.core.DecideRound(r.Context(), core.Round{Snapshot: request.Snapshot, Simulation: request.Simulation}, limit)
+	answer, err := s.core.DecideRound(r.Context(), roundOf(request), limit)
 	if err != nil {
 		refuse(w, http.StatusBadRequest, err)
 		return
@@ -105,11 +105,18 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request) {
 	s.replyJSON(w, answer)
 }
 
+func roundOf(request *api.Request) core.Round {
+	departures := make(map[string]core.Departure, len(request.Unfinished))
+	for _, name := range request.Unfinished {
+		departures[name] = core.Departure{At: request.Now, Withdrawn: true, Unfinished: true}
+	}
+	return core.Round{Snapshot: request.Snapshot, Simulation: request.Simulation, Departures: departures}
+}
+
 func (s *Server) record(request *api.Request, answer *api.Answer) error {
-	return s.core.Record(core.Round{
-		Snapshot: request.Snapshot, Simulation: request.Simulation,
-		Decisions: slices.Concat(answer.Decisions, answer.Reslices), State: answer.State,
-	})
+	round := roundOf(request)
+	round.Decisions, round.State = slices.Concat(answer.Decisions, answer.Reslices), answer.State
+	return s.core.Record(round)
 }
 
 func (s *Server) report(w http.ResponseWriter, r *http.Request) {

@@ -162,6 +162,8 @@ func TestBadRequestsNameTheField(t *testing.T) {
 		snapshot("1", strings.Replace(old, "n:0", "n:2", 1), ""):                          "running[0].on: ",
 		snapshot("1", "", `{"job":"`+strings.Repeat("x", 2000)+`"}`):                      "pending[0].job: the name must have 1 to 1024",
 		snapshot("1", "", `{"job":"x","user":"`+strings.Repeat("x", 2000)+`"}`):           "pending[0].user: it passes the limit of 1024",
+		snapshot("1", "", `{"job":"x","account":"`+strings.Repeat("x", 2000)+`"}`):        "pending[0].account: it passes the limit of 1024",
+		snapshot(`1,"unfinished":[7]`, "", ""):                                            "unfinished[0]: it must be",
 		snapshot("1", `{"job":"x","name":"`+strings.Repeat("x", 2000)+`"}`, ""):           "running[0].name: it passes the limit of 1024",
 		snapshot("1", "", `{"job":"x","gpus":1,"limit":-5}`):                              "pending[0].limit: -5",
 		snapshot("1", "", `{"job":"x","gpus":1,"restart":"soon"}`):                        "pending[0]",

@@ -37,6 +37,28 @@ func split(x float64) (lower int, share float64) {
 	return lower, math.Round(min(max(share, 0), 1)*steps) / steps
 }
 
+// endingAt is one job that ended at x.
+func endingAt(x float64) (h histogram) {
+	lower, share := split(x)
+	h[lower], h[lower+1] = 1-share, share
+	return h
+}
+
+// endingAfter is one job of a distribution that had not ended at some age.
+func endingAfter(age float64, p *histogram) (h histogram) {
+	first, mass := above(age), 0.0
+	for _, weight := range p[first:] {
+		mass += weight
+	}
+	if mass == 0 { // it has outlived every job like it
+		return endingAt(Renew(age, 0))
+	}
+	for b := first; b < len(h); b++ {
+		h[b] = p[b] / mass
+	}
+	return h
+}
+
 // The priors stand until the first few jobs have ended, and so are only rough.
 const (
 	usualRunTime = 3600 // seconds, for a job with no limit

@@ -8,8 +8,9 @@ import (
 )
 
 // renewal is what a job that has outlived its estimate is expected still to need,
-// as a share of the work that it has done. Where estimates err log-normally with a
-// sigma of 0.5, the median is 0.4 just past the estimate, and falls from there.
+// as a share of the work that it has done. It comes from a model, not from logs: if
+// estimates err log-normally with a sigma of 0.5, half of the jobs that reach theirs
+// need under exp(0.5 × 0.674) − 1 = 0.40 more, and those that are further past it less.
 const renewal = 0.35
 
 // Renew returns the new total of a job that has done all that was expected of it.

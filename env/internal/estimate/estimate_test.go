@@ -65,6 +65,26 @@ func TestJobsThatStillRunAreEvidence(t *testing.T) {
 	}
 }
 
+func TestAJobThatWasCutShortCountsAsLongerThanItWasSeen(t *testing.T) {
+	cutShort := func(m *Memory, job Traits, seconds float64) float64 {
+		for range 30 {
+			m.LearnAtLeast(job, seconds)
+		}
+		return expect(m, job).Time
+	}
+	job, claimed := Traits{User: "ann"}, Traits{User: "ann", Claim: 60}
+	near(t, "long jobs, after some were seen for a minute", cutShort(taught(job, 20, 50000), job, 60), 50000)
+	if got := cutShort(taught(job, 3, 60), job, 20000); got < 20000 {
+		t.Errorf("after 30 jobs that were seen for 20000 s, %v s are expected", got)
+	}
+	if got := cutShort(new(Memory), claimed, 30); got != 60 {
+		t.Errorf("a claim of 60 s that none has outlived counts as %v s", got)
+	}
+	if got := cutShort(new(Memory), claimed, 3000); got < 2000 {
+		t.Errorf("a claim of 60 s that 30 jobs have far outlived counts as %v s", got)
+	}
+}
+
 func TestAClaimIsTrustedAsFarAsItsUsersCameTrue(t *testing.T) {
 	honest, liar := Traits{User: "ann", Claim: 777}, Traits{User: "bob", Claim: 60}
 	m := taught(honest, 10, 777)

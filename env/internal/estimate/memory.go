@@ -47,22 +47,44 @@ func (m *Memory) CopyFrom(src *Memory) {
 // claim also teaches of like jobs that make none.
 func (m *Memory) Learn(t Traits, seconds float64) {
 	m.ends++
-	lower, share := split(seconds / t.Scale())
+	ended := endingAt(seconds / t.Scale())
 	for _, l := range t.rungs(make([]rung, 0, 8)) {
-		r := m.ensure(l.key)
-		for b := range r.Ended {
-			r.Ended[b] *= 1 - 1/l.recall
-		}
-		r.Ended[lower], r.Ended[lower+1], r.Latest = r.Ended[lower]+float32(1-share), r.Ended[lower+1]+float32(share), m.ends
-		m.tell(l.key)
+		m.add(l, &ended)
 	}
-	if len(m.records) > maxGroups {
-		m.forget(maxGroups / 8) // many at once, since it takes a sort
-	}
+	m.trim()
 	if t.Claim > 0 {
 		t.Claim = 0
 		m.Learn(t, seconds)
 	}
+}
+
+// LearnAtLeast is [Memory.Learn] for a job that had not ended when it was last seen.
+// Each group spreads it over the longer run times, as it believes in them now
+// (Efron's redistribution to the right, 1967).
+func (m *Memory) LearnAtLeast(t Traits, seconds float64) {
+	m.ends++
+	age, parent := seconds/t.Scale(), t.prior()
+	for _, l := range t.rungs(make([]rung, 0, 8)) {
+		var p histogram
+		posterior(&p, &parent, l.borrow, &m.ensure(l.key).Ended, new([len(points) + 1]float32))
+		m.add(l, new(endingAfter(age, &p)))
+		parent = p
+	}
+	m.trim()
+	if t.Claim > 0 {
+		t.Claim = 0
+		m.LearnAtLeast(t, seconds)
+	}
+}
+
+// add counts one job in a group, at the points where it ended.
+func (m *Memory) add(l rung, ended *histogram) {
+	r := m.ensure(l.key)
+	for b := range r.Ended {
+		r.Ended[b] = float32(r.Ended[b]*(1-1/l.recall)) + float32(ended[b])
+	}
+	r.Latest = m.ends
+	m.tell(l.key)
 }
 
 func (m *Memory) find(key Key) *record {
@@ -82,10 +104,13 @@ func (m *Memory) ensure(key Key) *record {
 	return m.find(key)
 }
 
-// forget drops the n groups that have gone longest without an end.
-func (m *Memory) forget(n int) {
+// trim keeps to maxGroups, by dropping those that have gone longest without an end.
+func (m *Memory) trim() {
+	if len(m.records) <= maxGroups {
+		return
+	}
 	slices.SortFunc(m.records, func(a, b record) int { return cmp.Or(cmp.Compare(b.Latest, a.Latest), cmp.Compare(a.Key, b.Key)) })
-	kept := len(m.records) - n
+	kept := len(m.records) - maxGroups/8 // many at once, since it takes a sort
 	for _, r := range m.records[kept:] {
 		delete(m.byKey, r.Key)
 		m.tell(r.Key)

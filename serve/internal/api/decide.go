@@ -7,6 +7,8 @@ import "github.com/roost/roost/env"
 // A Request is the body of POST /v1/decide.
 type Request struct {
 	env.Snapshot
+	// Unfinished names the jobs that have left since the last snapshot with work to do.
+	Unfinished []string `json:"unfinished,omitempty"`
 	// TimeLimit replaces the server's time limit. Zero means none.
 	TimeLimit *float64 `json:"time_limit,omitempty"`
 	// Simulation names the simulated run that the snapshot is of, if it is. Run times

@@ -51,6 +51,8 @@ func ReadRequest(body io.Reader) (*Request, error) {
 			return readList(d, key, &r.Running, maxJobs)
 		case "pending":
 			return readList(d, key, &r.Pending, maxJobs)
+		case "unfinished":
+			return readList(d, key, &r.Unfinished, maxJobs)
 		}
 		return fmt.Errorf("%.100s: unknown field", key)
 	})

@@ -65,7 +65,7 @@ func (l *learning) of(r *Round) *env.Learner {
 func (l *learning) restore(r *Round, config *Config) (*env.State, error) {
 	departures := make(map[string]env.Departure, len(r.Departures))
 	for name, d := range r.Departures {
-		departures[name] = env.Departure{At: d.At, Withdrawn: d.Withdrawn}
+		departures[name] = env.Departure{At: d.At, Withdrawn: d.Withdrawn, Unfinished: d.Unfinished}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -41,6 +41,8 @@ type Departure struct {
 	At float64
 	// Withdrawn is true if it failed or was deleted, which counts for no deadline.
 	Withdrawn bool
+	// Unfinished is true if it was withdrawn with work left, so that its run time is not known.
+	Unfinished bool
 	// Job, if not nil, replaces the job in the trace, say with its true duration.
 	Job *env.Job
 }

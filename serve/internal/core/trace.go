@@ -42,7 +42,7 @@ func givesWork(job *env.Job) bool {
 
 // measure gives a job that gave no work, and has left, the time for which it held
 // its GPUs, if its start was seen.
-func (j *job) measure(nodes []api.Node) {
+func (j *job) measure(nodes []api.Node, how Departure) {
 	r := &j.Request
 	if givesWork(r) || !j.StartKnown || j.End <= *j.Start {
 		return
@@ -52,7 +52,9 @@ func (j *job) measure(nodes []api.Node) {
 	if least, most := r.Sizes(); least < most { // a duration is stated for one size
 		r.MinGPUs, r.GPUs, r.MaxGPUs = least, len(j.On), most
 	}
-	if j.Status == api.Withdrawn {
+	if how.Unfinished {
+		r.Outcome = api.Running
+	} else if how.Withdrawn {
 		r.Outcome = api.Withdrawn
 	}
 	node := j.On[0][:max(strings.LastIndexByte(j.On[0], ':'), 0)]

@@ -181,7 +181,7 @@ func (v *view) leave(e *edit, j *job, how Departure) {
 	if how.Job != nil {
 		j.Request = *how.Job
 	} else if !v.switched {
-		j.measure(v.nodes)
+		j.measure(v.nodes, how)
 	}
 	name := j.Job.Job
 	delete(v.jobs, name)
