@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/roost/roost/agent/packer"
+	"github.com/roost/roost/agent/internal/pricing"
 	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/models"
@@ -16,7 +16,7 @@ type Agent struct {
 	net           *models.Net
 	features      []string // the net's
 	network       *Network
-	packer        *packer.Packer
+	packer        pricing.Pricer
 	lookAhead     lookAhead
 	calibration   *checkpoints.Calibration // nil if there is none
 	minConfidence float64
@@ -38,7 +38,7 @@ func NewAgent(o Options) (*Agent, error) {
 		net:           checkpoint.Net,
 		features:      checkpoint.Net.Features(),
 		network:       NewNetwork(checkpoint.Net),
-		packer:        packer.New(),
+		packer:        pricing.Pricer{Weights: pricing.Tuned},
 		lookAhead:     lookAhead{policy: NewNetwork(checkpoint.Net), budget: o.LookAhead},
 		calibration:   checkpoint.Calibration,
 		minConfidence: o.MinConfidence,
@@ -64,9 +64,11 @@ func (a *Agent) propose(s *env.State) proposal {
 	p := proposal{Rating: a.network.Rate(s)}
 	p.fallback, p.packerScores = a.packer.Choose(s)
 	p.blend(s)
+	p.Best = unheld(s, p.Scores, p.Best)
 	p.choice = p.Best
 	if p.finite() {
 		p.choice, p.foreseenGain, p.foreseen = a.lookAhead.choose(s, &p.Rating, p.fallback)
+		p.choice = unheld(s, p.Scores, p.choice)
 	}
 	return p
 }
@@ -74,16 +76,17 @@ func (a *Agent) propose(s *env.State) proposal {
 func (a *Agent) decide(s *env.State, p *proposal) env.Decision {
 	confidence, doubt := a.confidence(s, p)
 	d := env.Decision{Source: env.SourceNetwork, Confidence: confidence, Scores: p.Scores}
-	choice := p.choice
 	if confidence < a.minConfidence || !p.finite() {
 		if doubt == "" {
 			doubt = fmt.Sprintf("the network's confidence of %.2f is below %.2f", math.Floor(confidence*100)/100, a.minConfidence)
 		}
-		choice, d.Source, d.Scores, d.Note = p.fallback, env.SourceFallback, p.packerScores, "the packer decided, as "+doubt
-	} else if choice != p.Best {
+		d.Action, d.Source, d.Scores, d.Note = a.packer.Action(s, p.fallback), env.SourceFallback, p.packerScores, "the packer decided, as "+doubt
+		return d
+	}
+	if p.choice != p.Best {
 		d.Note = "look-ahead preferred this to the network's first choice"
 	}
-	d.Action = s.Action(&s.Candidates()[choice])
+	d.Action = spell(s, p.choice)
 	return d
 }
 

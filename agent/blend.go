@@ -3,7 +3,6 @@ package agent
 import (
 	"math"
 
-	"github.com/roost/roost/agent/internal/outlook"
 	"github.com/roost/roost/env"
 )
 
@@ -14,8 +13,6 @@ const (
 	unblendedGPUs = 48
 	// The packer's weight grows with each doubling of the cluster, and stops at about 540 GPUs.
 	perDoubling, mostForPackerPrice = 2, 7
-	// Against taking part of a nearly empty node, which gangs will need.
-	fragmentationWeight = 3
 )
 
 // blend adds the packer's judgement to the network's scores, the more so the
@@ -30,7 +27,7 @@ func (p *proposal) blend(s *env.State) {
 	weight, candidates := float32(min(perDoubling*doublings, mostForPackerPrice)), s.Candidates()
 	p.Best = 0
 	for i := range candidates {
-		p.Scores[i] += weight*p.packerScores[i] - fragmentationWeight*float32(outlook.Clutter(s, &candidates[i]))
+		p.Scores[i] += weight * p.packerScores[i]
 		if p.Scores[i] > p.Scores[p.Best] {
 			p.Best = i
 		}

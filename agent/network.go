@@ -55,5 +55,5 @@ func (n *Network) Rate(s *env.State) Rating {
 // since it never compares itself with the packer.
 func (n *Network) Decide(s *env.State) env.Decision {
 	r := n.Rate(s)
-	return env.Decision{Action: s.Action(&s.Candidates()[r.Best]), Source: env.SourceNetwork, Scores: r.Scores}
+	return env.Decision{Action: spell(s, unheld(s, r.Scores, r.Best)), Source: env.SourceNetwork, Scores: r.Scores}
 }

@@ -3,6 +3,7 @@ package agent_test
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -100,27 +101,54 @@ func TestTheScaleOfWeightsDoesNotMatter(t *testing.T) {
 	}
 }
 
-// Gangs hold all of the fast nodes but one. In a small pool it is worth taking.
-func TestALargePoolKeepsItsLastEmptyNodeForGangs(t *testing.T) {
-	for fastNodes, want := range map[int]string{8: "fast", 40: "slow"} {
-		times := map[string]float64{"fast": 1000, "slow": 1500}
-		snapshot := env.Snapshot{
-			Nodes:   must(env.ParseCluster(fmt.Sprintf("fast=%dx8,slow=2x8", fastNodes))),
-			Pending: []env.Job{{Name: "small", GPUs: 1, RunTimes: times}},
+func longestWait(name, cluster string, jobs []env.Job) float64 {
+	c := must(env.NewCluster(must(env.ParseCluster(cluster)), nil))
+	return must(must(env.NewGym(c, jobs, env.DefaultOptions())).Play(must(agent.New(name, agent.DefaultOptions())), 1)).LongestWait
+}
+
+func TestAHugeJobStartsAtOnceOnAnIdleCluster(t *testing.T) {
+	const month = 30 * 86400
+	jobs := []env.Job{{Name: "service", GPUs: 1, Duration: month}, {Name: "big", Submit: 60000, GPUs: 64, Duration: month}}
+	for i := range 100 {
+		jobs = append(jobs, env.Job{Name: fmt.Sprint(i), Submit: 600 * float64(i), GPUs: 1, Duration: 300})
+	}
+	for _, name := range []string{"packer", "network", "agent"} {
+		if wait := longestWait(name, "a100=24x8", jobs); wait > 0 {
+			t.Errorf("%s holds a job for %.0f s", name, wait)
 		}
-		for node := range fastNodes - 1 {
-			gang := env.RunningJob{Job: env.Job{Name: fmt.Sprint(node), GPUs: 8, RunTimes: times}}
-			for gpu := range 8 {
-				gang.On = append(gang.On, fmt.Sprintf("fast-%d:%d", node, gpu))
-			}
-			snapshot.Running = append(snapshot.Running, gang)
-		}
-		s := must(env.Restore(snapshot, nil, env.DefaultOptions().Rules))
-		for _, name := range []string{"packer", "agent"} {
-			on := s.Cluster().GPUNames(must(agent.New(name, agent.DefaultOptions())).Decide(s).On)
-			if (name == "packer" || want == "slow") && (len(on) != 1 || !strings.HasPrefix(on[0], want)) {
-				t.Errorf("with %d fast nodes, %s chose %v", fastNodes, name, on)
-			}
-		}
+	}
+}
+
+// Each type is one node, so each start takes a large share of its type.
+func TestManySmallPoolsAreNotSaved(t *testing.T) {
+	var pools []string
+	for i := range 50 {
+		pools = append(pools, fmt.Sprintf("kind%d=1x8", i))
+	}
+	var jobs []env.Job
+	for i := range 60 {
+		jobs = append(jobs, env.Job{Name: fmt.Sprint(i), Submit: 900 * float64(i), GPUs: 1 << (i % 4), Duration: 60 * math.Pow(3, float64(i%9))})
+	}
+	if wait := longestWait("packer", strings.Join(pools, ","), jobs); wait > 0 {
+		t.Errorf("the packer holds a job for %.0f s", wait)
+	}
+}
+
+// The gang has no room until the first node drains. The long job would fit there most closely.
+func TestThePackerKeepsLongJobsOffTheNodeThatAGangWaitsFor(t *testing.T) {
+	job := func(name string, gpus int, seconds float64) env.Job {
+		return env.Job{Name: name, GPUs: gpus, Duration: seconds, PodGPUs: gpus, Exclusive: true}
+	}
+	s := must(env.Restore(env.Snapshot{
+		Nodes: must(env.ParseCluster("a100=2x4")),
+		Running: []env.RunningJob{
+			{Job: job("soon", 3, 100), On: []string{"a100-0:0", "a100-0:1", "a100-0:2"}},
+			{Job: job("later", 2, 2000), On: []string{"a100-1:0", "a100-1:1"}},
+		},
+		Pending: []env.Job{job("gang", 4, 1000), job("long", 1, 2000)},
+	}, nil, env.DefaultOptions().Rules))
+	on := s.Cluster().GPUNames(must(agent.New("packer", agent.DefaultOptions())).Decide(s).On)
+	if len(on) != 1 || on[0] != "a100-1:2" {
+		t.Errorf("the long job starts on %v", on)
 	}
 }

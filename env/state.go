@@ -168,7 +168,16 @@ func (s *State) Drained(node int) float64 { return max(s.running.line.Drained(no
 // FreeAt returns when a type is expected to have room for a gang, on one node
 // if its nodes are that large, provided that nothing else starts. It looks a
 // bounded way ahead, and so may be early for a busy cluster.
-func (s *State) FreeAt(t, gpus int) float64 { return max(s.running.line.FreeAt(t, gpus), s.Now()) }
+func (s *State) FreeAt(t, gpus int) float64 {
+	at, _ := s.running.line.FreeAt(t, gpus)
+	return max(at, s.Now())
+}
+
+// FirstRoom returns the node on which [State.FreeAt] expects room, or -1 for a gang that spans several.
+func (s *State) FirstRoom(t, gpus int) (node int) {
+	_, node = s.running.line.FreeAt(t, gpus)
+	return node
+}
 
 // FreeFrom returns when a GPU is expected to be free: -Inf if it is, and +Inf if
 // it is unavailable or reserved.

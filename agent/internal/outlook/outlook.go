@@ -41,6 +41,15 @@ func Waiting(s *env.State, r *env.Request) Later {
 	return best
 }
 
+// Crowded reports whether more than half of the cluster is taken. If not, GPUs are not worth saving.
+func Crowded(s *env.State) bool {
+	free := 0
+	for t := range s.Cluster().Types() {
+		free += s.Free(t)
+	}
+	return 2*free < s.Cluster().GPUs()
+}
+
 // Savable reports whether a waiting job has a deadline that it can still meet.
 func Savable(s *env.State, r *env.Request) bool {
 	return r.Due < math.MaxFloat64 && !r.Late(s.Now()+r.Ideal)
@@ -58,25 +67,6 @@ func Taken(c *env.Candidate) int {
 func BreaksNode(s *env.State, c *env.Candidate) bool {
 	size := s.Cluster().Nodes()[c.Node].GPUs
 	return c.Partner == nil && s.FreeOn(c.Node) == size && c.GPUs < size*c.Nodes
-}
-
-// Clutter returns, from 0 to 1, how nearly empty a node the candidate takes part
-// of, while a large pool is short of empty ones. Small jobs that take every gap
-// there keep all nodes from draining, and gangs then wait for days.
-func Clutter(s *env.State, c *env.Candidate) float64 {
-	const (
-		nodesPerSpare = 32    // so a smaller pool keeps none
-		gangsSeen     = 1.001 // a mean size below which there is no gang to make room for
-	)
-	if c.Job == nil || c.Partner != nil {
-		return 0
-	}
-	size := s.Cluster().NodeSize(c.Type)
-	spare := s.Cluster().TypeGPUs(c.Type) / size / nodesPerSpare
-	if spare == 0 || c.GPUs >= size*c.Nodes || s.History().Typical.GPUs < gangsSeen || s.EmptyNodes(c.Type) > spare {
-		return 0
-	}
-	return float64(s.FreeOn(c.Node)-1) / float64(size-1)
 }
 
 // Overstay returns the seconds by which the candidate outlasts the other jobs on its node.

@@ -1,6 +1,11 @@
 // Tune prints the grid from which a policy's parameters were chosen:
 //
 //	go run ./agent/internal/tune primal-dual
+//
+// or searches on from the packer's weights, given the folder that `make benchmark`
+// filled and a number of generations:
+//
+//	go run ./agent/internal/tune packer benchmark 60
 package main
 
 import (
@@ -9,11 +14,13 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/roost/roost/agent/disc"
 	"github.com/roost/roost/agent/internal/grid"
+	"github.com/roost/roost/agent/internal/pricing"
 	"github.com/roost/roost/agent/primaldual"
 	"github.com/roost/roost/agent/sampling"
 	"github.com/roost/roost/env"
@@ -50,9 +57,12 @@ func main() {
 }
 
 func run(w io.Writer, args []string) error {
+	if len(args) == 3 && args[0] == "packer" {
+		return tunePacker(w, args[1], args[2])
+	}
 	s, ok := subjects()[strings.Join(args, " ")]
 	if !ok {
-		return fmt.Errorf("name one of: %s", strings.Join(slices.Sorted(maps.Keys(subjects())), ", "))
+		return fmt.Errorf("name one of: %s; or packer FOLDER GENERATIONS", strings.Join(slices.Sorted(maps.Keys(subjects())), ", "))
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "setting\tmean JCT\tweighted JCT\tto accuracy\tfairness")
@@ -64,6 +74,22 @@ func run(w io.Writer, args []string) error {
 		fmt.Fprintf(table, "%+v\t%.0f s\t%.0f s\t%.0f s\t%.3f\n", point.Setting, m.MeanJCT, m.WeightedJCT, m.TimeToAccuracy, m.Fairness)
 	}
 	return table.Flush()
+}
+
+func tunePacker(w io.Writer, folder, count string) error {
+	generations, err := strconv.Atoi(count)
+	if err != nil {
+		return fmt.Errorf("generations: %q is not a whole number", count)
+	}
+	l := loader{folder: folder}
+	s := search{
+		policy:  func(weights []float64) env.Policy { return &pricing.Pricer{Weights: pricing.Weights(weights)} },
+		weights: pricing.Tuned[:], steps: pricing.Steps[:], mix: l.servedMix(env.DefaultOptions()),
+	}
+	if l.err != nil {
+		return l.err
+	}
+	return s.run(w, generations)
 }
 
 // mean plays episodes of a scenario, and averages the figures that run prints.

@@ -9,38 +9,51 @@ const (
 	freeAtEnds = 48
 )
 
+// A room is when a gang is expected to fit, and on which node if on one.
+type room struct {
+	at   float64
+	node int
+}
+
 // FreeAt returns when a type is expected to have room for a gang, on one node
 // if its nodes are that large, provided that nothing else starts; -Inf if it has
 // room now. It looks a bounded way ahead, and so may be early for a busy cluster.
-// A gang that spans nodes is given no earlier time than one that fills a node.
-func (l *Timeline) FreeAt(t, gpus int) float64 {
+// A gang that spans nodes is given no earlier time than one that fills a node, and the node None.
+func (l *Timeline) FreeAt(t, gpus int) (at float64, node int) {
 	p := &l.pools[t]
 	if len(p.freeAt) == 0 {
 		l.forecast(t)
 	}
-	return p.freeAt[min(gpus, len(p.freeAt)-1)]
+	first := p.freeAt[min(gpus, len(p.freeAt)-1)]
+	if gpus > l.layout.NodeSize[t] {
+		first.node = None
+	}
+	return first.at, first.node
 }
 
 func (l *Timeline) forecast(t int) {
 	p, nodeSize := &l.pools[t], l.layout.NodeSize[t]
 	most, at := min(l.layout.TypeGPUs[t], freeAtGPUs), math.Inf(-1)
-	onOne, total := 0, p.free
+	onOne, emptiest, total := 0, None, p.free
 	for i := len(p.open) - 1; i >= 0 && onOne == 0; i-- {
-		onOne = l.nodes[p.open[i].Ref].free
+		onOne, emptiest = l.nodes[p.open[i].Ref].free, int(p.open[i].Ref)
 	}
 	fill := func() {
 		for n := len(p.freeAt); n <= most && (n <= onOne || n > nodeSize && n <= total); n++ {
-			p.freeAt = append(p.freeAt, at)
+			p.freeAt = append(p.freeAt, room{at, emptiest})
 		}
 	}
 	fill()
-	l.Releases(t, freeAtEnds, func(when float64, _, free int) bool {
-		at, total, onOne = when, total+1, max(onOne, free)
+	l.Releases(t, freeAtEnds, func(when float64, node, free int) bool {
+		at, total = when, total+1
+		if free > onOne {
+			onOne, emptiest = free, node
+		}
 		fill()
 		return len(p.freeAt) <= most
 	})
 	if len(p.freeAt) <= most {
-		p.freeAt = append(p.freeAt, at)
+		p.freeAt = append(p.freeAt, room{at, emptiest})
 	}
 }
 

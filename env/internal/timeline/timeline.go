@@ -38,7 +38,7 @@ type pool struct {
 	ends       index.Index[int32] // slots, by expected end; Tie is the first GPU
 	idle, free int
 
-	freeAt []float64 // cache for FreeAt, by gang size; empty when stale
+	freeAt []room // cache for FreeAt, by gang size; empty when stale
 }
 
 // A GPU is idle if it is open and has no tenant, and free if also its node is not reserved.

@@ -117,7 +117,8 @@ func (m *naive) compare(t *testing.T, l *Timeline) {
 				break
 			}
 			latest = max(latest, at)
-			same(fmt.Sprintf("FreeAt(%d, %d)", kind, gpus), max(l.FreeAt(kind, gpus), 0), latest)
+			at, _ := l.FreeAt(kind, gpus)
+			same(fmt.Sprintf("FreeAt(%d, %d)", kind, gpus), max(at, 0), latest)
 		}
 	}
 	for g, want := range m.until {

@@ -1,0 +1,136 @@
+// Package pricing is the packer, with its weights open to tuning. It puts a price
+// on each candidate, and takes the cheapest.
+package pricing
+
+import (
+	"math"
+
+	"github.com/roost/roost/agent/internal/outlook"
+	"github.com/roost/roost/env"
+)
+
+// A Pricer is a [env.Policy]. It is not safe for concurrent use.
+type Pricer struct {
+	Weights Weights
+
+	scores []float32
+	gangs  reservations
+	until  float64 // when the first hold of the last choice ends
+}
+
+// Decide takes the cheapest candidate.
+func (p *Pricer) Decide(s *env.State) env.Decision {
+	best, scores := p.Choose(s)
+	return env.Decision{Action: p.Action(s, best), Confidence: 1, Scores: scores}
+}
+
+// Action spells out the last choice. A wait says when its first hold ends.
+func (p *Pricer) Action(s *env.State, best int) env.Action {
+	action := s.Action(&s.Candidates()[best])
+	if action.Kind == env.Wait && !math.IsInf(p.until, 1) {
+		action.Until = p.until
+	}
+	return action
+}
+
+// Choose returns the index of the cheapest candidate, and minus the price of each.
+// Waiting is priced above every start that there is no reason to hold.
+func (p *Pricer) Choose(s *env.State) (best int, scores []float32) {
+	candidates := s.Candidates()
+	p.scores, p.until = p.scores[:0], math.Inf(1)
+	p.gangs.review(s)
+	var job *env.Request
+	var later outlook.Later
+	waiting, crowded := p.priceOfWaiting(s), outlook.Crowded(s)
+	best, least := len(candidates)-1, math.Inf(1)
+	for i := range candidates {
+		c := &candidates[i]
+		if c.Job == nil {
+			p.scores = append(p.scores, float32(-waiting))
+			if p.scores[i] > p.scores[best] && best != i {
+				p.scores[i] = math.Nextafter32(p.scores[best], float32(math.Inf(-1)))
+			}
+			break
+		}
+		if c.Job != job {
+			job, later = c.Job, outlook.Waiting(s, c.Job)
+		}
+		price := p.price(s, c, later)
+		p.scores = append(p.scores, float32(-price))
+		if price < least && (price <= waiting || !s.CanWait() || !p.holds(s, c, price-waiting, crowded || later.AddedCost < c.AddedCost)) {
+			best, least = i, price
+		}
+	}
+	return best, p.scores
+}
+
+// holds reports whether to put off a start that is dearer than waiting by excess.
+// That takes a reason: better GPUs are expected, or others may need these more. It
+// ends after a time that grows with the job's own length, so that no job is slowed
+// without bound.
+func (p *Pricer) holds(s *env.State, c *env.Candidate, excess float64, reason bool) bool {
+	r, now := c.Job, s.Now()
+	_, high := r.Spread()
+	if high > 1 {
+		excess -= p.Weights[unknownPatience]
+	}
+	until := r.Submit + excess*math.Exp(p.Weights[holdFor])*r.Ideal
+	if !reason || until <= now {
+		return false
+	}
+	if latest := r.Due - c.RunTime; c.Meets && latest > now {
+		until = min(until, latest)
+	}
+	// The price may creep up meanwhile, and must not wake the packer again and again.
+	const leastStep = 0.02 // of the job's ideal time
+	p.until = min(p.until, max(until, now+min(leastStep*r.Ideal, max(r.Due-c.RunTime-now, 1))))
+	return true
+}
+
+func (p *Pricer) price(s *env.State, c *env.Candidate, later outlook.Later) float64 {
+	w, r, perT := &p.Weights, c.Job, 1/s.MeanIdeal()
+	ln := func(x float64) float64 { return float64(outlook.Log(x)) }
+	price := c.AddedCost +
+		w[gpuTime]*ln(1+c.GPUTime*perT) +
+		w[scarceTime]*math.Sqrt(c.GPUTime*perT)*(1-outlook.FreeAfter(s, c)) +
+		w[partnerLost]*c.PartnerLost +
+		w[slowdown]*ln(c.RunTime/r.Ideal) +
+		w[size]*ln(r.Ideal*float64(r.GPUs)*perT/s.Weight(r)) +
+		w[regret]*ln(1+max(c.AddedCost-later.AddedCost, 0)) +
+		w[misfit]*ln(1e-3+s.Worth(c.Type)*r.RunTime(c.Type)/r.Ideal) +
+		w[overstay]*ln(1+outlook.Overstay(s, c)*perT)
+	if c.GPUs > 1 {
+		price += w[width] * ln(float64(c.GPUs))
+	}
+	if _, high := r.Spread(); high > 1 {
+		price += w[doubt] * ln(1+(high-1)*c.RunTime*perT)
+	}
+	if delay := p.gangs.delay(s, c); delay > 0 {
+		price += w[delaysGang] * ln(1+delay*perT)
+	}
+	if c.Meets {
+		gain := w[meets] + w[urgency]/(1+max(r.Due-s.Now()-c.RunTime, 0)*perT)
+		if !later.Meets {
+			gain += w[lastChance]
+		}
+		price += s.Weight(r) * gain
+	}
+	if c.PartnerDelay > 0 {
+		price += w[slows]
+	}
+	if c.Partner == nil {
+		price += w[lastGPUs] / float64(1+max(s.Free(c.Type)-c.GPUs, 0))
+	}
+	if outlook.BreaksNode(s, c) {
+		price += w[breaksNode]
+	}
+	if c.Nodes > 1 {
+		price += w[spreads]
+	}
+	return price
+}
+
+func (p *Pricer) priceOfWaiting(s *env.State) float64 {
+	demand := float64(s.Backlog().GPUs) / float64(s.Cluster().GPUs())
+	return p.Weights[patience] + p.Weights[backlog]*float64(outlook.Log(1+demand))
+}

@@ -1,0 +1,50 @@
+package pricing
+
+// The terms of a candidate's price, which is in jobs: a lost deadline costs 1.
+// T is the mean ideal time.
+const (
+	gpuTime         = iota // ln(1 + GPU time / T)
+	scarceTime             // √(GPU time / T) × the busy share of the type
+	meets                  // it meets a deadline
+	urgency                // ... with little to spare: 1 / (1 + spare time / T)
+	lastChance             // ... and would not by waiting for a busy type
+	slows                  // it slows a partner
+	partnerLost            // it makes a partner late
+	slowdown               // ln(run time / ideal time)
+	size                   // ln(ideal time × GPUs / T)
+	width                  // ln(GPUs)
+	regret                 // ln(1 + added cost beyond that of waiting for a busy type)
+	misfit                 // ln(type's mean speed / the job's relative speed on it)
+	breaksNode             // it takes part of an empty node
+	spreads                // it spans nodes
+	overstay               // ln(1 + time by which it outlasts its node's jobs / T)
+	lastGPUs               // 1 / (1 + GPUs of the type left free), if it takes any
+	doubt                  // ln(1 + time by which it may outlast its estimate / T)
+	delaysGang             // ln(1 + time by which it outlasts a gang's reservation / T)
+	patience               // the price of waiting
+	backlog                // ... and its rise with ln(1 + GPUs asked for / GPUs)
+	unknownPatience        // ... and its rise where run times are estimates, which may be far out
+	holdFor                // ln of the longest that a job is held, in its own ideal times, for each unit of price above that
+	terms
+)
+
+// Weights has one for each term.
+type Weights [terms]float64
+
+// Tuned comes from a search on the training workloads, as they are served:
+//
+//	go run ./agent/internal/tune packer benchmark 60
+var Tuned = Weights{
+	gpuTime: -0.109, scarceTime: 0.210, meets: 0.107, urgency: -0.307, lastChance: -0.221, slows: 0.515,
+	partnerLost: -0.058, slowdown: 0.370, size: 0.007, width: 0.001, regret: 0.281, misfit: 0.075, breaksNode: 0.109,
+	spreads: 0.191, overstay: 0.007, lastGPUs: 0.030, doubt: -0.002, delaysGang: 0.078, patience: 0.780, backlog: 0.146,
+	unknownPatience: 1.417, holdFor: 1.992,
+}
+
+// Steps says how far that search tries each weight: less where its term is large.
+var Steps = Weights{
+	gpuTime: 0.03, scarceTime: 0.03, meets: 0.04, urgency: 0.05, lastChance: 0.05, slows: 0.06,
+	partnerLost: 0.08, slowdown: 0.05, size: 0.012, width: 0.02, regret: 0.06, misfit: 0.05, breaksNode: 0.03,
+	spreads: 0.05, overstay: 0.02, lastGPUs: 0.03, doubt: 0.02, delaysGang: 0.04, patience: 0.08, backlog: 0.06,
+	unknownPatience: 0.3, holdFor: 0.4,
+}
