@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/schedule"
 )
 
@@ -27,8 +28,8 @@ type EstimateScore struct {
 	Above    float64 `json:"above"`
 }
 
-// limitGrace is how long, in seconds, a job may run past its limit and count as within it.
-// Logs hold jobs that take some minutes to be killed.
+// limitGrace is how long, in seconds, a job may run past its limit and count, for every kind of
+// estimate, as ended at the limit. Logs hold jobs that take some minutes to be killed.
 const limitGrace = 300
 
 // A guess is an estimate beside the truth, in seconds.
@@ -40,11 +41,14 @@ func scoreEstimates(jobs []schedule.Job) (scores []EstimateScore) {
 		seen := job.Stretches[0].Seen
 		low, high := seen.Spread()
 		g := guess{job.Ideal, seen.Ideal, low * seen.Ideal, high * seen.Ideal}
-		learned = append(learned, g)
-		if job.Limited() { // a limit was set for the GPUs on which the job really ran
-			learnedOfLimited = append(learnedOfLimited, g)
-			limits = append(limits, guess{cmp.Or(job.Duration, job.Ideal), job.Limit, 0, job.Limit + limitGrace})
+		if job.Limited() {
+			ran := cmp.Or(job.Duration, job.Ideal) // a limit was set for the GPUs on which the job really ran
+			if ran > job.Limit && ran <= job.Limit+limitGrace {
+				ran, g.truth = job.Limit, g.truth*job.Limit/ran
+			}
+			learnedOfLimited, limits = append(learnedOfLimited, g), append(limits, guess{ran, job.Limit, 0, job.Limit})
 		}
+		learned = append(learned, g)
 	}
 	scores = append(scores, scoreGuesses("learned", learned))
 	if len(limits) == 0 {
@@ -61,9 +65,9 @@ func scoreGuesses(source string, guesses []guess) EstimateScore {
 	var within, above float64
 	for _, g := range guesses {
 		errs = append(errs, math.Abs(math.Log(g.estimate/g.truth)))
-		if g.truth > g.high {
+		if g.truth > g.high+env.Tolerance {
 			above++
-		} else if g.truth >= g.low {
+		} else if g.truth >= g.low-env.Tolerance {
 			within++
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/schedule"
 )
 
 func TestAStoppedJobCountsOnce(t *testing.T) {
@@ -34,6 +35,16 @@ func TestScoresOfKnownGuesses(t *testing.T) {
 	got := scoreGuesses("some", []guess{{100, 100, 50, 200}, {100, 200, 80, 400}, {100, 50, 10, 90}, {100, 800, 400, 1600}})
 	if got.Coverage != 0.5 || got.Above != 0.25 || math.Abs(got.MedianError-2) > 1e-9 || math.Abs(got.MeanLogError-1.25*math.Ln2) > 1e-9 {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAJobKilledAtItsLimitIsWithinEveryRangeThatEndsThere(t *testing.T) {
+	for ran, above := range map[float64]float64{3604: 0, 4000: 1} {
+		job := &env.Request{Job: env.Job{Duration: ran, Limit: 3600}, Ideal: ran}
+		scores := scoreEstimates(schedule.Jobs([]env.Entry{{Job: job, Seen: &env.Request{Ideal: 3600}}}))
+		if len(scores) != 2 || scores[0].Above != above || scores[1].Above != above {
+			t.Errorf("a job of %v s gives %+v", ran, scores)
+		}
 	}
 }
 

@@ -66,6 +66,41 @@ func TestBrowserShowsAnEvaluation(t *testing.T) {
 	tab.WaitText("figure:last-child .readout", "Zoomed in")
 }
 
+func TestBrowserSaysWhoWouldBeWorseOffThanInALog(t *testing.T) {
+	// Each week, the log ran the large job first, and sjf puts it behind the small one.
+	const markup = "<img src=x>"
+	var jobs []env.Job
+	for week := range 6 {
+		at := float64(week) * 7 * 86400
+		jobs = append(jobs,
+			env.Job{Name: fmt.Sprint("large", week), Submit: at, Start: new(at), GPUs: 4, Duration: 3600, Limit: 7200, User: "ann", Account: markup},
+			env.Job{Name: fmt.Sprint("small", week), Submit: at, Start: new(at + 3600), GPUs: 1, Duration: 600, Limit: 1200, User: "bob", Account: "shop"})
+	}
+	log := trainer.Episode{Name: "log", Cluster: clusterOf(t, "v100=1x4"), Jobs: jobs, Options: env.DefaultOptions()}
+	log.Options.HiddenRunTimes = true
+	e := evaluate(t, []trainer.Episode{log}, "sjf", "backfill", "logged")
+	e.Results[1].VsBaseline.Mean = -1e-9
+	tab := browsertest.Open(t, "file://"+saved(t, e))
+	tab.WaitText(".verdict", "It beats logged, at 95% confidence")
+	tab.WaitText(".caveats", "logged waits include outages")
+	tab.WaitText("#comparison", "over the log's 6 weeks")
+	tab.WaitText("#comparison tr", "backfill0.214+0.000")
+	tab.WaitText("#comparison tr", "logged–65 min30 min60 min4.0")
+	tab.WaitText("#waits tr", "1 GPU60 s0 s60 min60 min60 min60 min")
+	tab.WaitText("#waits tr", markup+"610 min10 min0 s0 s0 s0 s")
+	tab.WaitText("#worse tr", "sjf50.0%1 of 21 of 21 of 2")
+	tab.WaitText("#worse details[open] tr", "user ann6+10 min10 min0 s")
+	tab.WaitText("#estimates tr", fmt.Sprintf("learned12×%.2f", e.Results[0].Estimates[0].MedianError))
+	tab.WaitText("#estimates tr", "limit12×2.000.69100.0%0.0%")
+	tab.WaitCount(".timeline", 2)
+	tab.WaitCount("img", 0)
+	tab.Shoot("report-log")
+
+	tab = browsertest.Open(t, "file://"+saved(t, evaluate(t, []trainer.Episode{log}, "logged")))
+	tab.WaitText("#waits", "shop")
+	tab.WaitCount("#schedules, #worse, #estimates", 0)
+}
+
 func TestBrowserShowsNamesAsText(t *testing.T) {
 	const markup = "</script><img src=x onerror=alert(1)>"
 	e := fifo(t, env.Job{Name: markup, GPUs: 2, Duration: 600})

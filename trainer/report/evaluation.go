@@ -11,6 +11,7 @@ import (
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/human"
+	"github.com/roost/roost/internal/schedule"
 	"github.com/roost/roost/trainer"
 )
 
@@ -23,14 +24,17 @@ func SaveEvaluation(path string, e *trainer.Evaluation, notes ...string) error {
 	shown := typicalEpisode(e.Results[0].Runs)
 	page := evaluationPage{
 		Notes:     slices.Concat(notes, setting(e.Episodes[shown])),
+		Caveats:   e.Notes,
+		Baseline:  e.Baseline,
 		JCTWeight: e.Episodes[shown].Options.JCTWeight,
-		Episode:   newEpisode(e.Episodes[shown], e.Results[0].Runs[shown]),
+		Episode:   newEpisode(e, shown),
 	}
 	for _, s := range e.Results {
 		page.Policies = append(page.Policies, policy{
-			Summary: s, Percentiles: percentiles(s.Runs),
-			ByGPUs: bySize(s.Runs, gangClass), ByTime: bySize(s.Runs, timeClass),
-			Schedule: newSchedule(s.Runs[shown], len(page.Episode.Jobs)),
+			Summary: withFewOwners(s), Percentiles: percentiles(s.Runs),
+			Accounts: tally{len(s.WorseOff.Accounts), len(s.ByAccount)}, Users: tally{len(s.WorseOff.Users), len(s.ByUser)},
+			ByGPUs: bySize(s.Runs, schedule.SizeClass), ByTime: bySize(s.Runs, timeClass),
+			Schedule: newTimeline(s.Runs[shown], len(page.Episode.Jobs)),
 		})
 	}
 	return save(path, "Roost: policies compared", "evaluation.js", page)
@@ -40,6 +44,8 @@ func SaveEvaluation(path string, e *trainer.Evaluation, notes ...string) error {
 // not grow with the number of jobs. web/evaluation.js reads it.
 type evaluationPage struct {
 	Notes     []string `json:"notes"`
+	Caveats   []string `json:"caveats,omitempty"`
+	Baseline  string   `json:"baseline"`
 	JCTWeight float64  `json:"jct_weight"`
 	Episode   episode  `json:"episode"`
 	Policies  []policy `json:"policies"`
@@ -47,11 +53,28 @@ type evaluationPage struct {
 
 type policy struct {
 	trainer.Summary
+	Accounts tally `json:"accounts"`
+	Users    tally `json:"users"`
 	// Percentiles has the JCT at 0, 1, … 100 per cent of all jobs.
 	Percentiles []float32 `json:"percentiles"`
 	ByGPUs      []class   `json:"by_gpus"`
 	ByTime      []class   `json:"by_time"`
-	Schedule    schedule  `json:"schedule"`
+	Schedule    *timeline `json:"schedule,omitempty"`
+}
+
+// A tally counts the owners that are worse off, out of all.
+type tally struct {
+	Worse int `json:"worse"`
+	All   int `json:"all"`
+}
+
+// withFewOwners cuts the lists of accounts and users to what a reader takes in.
+func withFewOwners(s trainer.Summary) trainer.Summary {
+	const accounts, losers = 20, 10
+	first := func(groups []trainer.Waits, n int) []trainer.Waits { return groups[:min(len(groups), n)] }
+	s.ByAccount, s.ByUser = first(s.ByAccount, accounts), nil
+	s.WorseOff.Accounts, s.WorseOff.Users = first(s.WorseOff.Accounts, losers), first(s.WorseOff.Users, losers)
+	return s
 }
 
 // setting says what a reader must know before believing the figures.
@@ -60,9 +83,14 @@ func setting(e trainer.Episode) []string {
 	for t := range types {
 		types[t] = fmt.Sprintf("%d %s", e.Cluster.TypeGPUs(t), e.Cluster.TypeName(t))
 	}
-	notes := []string{fmt.Sprintf("All runs are simulated, on these GPUs: %s.", strings.Join(types, ", "))}
+	notes := []string{fmt.Sprintf("Policies are simulated, on these GPUs: %s.", strings.Join(types, ", "))}
 	if e.Cluster.Profile().Modelled() {
 		notes = append(notes, "The profile's speeds are modelled, not measured.")
+	}
+	if e.Options.HiddenRunTimes {
+		notes = append(notes, "Run times were hidden until each job had ended.")
+	} else {
+		notes = append(notes, "Policies were told run times in advance.")
 	}
 	if sigma := e.Options.EstimateError; sigma > 0 {
 		notes = append(notes, fmt.Sprintf("Policies saw wrong estimates of work (log-normal, sigma %g).", sigma))
@@ -76,8 +104,8 @@ func setting(e trainer.Episode) []string {
 func percentiles(runs []env.Result) []float32 {
 	var jcts []float64
 	for _, run := range runs {
-		for _, entry := range run.Schedule {
-			jcts = append(jcts, entry.End-entry.Job.Submit)
+		for _, job := range schedule.Jobs(run.Schedule) {
+			jcts = append(jcts, job.JCT())
 		}
 	}
 	slices.Sort(jcts)

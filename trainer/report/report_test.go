@@ -11,6 +11,7 @@ import (
 
 	"github.com/roost/roost/agent"
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/schedule"
 	"github.com/roost/roost/trainer"
 )
 
@@ -62,11 +63,23 @@ func TestFiguresOfAKnownSchedule(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", what, got, want)
 		}
 	}
-	expect("by GPUs", bySize(runs, gangClass), []class{{"1 GPU", 1, 0, 0, 500}, {"3 to 4 GPUs", 2, 2, 1, 1050}})
+	expect("by GPUs", bySize(runs, schedule.SizeClass), []class{{"1 GPU", 1, 0, 0, 500}, {"3 to 4 GPUs", 2, 2, 1, 1050}})
 	expect("by time", bySize(runs, timeClass), []class{{"up to 10 min", 2, 1, 0, 550}, {"10 min to 1 h", 1, 1, 1, 1500}})
 	at := percentiles(runs)
 	expect("percentiles", []float32{at[0], at[50], at[100]}, []float32{500, 600, 1500})
-	expect("bars", newSchedule(runs[0], 3).Bars, [][]float64{{0, 600, 0, 0, 3}, {600, 1600, 1, 0, 2}, {600, 700, 0, 3, 3}})
+	expect("bars", newTimeline(runs[0], 3).Bars, [][]float64{{0, 0, 6000, 0, 0, 3}, {1, 6000, 10000, 1, 0, 2}, {2, 6000, 1000, 0, 3, 3}})
+}
+
+func TestAStoppedJobIsOneJobWithABarForEachStretch(t *testing.T) {
+	e := fifo(t, env.Job{Name: "stopped", GPUs: 1, Duration: 600, Deadline: 700})
+	runs := e.Results[0].Runs
+	job := runs[0].Schedule[0].Job
+	runs[0].Schedule = []env.Entry{{Job: job, End: 100, On: []env.GPU{0}}, {Job: job, Start: 400, End: 900, On: []env.GPU{2}}}
+	got := []any{bySize(runs, schedule.SizeClass), percentiles(runs)[0], newEpisode(e, 0).Jobs, newTimeline(runs[0], 1).Bars}
+	want := []any{[]class{{"1 GPU", 1, 1, 1, 900}}, float32(900), []string{"stopped"}, [][]float64{{0, 0, 1000, 1, 0, 0}, {0, 4000, 5000, 1, 2, 2}}}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
 }
 
 func TestTypicalEpisode(t *testing.T) {
@@ -78,7 +91,7 @@ func TestTypicalEpisode(t *testing.T) {
 func TestSizeDoesNotGrowWithTheJobs(t *testing.T) {
 	jobs := make([]env.Job, 80_000)
 	for i := range jobs {
-		jobs[i] = env.Job{Name: fmt.Sprint("job-", i), Submit: 100.5 * float64(i), GPUs: 1 + i%3, Duration: 90}
+		jobs[i] = env.Job{Name: fmt.Sprint("job-", i), Submit: 100.5 * float64(i), GPUs: 1 + i%3, Duration: 90, User: fmt.Sprint(i % 5000), Account: fmt.Sprint(i % 2000)}
 	}
 	e := fifo(t, jobs...)
 	e.Results = slices.Repeat(e.Results, len(agent.Names()))

@@ -3,11 +3,10 @@ package report
 import (
 	"maps"
 	"math"
-	"math/bits"
 	"slices"
-	"strconv"
 
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/schedule"
 )
 
 // A class sums up the jobs of about one size.
@@ -23,15 +22,15 @@ type class struct {
 func bySize(runs []env.Result, classify func(*env.Request) (rank int, name string)) (classes []class) {
 	byRank := map[int]class{}
 	for _, run := range runs {
-		for _, entry := range run.Schedule {
-			rank, name := classify(entry.Job)
+		for _, job := range schedule.Jobs(run.Schedule) {
+			rank, name := classify(job.Request)
 			c := byRank[rank]
 			c.Name, c.Jobs = name, c.Jobs+1
-			c.MeanJCT += (entry.End - entry.Job.Submit - c.MeanJCT) / float64(c.Jobs)
-			if !math.IsInf(entry.Job.Due, 1) {
+			c.MeanJCT += (job.JCT() - c.MeanJCT) / float64(c.Jobs)
+			if !math.IsInf(job.Due, 1) {
 				c.Deadlines++
 			}
-			if entry.Job.Late(entry.End) {
+			if job.Late(job.End) {
 				c.Late++
 			}
 			byRank[rank] = c
@@ -41,19 +40,6 @@ func bySize(runs []env.Result, classify func(*env.Request) (rank int, name strin
 		classes = append(classes, byRank[rank])
 	}
 	return classes
-}
-
-func gangClass(job *env.Request) (rank int, name string) {
-	rank = bits.Len(uint(job.GPUs - 1))
-	switch {
-	case rank == 0:
-		return rank, "1 GPU"
-	case rank == 1:
-		return rank, "2 GPUs"
-	case rank > 4:
-		return 5, "over 16 GPUs"
-	}
-	return rank, strconv.Itoa(1<<(rank-1)+1) + " to " + strconv.Itoa(1<<rank) + " GPUs"
 }
 
 var (

@@ -5,11 +5,16 @@ import (
 	"slices"
 
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/schedule"
 	"github.com/roost/roost/trainer"
 )
 
-// timelineJobs bounds a timeline. More would be thinner than a pixel.
-const timelineJobs = 2000
+const (
+	// timelineBars bounds a timeline. More would be thinner than a pixel.
+	timelineBars = 2000
+	// pageBars bounds all timelines together, which keeps a report under 1 MiB.
+	pageBars = 20_000
+)
 
 // An episode is what the timelines of all policies share.
 type episode struct {
@@ -24,43 +29,59 @@ type episode struct {
 	Cut *float64 `json:"cut,omitempty"`
 }
 
-func newEpisode(e trainer.Episode, run env.Result) episode {
-	all := run.Schedule
-	shown := episode{Name: e.Name, Nodes: e.Cluster.Nodes(), Total: len(all), From: all[0].Job.Submit}
-	for _, entry := range all[:min(len(all), timelineJobs)] {
-		shown.Jobs = append(shown.Jobs, entry.Job.Name)
+// newEpisode takes as many jobs as every policy can draw, with a bar for each stretch.
+func newEpisode(e *trainer.Evaluation, i int) episode {
+	var all []schedule.Job
+	bars := min(timelineBars, pageBars/len(e.Results))
+	drawn := bars
+	for _, s := range e.Results {
+		entries := s.Runs[i].Schedule
+		all = schedule.Jobs(entries)
+		drawn = min(drawn, len(schedule.Jobs(entries[:min(len(entries), bars)])))
 	}
-	if len(all) > timelineJobs {
-		shown.Cut = &all[timelineJobs].Job.Submit
+	shown := episode{Name: e.Episodes[i].Name, Nodes: e.Episodes[i].Cluster.Nodes(), Total: len(all), From: all[0].Submit}
+	for _, job := range all[:drawn] {
+		shown.Jobs = append(shown.Jobs, job.Name)
+	}
+	if len(all) > drawn {
+		shown.Cut = &all[drawn].Submit
 	}
 	return shown
 }
 
-// A schedule is one policy's run of the episode.
-type schedule struct {
+// A timeline is one policy's run of the episode.
+type timeline struct {
 	Cost      float64 `json:"cost"`
 	Deadlines int     `json:"deadlines"`
 	Late      int     `json:"late"`
-	// Bars has, for each of the episode's Jobs: start, end, 1 if late, and then
-	// the first and the last of each run of GPUs.
+	// Bars has, for each stretch: the job's index in the episode's Jobs, start and length in tenths of
+	// a second, 1 if the job is late, and then the first and the last of each run of GPUs.
 	Bars [][]float64 `json:"bars"`
 }
 
-func newSchedule(run env.Result, jobs int) schedule {
-	s := schedule{Cost: run.Cost, Deadlines: run.Deadlines, Late: run.Late}
-	for _, entry := range run.Schedule[:jobs] {
-		bar := []float64{math.Round(entry.Start*10) / 10, math.Round(entry.End*10) / 10, 0}
-		if entry.Job.Late(entry.End) {
-			bar[2] = 1
-		}
-		for i, gpu := range slices.Sorted(slices.Values(entry.On)) {
-			if last := &bar[len(bar)-1]; i > 0 && *last == float64(gpu-1) {
-				*last++
-			} else {
-				bar = append(bar, float64(gpu), float64(gpu))
-			}
-		}
-		s.Bars = append(s.Bars, bar)
+// newTimeline returns nil if the run names no GPUs, as that of a log does not.
+func newTimeline(run env.Result, jobs int) *timeline {
+	if len(run.Schedule[0].On) == 0 {
+		return nil
 	}
-	return s
+	t := &timeline{Cost: run.Cost, Deadlines: run.Deadlines, Late: run.Late}
+	for i, job := range schedule.Jobs(run.Schedule)[:jobs] {
+		late := 0.0
+		if job.Late(job.End) {
+			late = 1
+		}
+		for _, stretch := range job.Stretches {
+			start, end := math.Round(stretch.Start*10), math.Round(stretch.End*10)
+			bar := []float64{float64(i), start, end - start, late}
+			for k, gpu := range slices.Sorted(slices.Values(stretch.On)) {
+				if last := &bar[len(bar)-1]; k > 0 && *last == float64(gpu-1) {
+					*last++
+				} else {
+					bar = append(bar, float64(gpu), float64(gpu))
+				}
+			}
+			t.Bars = append(t.Bars, bar)
+		}
+	}
+	return t
 }

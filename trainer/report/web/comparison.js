@@ -1,37 +1,32 @@
-// The policies side by side, each against the packer.
+// The policies side by side, each against the baseline.
 
 import { el, meter, set, table } from "charts/dom.js";
 import { duration, percent } from "charts/format.js";
+import { cost, signed } from "./cost.js";
 import { section } from "./section.js";
 
 /** @typedef {import("./evaluation.js").Policy} Policy */
 
-const PACKER = "packer";
-
-/** @param {number} n */
-const signed = (n) => `${n < 0 ? "−" : "+"}${Math.abs(n).toFixed(3)}`;
-
-/** Says no more than the interval allows. @param {Policy} p */
-function standing({ vs_packer: { interval_95: interval } }) {
-  if (!interval) return { word: "no interval", tone: "muted", clause: "One episode cannot show that it differs from the packer." };
-  if (interval[1] < 0) return { word: "better", tone: "good", clause: "It beats the packer, at 95% confidence." };
-  if (interval[0] > 0) return { word: "worse", tone: "bad", clause: "It loses to the packer, at 95% confidence." };
-  return { word: "not clear", tone: "muted", clause: "Its difference from the packer is not clear on these episodes." };
+/** Says no more than the interval allows. @param {Policy} p @param {string} baseline */
+function standing({ vs_baseline: { interval_95: interval } }, baseline) {
+  if (!interval) return { word: "no interval", tone: "muted", clause: `One short episode cannot show that it differs from ${baseline}.` };
+  if (interval[1] < 0) return { word: "better", tone: "good", clause: `It beats ${baseline}, at 95% confidence.` };
+  if (interval[0] > 0) return { word: "worse", tone: "bad", clause: `It loses to ${baseline}, at 95% confidence.` };
+  return { word: "not clear", tone: "muted", clause: `Its difference from ${baseline} is not clear on these jobs.` };
 }
 
-/** @param {Policy[]} policies */
-export function verdict(policies) {
+/** @param {Policy[]} policies @param {string} baseline */
+export function verdict(policies, baseline) {
   const best = policies.reduce((a, b) => (b.cost < a.cost ? b : a));
   const tied = policies.filter((p) => p.cost === best.cost).map((p) => p.policy);
-  const cost = best.cost.toFixed(3);
-  if (tied.length > 1) return `${new Intl.ListFormat("en-GB").format(tied)} tie for the lowest cost, ${cost}.`;
-  return `${best.policy} has ${policies.length > 1 ? "the lowest cost," : "a cost of"} ${cost}` +
+  if (tied.length > 1) return `${new Intl.ListFormat("en-GB").format(tied)} tie for the lowest cost, ${cost(best.cost)}.`;
+  return `${best.policy} has ${policies.length > 1 ? "the lowest cost," : "a cost of"} ${cost(best.cost)}` +
     `${best.deadlines ? `, and meets ${percent(best.deadlines - best.late, best.deadlines)} of deadlines` : ""}. ` +
-    (best.policy === PACKER ? "" : standing(best).clause);
+    (best.policy === baseline ? "" : standing(best, baseline).clause);
 }
 
-/** Draws a difference on a scale from low to high. @param {Policy} p @param {number} low @param {number} high */
-function whisker(p, low, high) {
+/** Draws a difference on a scale from low to high. @param {Policy} p @param {string} baseline @param {number} low @param {number} high */
+function whisker(p, baseline, low, high) {
   /** @param {string} shape @param {number} from @param {number} [to] */
   const mark = (shape, from, to) => {
     const element = el(shape);
@@ -39,35 +34,39 @@ function whisker(p, low, high) {
     if (to !== undefined) element.style.width = `${(100 * (to - from)) / (high - low || 1)}%`;
     return element;
   };
-  const { mean, interval_95: interval } = p.vs_packer;
-  const marks = p.policy === PACKER ? [] : [interval && mark("i.whisker", ...interval), mark("i.mean", mean)];
-  return set(el(`span.interval.${standing(p).tone}`, mark("i.zero", 0), ...marks), { "aria-hidden": "true" });
+  const { mean, interval_95: interval } = p.vs_baseline;
+  const marks = p.policy === baseline ? [] : [interval && mark("i.whisker", ...interval), mark("i.mean", mean)];
+  return set(el(`span.interval.${standing(p, baseline).tone}`, mark("i.zero", 0), ...marks), { "aria-hidden": "true" });
 }
 
-/** @param {Policy} p */
-function difference(p) {
-  if (p.policy === PACKER) return el("span.muted", "the baseline");
-  const { mean, interval_95: interval } = p.vs_packer;
+/** @param {Policy} p @param {string} baseline */
+function difference(p, baseline) {
+  if (p.policy === baseline) return el("span.muted", "the baseline");
+  const { mean, interval_95: interval } = p.vs_baseline;
   return el("span", signed(mean), interval && el("span.muted", ` (${interval.map(signed).join(", ")})`));
 }
 
-/** @param {Policy[]} policies @param {number} jctWeight */
-export function showComparison(policies, jctWeight) {
+/** @param {Policy[]} policies @param {string} baseline @param {number} jctWeight */
+export function showComparison(policies, baseline, jctWeight) {
   const ranked = policies.toSorted((a, b) => a.cost - b.cost);
-  const ends = ranked.flatMap(({ vs_packer: d }) => d.interval_95 ?? d.mean);
+  const ends = ranked.flatMap(({ vs_baseline: d }) => d.interval_95 ?? d.mean);
   const low = Math.min(0, ...ends), high = Math.max(0, ...ends);
   const searches = ranked.some((p) => p.time_to_accuracy);
+  const { weeks } = policies[0].vs_baseline;
+  const pairing = weeks ? `over the log's ${weeks} weeks, allowing for a week that inherits a queue but not for slower change` : "episode by episode";
   section("comparison", "Policies compared",
     `Cost is the share of jobs that are late, plus ${jctWeight} × (mean JCT ÷ mean ideal time − 1); lower is better. ` +
-    "Each policy is paired with the packer episode by episode. A difference is clear when its 95% interval does not cross zero.",
+    `Each policy is paired with ${baseline} ${pairing}. A difference is clear when its 95% interval does not cross zero. ` +
+    "Bounded slowdown is the mean of JCT ÷ ideal time, with an ideal time counted as at least 10 s.",
   ).append(
-    table(["Policy", "Cost", "Cost minus the packer's (95% interval)", "", "Against the packer"], ranked.map((p) => [
-      p.policy, p.cost.toFixed(3), difference(p), whisker(p, low, high),
-      p.policy !== PACKER && el(`b.${standing(p).tone}`, standing(p).word),
+    table(["Policy", "Cost", `Cost minus that of ${baseline} (95% interval)`, "", `Against ${baseline}`], ranked.map((p) => [
+      p.policy, cost(p.cost), difference(p, baseline), whisker(p, baseline, low, high),
+      p.policy !== baseline && el(`b.${standing(p, baseline).tone}`, standing(p, baseline).word),
     ])),
-    table(["Policy", "Deadlines met", "Mean JCT", "Longest wait", "Utilisation", "Fairness (1 is even)", ...(searches ? ["Time to accuracy"] : [])], ranked.map((p) => [
+    table(["Policy", "Deadlines met", "Mean JCT", "Mean wait", "Longest wait", "Bounded slowdown", "Utilisation", "Fairness (1 is even)", ...(searches ? ["Time to accuracy"] : [])], ranked.map((p) => [
       p.policy, p.deadlines ? meter(1 - p.late / p.deadlines, percent(p.deadlines - p.late, p.deadlines)) : "–",
-      duration(p.mean_jct), duration(p.longest_wait), percent(p.utilisation, 1), p.fairness.toFixed(2),
+      duration(p.mean_jct), duration(p.mean_wait), duration(p.longest_wait), p.bounded_slowdown.toFixed(1),
+      percent(p.utilisation, 1), p.fairness.toFixed(2),
       ...(searches ? [p.time_to_accuracy ? duration(p.time_to_accuracy) : "–"] : []),
     ])),
   );

@@ -3,11 +3,12 @@
 import { byId, el, set } from "charts/dom.js";
 import { startTheme } from "charts/theme.js";
 
-/** Heads the page with its finding. @param {string} verdict @param {string[]} notes */
-export function begin(verdict, notes) {
+/** Heads the page with its finding. @param {string} verdict @param {string[]} notes @param {string[]} caveats */
+export function begin(verdict, notes, caveats = []) {
   startTheme();
   byId("title").textContent = document.title;
-  byId("report").append(el("section.card", el("p.verdict", verdict), el("p.muted", notes.join(" "))));
+  const list = caveats.length > 0 && el("ul.caveats", ...caveats.map((caveat) => el("li", caveat)));
+  byId("report").append(el("section.card", el("p.verdict", verdict), el("p.muted", notes.join(" ")), list));
 }
 
 /** Adds a section. @param {string} id @param {string} title @param {string} explanation */
