@@ -145,7 +145,7 @@ func (v *reservation) spread(r *env.Request, size int) {
 	v.gang = v.gang[:0]
 	for _, node := range slices.Backward(v.spare) {
 		gpus := min(v.s.FreeOn(node), size-len(v.gang), size-pod) / pod * pod
-		for gpus > 0 && !(r.Accepts(node) && v.spares(node, gpus)) {
+		for gpus > 0 && (!r.Accepts(node) || !v.spares(node, gpus)) {
 			gpus -= pod
 		}
 		v.add(node, -gpus)
