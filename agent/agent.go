@@ -38,7 +38,7 @@ func NewAgent(o Options) (*Agent, error) {
 		net:           checkpoint.Net,
 		features:      checkpoint.Net.Features(),
 		network:       NewNetwork(checkpoint.Net),
-		packer:        pricing.Pricer{Weights: pricing.Tuned},
+		packer:        pricing.New(),
 		lookAhead:     lookAhead{policy: NewNetwork(checkpoint.Net), budget: o.LookAhead},
 		calibration:   checkpoint.Calibration,
 		minConfidence: o.MinConfidence,
@@ -56,6 +56,11 @@ type proposal struct {
 
 // Decide takes the network's choice, unless its confidence is too low.
 func (a *Agent) Decide(s *env.State) env.Decision {
+	if pricing.Revocable(s) || s.Stoppable() > 0 && len(s.Candidates()) == 1 {
+		d := a.packer.Decide(s)
+		d.Source, d.Note = env.SourceFallback, "the packer decided, as the network does not know of stops"
+		return d
+	}
 	p := a.propose(s)
 	return a.decide(s, &p)
 }

@@ -36,7 +36,7 @@ type Rating struct {
 	Rows   []float32 // the input: for each candidate, the net's features in the net's order
 	Scores []float32 // for each candidate
 	Value  float32   // of the state
-	Best   int       // the index of the highest score
+	Best   int       // the index of the highest score, of the candidates that stop no job
 }
 
 // Rate runs the net on the state's candidates.
@@ -44,7 +44,7 @@ func (n *Network) Rate(s *env.State) Rating {
 	r := Rating{Scores: n.scores[:len(s.Candidates())]}
 	r.Rows, r.Value = n.scorer.Score(n.encoder.encodeAll(s), r.Scores)
 	for i, score := range r.Scores {
-		if score > r.Scores[r.Best] {
+		if candidates := s.Candidates(); candidates[i].Stops == 0 && (score > r.Scores[r.Best] || candidates[r.Best].Stops > 0) {
 			r.Best = i
 		}
 	}

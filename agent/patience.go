@@ -17,7 +17,7 @@ func unheld(s *env.State, scores []float32, choice int) int {
 	}
 	for i := range candidates {
 		c := &candidates[i]
-		if c.Job == nil || c.Partner != nil || outlook.Waiting(s, c.Job).AddedCost < c.AddedCost {
+		if c.Job == nil || c.Partner != nil || c.Stops > 0 || outlook.Waiting(s, c.Job).AddedCost < c.AddedCost {
 			continue
 		}
 		if candidates[choice].Job == nil || scores[i] > scores[choice] {
@@ -32,7 +32,7 @@ func spell(s *env.State, choice int) env.Action {
 	candidates := s.Candidates()
 	action := s.Action(&candidates[choice])
 	for i := 0; action.Kind == env.Wait && i < len(candidates); i++ {
-		if c := &candidates[i]; c.Job != nil && c.Partner == nil {
+		if c := &candidates[i]; c.Job != nil && c.Partner == nil && c.Stops == 0 {
 			action.Until = s.Now() + s.MeanIdeal()
 		}
 	}

@@ -107,6 +107,13 @@ func (st standings) allows(r *Request, gpus int) bool {
 	return int(r.account) >= len(st) || roundFraction(st[r.account].held+r.use(gpus)) <= st[r.account].quota
 }
 
+// release takes a job's GPUs off its account.
+func (st standings) release(r *Request, gpus int) {
+	if len(st) > 0 {
+		st[r.account].held -= r.use(gpus)
+	}
+}
+
 // refusal is [ErrQuota], with the figures.
 func (st standings) refusal(r *Request) error {
 	s, never := &st[r.account], ""

@@ -14,7 +14,8 @@ const (
 	// Wait lets time pass until the next event. It is legal while some job runs.
 	Wait Kind = iota
 	// Start runs a waiting job on free GPUs, or on exactly the GPUs of the jobs
-	// that it is to share with.
+	// that it is to share with. Any [Action.Stops] come first, so it also moves a job,
+	// or starts one in place of others.
 	Start
 	// Reslice changes the share of a running sliced job.
 	Reslice
@@ -22,13 +23,18 @@ const (
 	// policy need not know of it: while such jobs wait, [State.Next] and [Gym.Step] take
 	// a Wait to mean this.
 	Pass
+	// Stop only stops jobs. Each keeps its work, and waits again at its old age.
+	Stop
 )
 
 // An Action is one move of a policy. The zero value waits.
 type Action struct {
 	Kind Kind
-	// Job is the job to start or reslice.
+	// Job is the job to start or reslice. A Stop may name the job that it benefits.
 	Job *Request
+	// Stops are running jobs to stop, for a Start or a Stop. Job is among them if it
+	// moves. Either all of an action happens, or none of it.
+	Stops []*Request
 	// On lists the GPUs to start on; for Reslice, the GPU that the job holds.
 	On []GPU
 	// Share is a sliced job's claim on its GPU, relative to the other tenants':
@@ -47,6 +53,10 @@ func (s *State) CanWait() bool {
 // Check says why an action is illegal, or returns nil.
 func (s *State) Check(a Action) error {
 	switch {
+	case a.Kind == Stop:
+		return s.checkStop(a)
+	case len(a.Stops) > 0 && a.Kind != Start:
+		return errors.New("only a start or a stop can stop jobs")
 	case a.Kind == Wait || a.Kind == Pass:
 		return s.checkWait(a.Kind)
 	case a.Kind != Start && a.Kind != Reslice:
@@ -84,10 +94,20 @@ func (s *State) checkMove(a Action) error {
 		}
 		return nil
 	}
-	if _, inTurn := s.inTurn().find(a.Job); inTurn {
-		return rules.check(a.Job, s.running.checked)
+	if len(a.Stops) > 0 {
+		return s.checkStartAfterStops(a)
 	}
-	if _, waiting := s.queue.find(a.Job); waiting {
+	if err := s.checkTurn(a.Job); err != nil {
+		return err
+	}
+	return rules.check(a.Job, s.running.checked)
+}
+
+func (s *State) checkTurn(r *Request) error {
+	if _, inTurn := s.inTurn().find(r); inTurn {
+		return nil
+	}
+	if _, waiting := s.queue.find(r); waiting {
 		return errors.New("it is not its turn")
 	}
 	return errors.New("it is not waiting")
@@ -110,10 +130,14 @@ func (s *State) Apply(a Action) error {
 // started or changed, if any.
 func (s *State) apply(a Action) (run *Run) {
 	gpus, share := s.running.checked, cmp.Or(a.Share, 1)
+	guarded := a.Job == s.guard.start.Job && len(a.Stops) == 0
+	if len(a.Stops) > 0 {
+		a.Job = s.applyStops(a)
+	}
 	switch a.Kind {
 	case Start:
 		s.queue.remove(a.Job, s.Now())
-		run = s.running.start(a.Job, gpus, share, 0, a.Job == s.guard.start.Job)
+		run = s.running.start(a.Job, gpus, share, s.Now(), guarded)
 	case Reslice:
 		run = s.running.find(gpus[0], a.Job)
 		s.running.reslice(run, share)

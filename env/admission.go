@@ -21,6 +21,7 @@ var (
 	errNodeBars  = errors.New("the job may not use the node, or does not fit in its GPUs' memory")
 	errReserved  = errors.New("the node is reserved for a job that has waited too long")
 	errKept      = errors.New("the free GPUs are kept for a job that goes first")
+	errTooLarge  = errors.New("too many of the GPUs that it can use are unavailable")
 	errOffline   = errors.New("a GPU is unavailable")
 )
 
@@ -30,22 +31,31 @@ var ErrQuota = errors.New("its account's quota has too few GPUs left")
 // room returns the most GPUs that the job may take on a node, if they are idle,
 // and the rule that allows no more. It would run for runTime.
 func (a admission) room(r *Request, node int, runTime float64) (gpus int, bound error) {
-	switch {
-	case a.line.Reserved(node) && !a.backfills(r, node, runTime):
-		return 0, errReserved
-	case !r.Accepts(node):
-		return 0, errNodeBars
-	case r.needs == nil:
+	if err := a.bars(r, node, runTime); err != nil {
+		return 0, err
+	}
+	if r.needs == nil {
 		return math.MaxInt, nil
 	}
 	return a.resourceRoom(r, node, math.Inf(-1))
+}
+
+// bars says why a job may not use a node whatever leaves it, or returns nil.
+func (a admission) bars(r *Request, node int, runTime float64) error {
+	switch {
+	case a.line.Reserved(node) && !a.backfills(r, node, runTime):
+		return errReserved
+	case !r.Accepts(node):
+		return errNodeBars
+	}
+	return nil
 }
 
 // backfills reports whether a job is likely to be gone before a node's reservation
 // begins. One that is late only delays it: the gym kills nothing.
 func (a admission) backfills(r *Request, node int, runTime float64) bool {
 	_, high := r.Spread()
-	return a.line.Lends(node, a.now+high*runTime-Tolerance)
+	return a.line.Lends(node, a.now+r.pause+high*runTime-Tolerance)
 }
 
 // backfillTime is the run time that counts against a reservation. It is +Inf for a
@@ -222,6 +232,9 @@ func (a admission) refusal(r *Request) error {
 	size := r.sizes[0]
 	if !a.standings.allows(r, size) {
 		return a.standings.refusal(r)
+	}
+	if a.tooLarge(r) {
+		return errTooLarge
 	}
 	for t := range a.cluster.types {
 		if !finite(r.RunTime(t)) || a.busy+size > a.cluster.GPUs() {

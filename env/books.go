@@ -12,7 +12,7 @@ type books struct {
 
 // charge adds, or with sign -1 takes back, a job that ends at end.
 func (b *books) charge(r *Request, end, sign float64) {
-	b.delay += sign * r.Weight * (end - r.Submit - r.Ideal)
+	b.delay += sign * r.Weight * (end - r.Submit - r.Ideal - r.Progress.Done)
 	if r.Late(end) {
 		b.late += sign * r.Weight
 	}
@@ -27,7 +27,9 @@ func (s *State) Fingerprint() uint64 {
 	return s.queue.books.fingerprint + s.running.books.fingerprint + uint64(s.turn.passes)
 }
 
-func (r *Request) waitingHash() uint64 { return scramble(uint64(r.ID)) }
+func (r *Request) waitingHash() uint64 {
+	return scramble(uint64(r.ID) + uint64(int64(r.Progress.Done*1024))<<32)
+}
 
 // hash leaves out which GPUs of a node the job holds, and the rounding errors in its end.
 func (r *Run) hash() uint64 {

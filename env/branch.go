@@ -33,16 +33,18 @@ func (g *Gym) copyFrom(src *Gym) {
 	g.episode, g.requests, g.truth = src.episode, src.requests, src.truth
 	g.estimates.groups, g.estimates.memory = src.estimates.groups, &g.memory
 	g.costScale, g.charged, g.stepsLeft, g.record = src.costScale, src.charged, src.stepsLeft, nil
+	g.barren, g.stuck = src.barren, src.stuck
 }
 
 // Imagine makes g, whose memory it reuses, a branch in which the state's
-// estimates come true and no further job arrives. It knows nothing that the
+// estimates come true, no further job arrives, and no node fails or comes back. It knows nothing that the
 // state does not, so a policy may use it to look ahead. It cannot be reset.
 func (g *Gym) Imagine(s *State) {
 	g.state.copyFrom(s)
 	g.state.imagined = true
 	g.episode, g.requests, g.estimates.groups, g.record = nil, nil, nil, nil
 	g.events.Reset(nil)
+	g.barren, g.stuck = 0, false
 	for run := range g.state.Running() {
 		g.setEnd(run)
 	}

@@ -18,6 +18,10 @@ const (
 type Candidate struct {
 	// Job is the job to start; nil for the candidate that waits.
 	Job *Request
+	// Stops is how many running jobs it stops; [State.Stopped] lists them. Run is set if
+	// Job is running: it then moves, or stays and has its GPUs to itself.
+	Stops int
+	Run   *Run
 	// Partner is a job that it would share with, or nil.
 	Partner *Run
 	// It would hold GPUs GPUs on Nodes nodes. Node is the first of them, and
@@ -25,12 +29,12 @@ type Candidate struct {
 	GPUs, Nodes, Node, Type int
 	Mixed                   bool
 
-	// RunTime is how long it would run, slowed by any partner.
+	// RunTime is how long it would run, with any restart, and slowed by any partner.
 	RunTime float64
 	// Meets is true if it has a deadline and would meet it.
 	Meets bool
-	// PartnerDelay is how much later its partners would end, and PartnerLost
-	// the weight of those that this would make late.
+	// PartnerDelay is how much later its partners would end, and PartnerLost the weight of
+	// those that this would make late. Jobs that it stops count, as if they waited for it to end.
 	PartnerDelay, PartnerLost float64
 	// GPUTime is the GPU-seconds by which it would keep GPUs busy longer, each
 	// weighted by its type's [State.Worth].
@@ -38,21 +42,29 @@ type Candidate struct {
 	// AddedCost is in jobs, against an ideal start now: the weight of each
 	// deadline lost, and the weighted delay to itself and its partners.
 	AddedCost float64
+
+	firstStop, firstGPU int32 // in the shortlist's lists, if it stops jobs
 }
 
 // Candidates returns a short list of legal actions. For each job of a short
 // queue or a bounded part of a long one, each size and each GPU type, it weighs the nodes that fit
 // best, a spread over nodes and the best partner, and keeps the most promising.
-// The last candidate waits, if that is legal.
+// Those that stop jobs come after those that do not. The last candidate waits, if that is legal.
 func (s *State) Candidates() []Candidate {
 	l := &s.shortlist
 	if !l.listed {
 		l.begin(s, l.candidates)
-		for _, r := range l.window() {
+		window := l.window()
+		for _, r := range window {
 			l.offerAll(r)
 		}
-		l.prune()
-		if s.Active() > 0 && (!s.turn.owed || quickest(l.offers) == nil) {
+		l.listMoves(window)
+		l.prune(MaxCandidates - 1 - len(l.moves))
+		owed := s.turn.owed && quickest(l.offers) != nil
+		for i := range l.moves {
+			l.offers = append(l.offers, l.moves[i].Candidate)
+		}
+		if s.Active() > 0 && !owed {
 			l.offers = append(l.offers, Candidate{})
 		}
 		l.candidates, l.listed = l.offers, true
@@ -65,6 +77,7 @@ func (s *State) Candidates() []Candidate {
 type shortlist struct {
 	s *State
 	admission
+	displacing
 
 	listed     bool // candidates are up to date
 	candidates []Candidate
@@ -121,8 +134,8 @@ const spreadTolerance = 1.3
 func (l *shortlist) offerAlone(r *Request, t, gpus int) {
 	fits, runTime := l.fitting(r, t, gpus), r.RunTimeAs(t, gpus, 1)
 	if len(fits) > 0 {
-		c := Candidate{Job: r, GPUs: gpus, Nodes: 1, Node: int(fits[0].Ref), Type: t, RunTime: runTime}
-		c.GPUTime = runTime * float64(gpus) * l.s.Worth(t)
+		c := Candidate{Job: r, GPUs: gpus, Nodes: 1, Node: int(fits[0].Ref), Type: t, RunTime: r.pause + runTime}
+		c.GPUTime = c.RunTime * float64(gpus) * l.s.Worth(t)
 		if r.fractional() {
 			c.GPUTime *= r.Fraction
 		}
@@ -153,7 +166,7 @@ func (l *shortlist) outlasting(r *Request, gpus int, fits index.Index[int32], ru
 }
 
 func (l *shortlist) offerOn(r *Request, gpus []GPU) {
-	c := Candidate{Job: r, GPUs: len(gpus), Node: l.cluster.NodeOf(gpus[0]), RunTime: r.RunTimeOn(gpus)}
+	c := Candidate{Job: r, GPUs: len(gpus), Node: l.cluster.NodeOf(gpus[0]), RunTime: r.pause + r.RunTimeOn(gpus)}
 	c.Type, c.Nodes, c.Mixed = l.cluster.span(gpus)
 	for _, g := range gpus {
 		c.GPUTime += c.RunTime * l.s.Worth(l.cluster.typeOfGPU(g))
@@ -161,14 +174,20 @@ func (l *shortlist) offerOn(r *Request, gpus []GPU) {
 	l.offer(&c, 0)
 }
 
-// offer sets Meets and AddedCost, given the partners' weighted delay, and lists the candidate.
+// offer lists the start of a waiting job, given its partners' weighted delay.
 func (l *shortlist) offer(c *Candidate, delay float64) {
+	l.appraise(c, delay, c.Job.Ideal, c.Job.latestStart() >= l.now)
+	l.offers = append(l.offers, *c)
+}
+
+// appraise sets Meets and AddedCost, for a job that has so much ideal time left and,
+// if savable, could still meet its deadline.
+func (l *shortlist) appraise(c *Candidate, delay, left float64, savable bool) {
 	r := c.Job
 	late := r.Late(l.now + c.RunTime)
 	c.Meets = !late && finite(r.Due)
-	c.AddedCost = c.PartnerLost + l.s.rules.JCTWeight*(delay+l.s.Weight(r)*(c.RunTime-r.Ideal))/l.s.MeanIdeal()
-	if late && r.latestStart() >= l.now {
+	c.AddedCost = c.PartnerLost + l.s.rules.JCTWeight*(delay+l.s.Weight(r)*(c.RunTime-left))/l.s.MeanIdeal()
+	if late && savable {
 		c.AddedCost += l.s.Weight(r)
 	}
-	l.offers = append(l.offers, *c)
 }

@@ -167,7 +167,7 @@ func (c *Cluster) Ideal(job Job) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return r.Ideal, c.checkHolds(r, false)
+	return r.Ideal, c.checkHolds(r, c.installed)
 }
 
 // RunTime returns the job's run time alone on as few nodes of a GPU type as

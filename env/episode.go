@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/roost/roost/env/internal/estimate"
+	"github.com/roost/roost/env/internal/events"
 )
 
 // Options configure a gym. Start from [DefaultOptions].
@@ -21,6 +22,10 @@ type Options struct {
 	HiddenRunTimes bool
 	// MaxSteps truncates an episode after this many steps. Zero means never.
 	MaxSteps int
+	// Restart is that of every job that gives none. Nil leaves those unstoppable.
+	Restart *Restart
+	// Failures, if not nil, make nodes fail. They must not change while in use.
+	Failures *Failures
 }
 
 // DefaultOptions returns those of the benchmark: true estimates, and no guard.
@@ -44,7 +49,8 @@ type episode struct {
 	hidden    []*Request       // by ID, without their work; nil if run times are known
 	groups    *estimate.Groups // of those
 	truth     []float64        // by ID, the true work as a multiple of the hidden job's; else 1
-	costScale books            // the sums of weights, and of weighted ideal times
+	failures  events.Plan
+	costScale books // the sums of weights, and of weighted ideal times
 }
 
 // NewGym checks the jobs against the cluster and returns a gym that is ready
@@ -53,6 +59,7 @@ type episode struct {
 func NewGym(c *Cluster, jobs []Job, options Options) (*Gym, error) {
 	if err := cmp.Or(
 		options.validate(),
+		checkRestart(&Job{Restart: options.Restart}),
 		inRange("estimate-error", options.EstimateError, 0, 5),
 		inRange("max-steps", float64(options.MaxSteps), 0, math.MaxInt),
 	); err != nil {
@@ -64,12 +71,17 @@ func NewGym(c *Cluster, jobs []Job, options Options) (*Gym, error) {
 	if len(jobs) == 0 {
 		return nil, errors.New("there are no jobs")
 	}
-	e := &episode{cluster: c, options: options}
+	failures, err := options.Failures.plan(c)
+	if err != nil {
+		return nil, err
+	}
+	e := &episode{cluster: c, options: options, failures: failures}
 	names := make(map[string]bool, len(jobs))
 	for _, job := range jobs {
+		job.Restart, job.Progress, job.WorkUnknown = cmp.Or(job.Restart, options.Restart), Progress{}, false
 		r, err := c.request(job)
 		if err == nil {
-			err = cmp.Or(c.checkHolds(r, true), options.FairShare.checkQuota(r))
+			err = cmp.Or(c.checkHolds(r, c.available), options.FairShare.checkQuota(r))
 		}
 		if err == nil && names[job.Name] {
 			err = errRepeatedName

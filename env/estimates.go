@@ -75,10 +75,13 @@ func (j *Job) traits() estimate.Traits {
 
 // stated returns the job as its user gave it, without what was learned.
 func (r *Request) stated() Job {
+	job := r.Job
 	if r.basis == nil {
-		return r.Job
+		job.Progress.Done = 0 // its work is what remains
+		return job
 	}
-	job := r.basis.stated.Job
+	job = r.basis.stated.Job
+	job.Progress = r.Progress
 	if r.unitless {
 		job.Duration = 0
 	}
@@ -86,10 +89,14 @@ func (r *Request) stated() Job {
 }
 
 // believing returns the job with a learned estimate for its work.
-func (r *Request) believing(b estimate.Belief) *Request {
-	stated := r.basis.stated
-	r = stated.scaledBy(b.Time * r.basis.traits.Scale() / stated.Ideal)
+func (r *Request) believing(b estimate.Belief) *Request { return r.believingAfter(b, r.Progress) }
+
+// believingAfter takes a belief about the whole of the job, and leaves it the work that remains.
+func (r *Request) believingAfter(b estimate.Belief, p Progress) *Request {
+	stated, whole := r.basis.stated, b.Time*r.basis.traits.Scale()
+	r = stated.scaledBy(max(whole-p.Done, leastLeft*whole) / stated.Ideal)
 	r.belief = b
+	r.setProgress(p)
 	return r
 }
 
@@ -106,14 +113,21 @@ func (r *Request) Spread() (low, high float64) {
 	if r.basis == nil {
 		return 1, 1
 	}
-	return r.belief.Low / r.belief.Time, r.belief.High / r.belief.Time
+	if r.Progress.Done == 0 {
+		return r.belief.Low / r.belief.Time, r.belief.High / r.belief.Time
+	}
+	scale := r.basis.traits.Scale()
+	return min(max(r.belief.Low*scale-r.Progress.Done, 0)/r.Ideal, 1), max((r.belief.High*scale-r.Progress.Done)/r.Ideal, 1)
 }
 
-// ran returns a running job's progress, in seconds of its ideal time.
-func (r *Run) ran(now float64) float64 { return r.work.Done(now) * r.Job.Ideal }
+// ran returns a running job's progress in all its stretches, in seconds of its ideal time.
+func (r *Run) ran(now float64) float64 { return r.Job.Progress.Done + r.work.Done(now)*r.Job.Ideal }
 
 // age is ran as a multiple of the job's scale.
 func (r *Run) age(now float64) float64 { return r.ran(now) / r.Job.basis.traits.Scale() }
+
+// age is that of a job that waits.
+func (r *Request) age() float64 { return r.Progress.Done / r.basis.traits.Scale() }
 
 // estimates keep the learned estimates of a state up to date. The gym and a
 // server both go through them.
@@ -125,7 +139,7 @@ type estimates struct {
 }
 
 // refresh gives every job the estimate that follows from the jobs that have ended
-// and those that still run.
+// and those that have begun.
 func (e *estimates) refresh(s *State) {
 	if e.groups == nil {
 		return
@@ -139,19 +153,40 @@ func (e *estimates) refresh(s *State) {
 			e.runs = append(e.runs, run)
 		}
 	}
-	for _, run := range e.runs {
-		b := run.Job.basis
-		if time := e.forecast.Time(b.group, run.age(u.now)); time != run.believed {
-			run.believed = time
-			u.revise(run, time*b.traits.Scale()/run.Job.Ideal)
+	for i := 0; s.queue.stopped > 0 && i < len(s.queue.pending); i++ {
+		if r := s.queue.pending[i]; r.basis != nil && r.Progress.Done > 0 {
+			e.forecast.Running(r.basis.group, r.age())
 		}
 	}
-	s.queue.revise(u.now, func(r *Request) *Request {
-		if r.basis != nil {
-			if belief := e.forecast.Belief(r.basis.group); belief != r.belief {
-				return r.believing(belief)
-			}
-		}
+	for _, run := range e.runs {
+		e.refreshRun(u, run)
+	}
+	s.queue.revise(u.now, e.refreshed)
+}
+
+func (e *estimates) refreshRun(u *running, run *Run) {
+	b, believed := run.Job.basis, run.belief.Time
+	if run.Job.stoppable() {
+		run.belief = e.forecast.BeliefAt(b.group, run.age(u.now))
+	} else { // its spread is asked for only once it waits again
+		run.belief.Time = e.forecast.Time(b.group, run.age(u.now))
+	}
+	if run.belief.Time != believed {
+		u.revise(run, (run.belief.Time*b.traits.Scale()-run.Job.Progress.Done)/run.Job.Ideal)
+	}
+}
+
+// refreshed returns a waiting job with what is now believed of it.
+func (e *estimates) refreshed(r *Request) *Request {
+	if r.basis == nil {
 		return r
-	})
+	}
+	belief := e.forecast.Belief(r.basis.group)
+	if r.Progress.Done > 0 {
+		belief = e.forecast.BeliefAt(r.basis.group, r.age())
+	}
+	if belief != r.belief {
+		return r.believing(belief)
+	}
+	return r
 }

@@ -43,7 +43,7 @@ func (s *State) ReservedFrom() float64 { return max(s.guard.from, s.Now()) }
 // BeyondGuardShare reports whether a waiting job is overdue, and the guard leaves it
 // to the policy only because of [Rules.GuardShare].
 func (s *State) BeyondGuardShare(r *Request) bool {
-	return s.rules.MaxWait > 0 && r.Submit+s.rules.MaxWait <= s.Now() && !withinShare(s, r)
+	return s.rules.MaxWait > 0 && r.waitingSince()+s.rules.MaxWait <= s.Now() && !withinShare(s, r)
 }
 
 // GuardWake returns when the next waiting job becomes overdue, or +Inf.
@@ -51,14 +51,31 @@ func (s *State) BeyondGuardShare(r *Request) bool {
 // Deprecated: The gym wakes by itself, and a server's answer says when to ask again.
 func (s *State) GuardWake() float64 { return s.guard.nextOverdue(s) }
 
-func (g *guard) nextOverdue(s *State) float64 {
-	pending := s.Pending()
-	for i := 0; s.rules.MaxWait > 0 && i < min(len(pending), overdueTried); i++ {
-		if at := pending[i].Submit + s.rules.MaxWait; at > s.Now() {
-			return at
+// overdue visits the oldest jobs that have waited for too long in all, and returns when the
+// next one will have. A job that has run has waited for less than its age.
+func overdue(s *State, visit func(*Request) bool) (next float64) {
+	next, tried := math.Inf(1), 0
+	for _, r := range s.Pending() {
+		if at := r.waitingSince() + s.rules.MaxWait; at > s.Now() {
+			next = min(next, at)
+			if r.Submit+s.rules.MaxWait >= next {
+				break
+			}
+			continue
+		}
+		tried++
+		if !visit(r) || tried == overdueTried {
+			break
 		}
 	}
-	return math.Inf(1)
+	return next
+}
+
+func (g *guard) nextOverdue(s *State) float64 {
+	if s.rules.MaxWait == 0 {
+		return math.Inf(1)
+	}
+	return overdue(s, func(*Request) bool { return true })
 }
 
 // pass lets the reservation stand while other jobs have their turns.
@@ -81,24 +98,25 @@ func (g *guard) review(s *State) {
 	}
 	g.liftOwn(&s.running)
 	g.start.Job = nil
-	pending := s.Pending()
-	for _, r := range pending[:min(len(pending), overdueTried)] {
-		if r.Submit+s.rules.MaxWait > s.Now() || !withinShare(s, r) {
-			return
-		}
-		start := quickest(s.shortlist.startsOf(s, r))
-		if start == nil && (g.job != nil || !s.running.standings.allows(r, r.sizes[0])) {
-			continue
-		}
-		from, end := g.quickestAfterWaiting(&s.running, r)
-		if start != nil && s.Now()+start.RunTime <= end {
-			g.start = Action{Kind: Start, Job: r, On: admission{&s.running}.spell(g.start.On, start)}
-			return
-		}
-		if g.job == nil {
-			g.reserve(&s.running, r, from)
-		}
+	overdue(s, func(r *Request) bool { return withinShare(s, r) && !g.serve(s, r) })
+}
+
+// serve has an overdue job start, or reserves for it if no older one has a reservation.
+// It reports whether the job starts.
+func (g *guard) serve(s *State, r *Request) bool {
+	start := quickest(s.shortlist.startsOf(s, r))
+	if start == nil && (g.job != nil || s.running.rank(r) == blocked) {
+		return false
 	}
+	from, end := g.quickestAfterWaiting(&s.running, r)
+	if start != nil && s.Now()+start.RunTime <= end+r.pause {
+		g.start = Action{Kind: Start, Job: r, On: admission{&s.running}.spell(g.start.On, start)}
+		return true
+	}
+	if g.job == nil {
+		g.reserve(&s.running, r, from)
+	}
+	return false
 }
 
 // withinShare reports whether the guard may start one more job.
@@ -110,7 +128,7 @@ func withinShare(s *State, r *Request) bool {
 // quickest returns the start on free GPUs with which a job ends first, or nil.
 func quickest(starts []Candidate) (best *Candidate) {
 	for i := range starts {
-		if c := &starts[i]; c.Job != nil && c.Partner == nil && (best == nil || c.RunTime < best.RunTime) {
+		if c := &starts[i]; c.Job != nil && c.Partner == nil && c.Stops == 0 && (best == nil || c.RunTime < best.RunTime) {
 			best = c
 		}
 	}

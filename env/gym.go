@@ -18,6 +18,7 @@ type Gym struct {
 	memory    estimate.Memory // of the jobs that have ended
 	estimates estimates
 	ended     []ending // at this instant
+	changed   []GPU    // by the action at hand: the first of each gang
 
 	// These are shared with copies.
 	episode  *episode
@@ -27,6 +28,8 @@ type Gym struct {
 	costScale books   // divides the books into a cost
 	charged   float64 // the cost that rewards have reported
 	stepsLeft int
+	barren    int  // failures since any job got further
+	stuck     bool // the jobs that are left will never end
 
 	record *record      // nil in a branch
 	watch  func(*State) // never copied
@@ -40,14 +43,15 @@ type Step struct {
 	// reset included, add up to minus its cost.
 	Reward float64
 	// Terminated is true once every job has ended. Truncated is true if the
-	// episode was cut off before that, by [Options.MaxSteps].
+	// episode was cut off before that, by [Options.MaxSteps] or by [Failures] that
+	// let some job never end.
 	Terminated, Truncated bool
 }
 
 // Done reports whether the episode is over, in either way.
 func (s Step) Done() bool { return s.Terminated || s.Truncated }
 
-// Reset starts the episode over. The seed draws the errors of the estimates.
+// Reset starts the episode over. The seed draws the errors of the estimates, and any failures.
 func (g *Gym) Reset(seed uint64) Step {
 	e := g.episode
 	g.requests, g.truth, g.estimates.groups = e.stated(seed)
@@ -55,6 +59,8 @@ func (g *Gym) Reset(seed uint64) Step {
 	g.estimates.memory = &g.memory
 	g.state.reset(e.cluster, e.options.Rules, e.submits[0])
 	g.events.Reset(e.submits)
+	g.events.Fail(e.failures, e.submits[0], seed)
+	g.barren, g.stuck = 0, false
 	g.costScale, g.charged, g.stepsLeft = e.costScale, 0, e.options.MaxSteps
 	if g.stepsLeft == 0 {
 		g.stepsLeft = math.MaxInt
@@ -68,7 +74,7 @@ func (g *Gym) Reset(seed uint64) Step {
 
 // Step carries out an action. An illegal one is an error, and changes nothing.
 func (g *Gym) Step(a Action) (Step, error) {
-	if g.terminated() || g.stepsLeft == 0 {
+	if g.terminated() || g.stepsLeft == 0 || g.stuck {
 		return Step{}, errors.New("the episode is over, or was never reset")
 	}
 	a = g.state.waitAsMeant(a)
@@ -100,7 +106,7 @@ func (g *Gym) Cost() float64 {
 }
 
 // Settled reports whether every job has started, so that no decision is left
-// but the sizes of time slices.
+// but stops and the sizes of time slices.
 //
 // Deprecated: It serves Roost's own look-ahead. Step until [Step.Done].
 func (g *Gym) Settled() bool { return g.allStarted() }
@@ -111,7 +117,7 @@ func (g *Gym) terminated() bool { return g.allStarted() && g.state.Active() == 0
 
 // untilChoice makes every move that is not the policy's.
 func (g *Gym) untilChoice() Step {
-	for !g.terminated() {
+	for !g.terminated() && !g.stuck {
 		d, imposed := g.state.imposed()
 		if !imposed {
 			break
@@ -130,7 +136,7 @@ func (g *Gym) untilChoice() Step {
 	}
 	cost := g.Cost()
 	step := Step{State: &g.state, Reward: g.charged - cost, Terminated: g.terminated()}
-	step.Truncated = !step.Terminated && g.stepsLeft == 0
+	step.Truncated = !step.Terminated && (g.stepsLeft == 0 || g.stuck)
 	g.charged = cost
 	return step
 }
@@ -144,12 +150,36 @@ func (g *Gym) act(a Action) {
 	case Pass:
 		s.apply(a)
 	default:
-		g.cancelEnds(s.running.checked[0])
-		run := s.apply(a)
-		g.setEnds(run.first)
-		if g.record != nil && a.Kind == Start {
-			g.record.start(a.Job, s.Now(), s.running.checked)
+		g.place(a)
+	}
+}
+
+// place carries out an action that changes who runs where.
+func (g *Gym) place(a Action) {
+	s := &g.state
+	g.changed = g.changed[:0]
+	for _, r := range a.Stops {
+		run := s.running.runOf(r)
+		g.changed = append(g.changed, run.first)
+		if g.record != nil {
+			g.record.stop(run, s.Now())
 		}
+	}
+	if a.Kind != Stop {
+		g.changed = append(g.changed, s.running.checked[0])
+	}
+	for _, gpu := range g.changed {
+		g.cancelEnds(gpu)
+	}
+	run := s.apply(a)
+	for _, gpu := range g.changed {
+		if len(g.changed) > 1 {
+			g.cancelEnds(gpu) // several may now have the same tenants
+		}
+		g.setEnds(gpu)
+	}
+	if g.record != nil && a.Kind == Start {
+		g.record.start(run.Job, s.Now(), s.running.appendGPUs(s.running.checked[:0], run))
 	}
 }
 
@@ -159,6 +189,10 @@ func (g *Gym) wait(wake float64) {
 		wake = math.Inf(1)
 	}
 	next := g.events.Next(wake)
+	if !finite(next) || g.barren > barrenFailures*len(g.state.Cluster().nodes) {
+		g.stuck = true
+		return
+	}
 	if g.record != nil {
 		g.record.pass(&g.state.running, next)
 	}
@@ -174,6 +208,10 @@ func (g *Gym) handleEvents() {
 		switch e.Kind {
 		case events.End:
 			g.finish(&s.running.runs[e.ID])
+		case events.NodeUp:
+			s.running.setDown(e.ID, -1)
+		case events.NodeDown:
+			g.fail(e.ID)
 		case events.Submit:
 			s.queue.add(g.requests[e.ID], s.Now())
 			arrivals++
@@ -190,14 +228,15 @@ func (g *Gym) handleEvents() {
 
 func (g *Gym) finish(run *Run) {
 	s, truth := &g.state, g.trueWork(run)
+	g.barren = 0
 	if g.record != nil {
-		g.record.log.Latest(run.Job.ID).End = s.Now()
+		g.record.end(run, s.Now())
 	}
 	if !s.imagined { // an imagined end says nothing of how good estimates are
-		s.past.Ended(truth)
+		s.past.Ended((run.earlier() + truth) / (run.earlier() + 1))
 		s.past.LastEnd = s.Now()
 		if b := run.Job.basis; b != nil {
-			g.ended = append(g.ended, ending{run.Job.Name, &b.traits, truth * run.Job.Ideal})
+			g.ended = append(g.ended, ending{run.Job.Name, &b.traits, run.Job.Progress.Done + truth*run.Job.Ideal})
 		}
 	}
 	g.cancelEnds(run.first)
@@ -205,12 +244,15 @@ func (g *Gym) finish(run *Run) {
 	g.setEnds(run.first)
 }
 
-// trueWork is in units of the estimate with which the job started.
+// trueWork is in units of the estimate with which the stretch began.
 func (g *Gym) trueWork(run *Run) float64 {
 	if g.episode == nil {
 		return run.work.Total
 	}
-	return g.truth[run.Job.ID] * (g.requests[run.Job.ID].Ideal / run.Job.Ideal)
+	if run.Job.Progress.Stops > 0 && g.estimates.groups == nil && g.truth[run.Job.ID] == 1 {
+		return 1 // exactly, as policies tell estimates that are never wrong from the rest
+	}
+	return g.truth[run.Job.ID]*(g.requests[run.Job.ID].Ideal/run.Job.Ideal) - run.earlier()
 }
 
 // cancelEnds forgets when the tenants of a GPU end, as their speeds are about to change.

@@ -50,6 +50,8 @@ type Job struct {
 	Outcome string   `json:"outcome,omitempty"`
 	// Restart is what a stop costs the job. Nil says nothing of stops, and 0 is free.
 	Restart *Restart `json:"restart,omitempty"`
+	// Progress is for a job of a live cluster that has run before. A gym keeps it up itself.
+	Progress Progress `json:"progress,omitzero"`
 
 	// Deadline is a point in time, not a length of time.
 	Deadline float64 `json:"deadline,omitempty"`
@@ -60,7 +62,7 @@ type Job struct {
 	Memory float64 `json:"memory,omitempty"`
 
 	// Priority orders waiting jobs, the highest first. A job keeps from lower ones
-	// the GPUs on which it could start now at its best speed. It stops no running job.
+	// the GPUs on which it could start now at its best speed. No lower one has it stopped.
 	Priority int `json:"priority,omitempty"`
 	// Resources are what each pod needs of its node beside GPUs, by the names and in
 	// the units of [Node.Resources]. Without PodGPUs, a pod is one GPU.
@@ -121,7 +123,7 @@ func (j *Job) Validate() error {
 	if j.Name == "" {
 		return errors.New("job: the name is empty")
 	}
-	for _, check := range []func(*Job) error{checkRanges, checkWork, checkSizes, checkSharing, checkRestart} {
+	for _, check := range []func(*Job) error{checkRanges, checkWork, checkSizes, checkSharing, checkRestart, checkProgress} {
 		if err := check(j); err != nil {
 			return err
 		}

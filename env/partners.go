@@ -22,7 +22,8 @@ func (l *shortlist) offerPair(r *Request, t int) {
 	}
 	c := l.joining(r, host)
 	busy, hostTime := host.End-l.now, 0.0
-	c.RunTime, hostTime = r.pairing(host.Job, t).times(c.RunTime, busy)
+	hostPause := host.work.Pause(l.now)
+	c.RunTime, hostTime = r.pairing(host.Job, t).timesAfter(r.pause, c.RunTime, hostPause, busy-hostPause)
 	l.offerJoin(&c, l.delayPartner(&c, host, hostTime-busy), max(c.RunTime, hostTime)-busy)
 }
 
@@ -67,6 +68,7 @@ func (l *shortlist) bestPartner(r *Request, t int, hosts index.Index[int32], che
 func (l *shortlist) offerFraction(r *Request, t int) {
 	if host := l.firstHost(r, l.hosts[t].From(fractionHosts, roundFraction(r.Fraction))); host != nil {
 		c := l.joining(r, host)
+		c.RunTime += r.pause
 		l.offerJoin(&c, 0, max(l.now+c.RunTime-l.line.Until(int(host.first)), 0)*r.Fraction)
 	}
 }
@@ -78,6 +80,7 @@ func (l *shortlist) offerSlice(r *Request, t int) {
 		return
 	}
 	c := l.joining(r, host)
+	c.RunTime += r.pause
 	alone, delay := c.RunTime, 0.0
 	for run := range l.tenants(host.first) {
 		// With equal shares, any two jobs delay each other by the shorter's time.

@@ -17,11 +17,20 @@ func (s *State) Place(r *Request, t, gpus int) []GPU {
 	return s.placed
 }
 
-// Action spells a candidate out. The action's GPUs are valid until the next
+// Action spells a candidate out. The action's lists are valid until the next
 // call of Action or [State.Place].
 func (s *State) Action(c *Candidate) Action {
 	if c.Job == nil {
 		return Action{}
+	}
+	if c.Stops > 0 {
+		a := s.shortlist.spellMove(s.stopping, c)
+		s.stopping = a.Stops
+		if a.Kind == Start {
+			s.placed = reuse(s.placed, a.On)
+			a.On = s.placed
+		}
+		return a
 	}
 	s.placed = admission{&s.running}.spell(s.placed, c)
 	return Action{Kind: Start, Job: c.Job, On: s.placed}

@@ -1,7 +1,8 @@
 package env
 
 // A Policy makes scheduling decisions. It is asked again and again at one
-// instant until it waits, and only when it has a real choice. It may keep
+// instant until it waits, and only when it has a real choice, as it has
+// whenever a job may be stopped, now or later. It may keep
 // memory from call to call, but must cope with a state that it has never seen:
 // a server shows it a new one for each request.
 type Policy interface {
@@ -56,7 +57,7 @@ func (s *State) imposed() (Decision, bool) {
 		return Decision{Action: start, Source: SourceGuard, Confidence: 1}, true
 	}
 	candidates := s.Candidates()
-	if len(candidates) > 1 || s.running.contested > 0 {
+	if len(candidates) > 1 || s.running.contested > 0 || s.running.stoppable > 0 {
 		return Decision{}, false
 	}
 	d := Decision{Source: SourceForced, Confidence: 1}

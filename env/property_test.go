@@ -48,6 +48,10 @@ func drawWorld(t *rapid.T) world {
 		nil, nil, {}, {Weights: map[string]float64{"a0": 3}, Quotas: map[string]int{"a1": 8}},
 	}).Draw(t, "shares")
 	users, priorities := rapid.SampledFrom([]int{0, 5}).Draw(t, "users"), rapid.SampledFrom([]int{1, 1, 3}).Draw(t, "priorities")
+	w.options.Restart = rapid.SampledFrom([]*env.Restart{nil, nil, new(env.Restart(0)), new(env.Restart(60))}).Draw(t, "restart")
+	w.options.Failures = rapid.SampledFrom([]*env.Failures{
+		nil, nil, {Every: 4000, Repair: 300, SaveEvery: 50}, {Outages: []env.Outage{{Node: "n0", Down: 500, Up: 1500}, {Node: "n0", Down: 1000, Up: 1200}}},
+	}).Draw(t, "failures")
 	var err error
 	w.cluster, err = env.NewCluster(nodes, catalogue)
 	if err != nil {
@@ -64,6 +68,9 @@ func drawWorld(t *rapid.T) world {
 		if users > 0 {
 			user := random.IntN(users)
 			job.User, job.Account = fmt.Sprint("u", user), fmt.Sprint("a", user%3)
+		}
+		if w.options.Restart != nil {
+			job.Restart = []*env.Restart{nil, nil, new(env.Restart(10)), new(env.Restart(math.Inf(1)))}[random.IntN(4)]
 		}
 		if cpus != nil {
 			job.Resources = map[string]float64{"cpu": float64(random.IntN(7))}
@@ -91,9 +98,19 @@ func reckless(seed uint64) env.Policy {
 	random := rand.New(rand.NewPCG(seed, 1))
 	return env.PolicyFunc(func(s *env.State) env.Decision {
 		for range 3 {
-			a := env.Action{Kind: env.Start, Job: s.Pending()[random.IntN(len(s.Pending()))]}
-			for range a.Job.GPUs {
-				a.On = append(a.On, env.GPU(random.IntN(s.Cluster().GPUs()+1)))
+			a, jobs := env.Action{Kind: env.Start}, slices.Clone(s.Pending())
+			for run := range s.Running() {
+				if s.Stoppable() > 0 && random.IntN(2*s.Active()) == 0 {
+					a.Stops, jobs = append(a.Stops, run.Job), append(jobs, run.Job)
+				}
+			}
+			if len(jobs) == 0 || len(a.Stops) > 0 && random.IntN(10) == 0 {
+				a.Kind = env.Stop
+			} else {
+				a.Job = jobs[random.IntN(len(jobs))]
+				for range a.Job.GPUs {
+					a.On = append(a.On, env.GPU(random.IntN(s.Cluster().GPUs()+1)))
+				}
 			}
 			if s.Check(a) == nil {
 				return env.Decision{Action: a}
@@ -183,15 +200,58 @@ func TestWorkIsConserved(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		result, _ := w.play(t, nil)
+		steps, lost, again := map[*env.Request]float64{}, 0.0, map[*env.Request]bool{}
 		for _, e := range result.Schedule {
+			if again[e.Job] && e.Job.Restart != nil && !e.Job.Restart.Never() {
+				e.Start = min(e.Start+float64(*e.Job.Restart), e.End)
+			}
 			first, last := w.cluster.NodeOf(e.On[0]), w.cluster.NodeOf(e.On[len(e.On)-1])
 			gpuType, seconds := w.cluster.Nodes()[first].Type, e.End-e.Start
 			for _, other := range result.Schedule {
 				speed, _ := w.cluster.Profile().Pair(e.Job.Model, other.Job.Model, gpuType, e.Job.GPUs)
 				seconds -= (1 - speed) * overlap(e, other)
 			}
-			if steps := seconds * w.cluster.Profile().Speed(e.Job.Model, gpuType, e.Job.GPUs, first != last); math.Abs(steps-e.Job.Steps) > 0.01 {
-				t.Fatalf("%s did %v of %v steps", e.Job.Name, steps, e.Job.Steps)
+			if e.Failed && w.options.Failures.SaveEvery > 0 {
+				unsaved := math.Mod(seconds+1e-7, w.options.Failures.SaveEvery)
+				seconds, lost = seconds-unsaved, lost+unsaved*float64(len(e.On))
+			}
+			steps[e.Job] += seconds * w.cluster.Profile().Speed(e.Job.Model, gpuType, e.Job.GPUs, first != last)
+			again[e.Job] = true
+		}
+		for job, done := range steps {
+			if math.Abs(done-job.Steps) > 0.01 {
+				t.Fatalf("%s did %v of %v steps", job.Name, done, job.Steps)
+			}
+		}
+		if math.Abs(lost-result.LostGPUTime) > 0.01 {
+			t.Fatalf("%v GPU-seconds were lost, and the result says %v", lost, result.LostGPUTime)
+		}
+	})
+}
+
+func TestOnlyAJobThatAllowsItIsStoppedAndNoneThrashes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		result, _ := drawWorld(t).play(t, nil)
+		for i, e := range result.Schedule[:len(result.Schedule)-1] {
+			if e.Failed || result.Schedule[i+1].Job != e.Job {
+				continue
+			}
+			if e.Job.Restart == nil || e.Job.Restart.Never() || e.End <= e.Start ||
+				i > 0 && result.Schedule[i-1].Job == e.Job && e.End-e.Start < 2*float64(*e.Job.Restart)-1e-6 {
+				t.Fatalf("%s is stopped after %v", e.Job.Name, e.End-e.Start)
+			}
+		}
+	})
+}
+
+func TestNothingRunsOnANodeThatIsDown(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := drawWorld(t)
+		w.options.Failures = &env.Failures{Outages: []env.Outage{{Node: "n0", Down: 500, Up: 1500}, {Node: "n0", Down: 1000, Up: 1200}}}
+		result, _ := w.play(t, nil)
+		for _, e := range result.Schedule {
+			if w.cluster.NodeOf(e.On[0]) == 0 && e.Start < 1500 && e.End > 500 {
+				t.Fatalf("%s runs from %v to %v", e.Job.Name, e.Start, e.End)
 			}
 		}
 	})
@@ -235,7 +295,7 @@ func TestEveryCandidateIsLegalAndEndsWhenItSays(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		drawWorld(t).play(t, func(_ *env.Gym, s *env.State) {
 			candidates := s.Candidates()
-			if len(candidates) < 2 || len(candidates) > env.MaxCandidates {
+			if len(candidates) < 2 && s.Stoppable() == 0 || len(candidates) > env.MaxCandidates {
 				t.Fatalf("asked with %d candidates", len(candidates))
 			}
 			for _, c := range candidates {
@@ -244,7 +304,7 @@ func TestEveryCandidateIsLegalAndEndsWhenItSays(t *testing.T) {
 					t.Fatal(err)
 				}
 				for run := range staged.Running() {
-					if run.Job == c.Job && math.Abs(run.End-s.Now()-c.RunTime) > 1e-6 {
+					if c.Job != nil && run.Job.ID == c.Job.ID && math.Abs(run.End-s.Now()-c.RunTime) > 1e-6 {
 						t.Fatalf("%s was to take %v, and takes %v", c.Job.Name, c.RunTime, run.End-s.Now())
 					}
 				}
@@ -309,7 +369,7 @@ func (w world) seenBefore(t *rapid.T, horizon float64) (states []any, schedule [
 		}
 		states = append(states, s.Snapshot(), describeCandidates(s), s.MeanIdeal(), s.Backlog())
 		for _, c := range s.Candidates() {
-			c.Job, c.Partner = nil, nil
+			c.Job, c.Partner, c.Run = nil, nil, nil
 			states = append(states, c)
 		}
 		for _, r := range s.Pending() {
@@ -330,7 +390,10 @@ func TestNothingPeeksAtHiddenRunTimes(t *testing.T) {
 		states, schedule := w.seenBefore(t, horizon)
 		longer, random := w, rand.New(rand.NewPCG(w.seed, 2))
 		longer.jobs = nil
-		for _, e := range schedule {
+		for i, e := range schedule {
+			if i+1 < len(schedule) && schedule[i+1].Job == e.Job {
+				continue
+			}
 			job := w.jobs[slices.IndexFunc(w.jobs, func(j env.Job) bool { return j.Name == e.Job.Name })]
 			if e.End > horizon {
 				job.Steps *= 1 + 9*random.Float64()
@@ -338,10 +401,16 @@ func TestNothingPeeksAtHiddenRunTimes(t *testing.T) {
 			longer.jobs = append(longer.jobs, job)
 		}
 		otherStates, other := longer.seenBefore(t, horizon)
-		for i, e := range schedule {
-			if o := other[i]; min(e.Start, o.Start) < horizon && (e.Start != o.Start || !slices.Equal(e.On, o.On)) {
-				t.Fatalf("%s starts at %v on %v, or with longer jobs at %v on %v", e.Job.Name, e.Start, e.On, o.Start, o.On)
+		starts := func(schedule []env.Entry) (early []string) {
+			for _, e := range schedule {
+				if e.Start < horizon {
+					early = append(early, fmt.Sprint(e.Job.Name, e.Start, e.On))
+				}
 			}
+			return early
+		}
+		if !slices.Equal(starts(schedule), starts(other)) {
+			t.Fatalf("the starts are %q, or with longer jobs %q", starts(schedule), starts(other))
 		}
 		if !reflect.DeepEqual(states, otherStates) {
 			t.Fatal("longer jobs changed a state before they ended")

@@ -26,11 +26,11 @@ func (l *shortlist) rank(c *Candidate) float64 {
 	return rank
 }
 
-// prune keeps the most promising starts, in their order. It never drops the
+// prune keeps so many of the most promising starts, in their order. It never drops the
 // best start of the oldest job that has one, nor that of the most urgent, and
 // each account's best comes before any account's second.
-func (l *shortlist) prune() {
-	all, keep := l.offers, MaxCandidates-1
+func (l *shortlist) prune(keep int) {
+	all := l.offers
 	if len(all) <= keep {
 		return
 	}

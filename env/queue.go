@@ -19,6 +19,7 @@ type sums struct {
 	weight, gpuTime float64
 	gpus            int
 	prioritised     int // jobs whose priority is not 0
+	stopped         int // jobs that have run
 	books           books
 }
 
@@ -58,12 +59,17 @@ func (q *queue) add(r *Request, now float64) {
 func (q *queue) list(r *Request, now float64) {
 	q.shapes.Insert(r.shapeEntry())
 	q.count(r, 1)
-	q.books.delay += r.Weight * (now - r.Submit)
+	q.books.delay += r.Weight * r.delayIfStarted(now)
 	if r.latestStart() < now {
 		q.books.late += r.Weight
 	} else if finite(r.Due) {
 		q.urgent.Insert(r.urgentEntry())
 	}
+}
+
+// delayIfStarted is by how much the job would exceed its ideal time if it started now on its best type.
+func (r *Request) delayIfStarted(now float64) float64 {
+	return now - r.Submit + r.pause - r.Progress.Done
 }
 
 func (q *queue) remove(r *Request, now float64) {
@@ -78,7 +84,7 @@ func (q *queue) remove(r *Request, now float64) {
 func (q *queue) unlist(r *Request, now float64) {
 	q.shapes.Remove(r.shapeEntry())
 	q.count(r, -1)
-	q.books.delay -= r.Weight * (now - r.Submit)
+	q.books.delay -= r.Weight * r.delayIfStarted(now)
 	if finite(r.Due) && !q.urgent.Remove(r.urgentEntry()) {
 		q.books.late -= r.Weight
 	}
@@ -104,6 +110,9 @@ func (s *sums) count(r *Request, sign int) {
 	s.books.fingerprint += uint64(sign) * r.waitingHash()
 	if r.Priority != 0 {
 		s.prioritised += sign
+	}
+	if r.Progress.Stops > 0 {
+		s.stopped += sign
 	}
 }
 

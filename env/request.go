@@ -17,7 +17,8 @@ const Tolerance = 0.01
 
 // A Request is a job as policies see it: its work is an estimate, its Weight
 // and Memory have their defaults filled in, and its Accuracy, Start and Outcome are withheld.
-// It never changes: when more is learned of a waiting job, another takes its place.
+// It never changes: when more is learned of a waiting job, another takes its place. So
+// does one with the work that remains, when the job is stopped.
 type Request struct {
 	// ID rises with the order of submission. It means nothing outside one
 	// episode or snapshot.
@@ -27,6 +28,7 @@ type Request struct {
 	// Due is the deadline, or +Inf for a job without one.
 	Due float64
 
+	pause  float64    // see Pause
 	times  []runTimes // by type, at the size asked for
 	sizes  []int      // the sizes that candidates offer, rising
 	only   []bool     // by node; nil if any will do
@@ -59,6 +61,7 @@ func (c *Cluster) request(job Job) (*Request, error) {
 	}
 	r := &Request{Job: job, cluster: c, Due: cmp.Or(job.Deadline, math.Inf(1)), steps: job.Steps, curve: job.Accuracy}
 	r.Accuracy, r.Start, r.Outcome = nil, nil, ""
+	r.setProgress(job.Progress)
 	r.Weight = cmp.Or(r.Weight, 1)
 	r.Memory = cmp.Or(r.Memory, c.profile.Memory(r.Model))
 	r.listSizes()
@@ -162,7 +165,7 @@ func (r *Request) bestRunTime() float64 {
 func (r *Request) Late(end float64) bool { return end > r.Due+Tolerance }
 
 // latestStart is the last time at which the job can start and still be on time.
-func (r *Request) latestStart() float64 { return r.Due + Tolerance - r.Ideal }
+func (r *Request) latestStart() float64 { return r.Due + Tolerance - r.Ideal - r.pause }
 
 func (r *Request) whyNoType() error {
 	c := r.cluster
@@ -186,8 +189,11 @@ func (r *Request) whyNoType() error {
 	return fmt.Errorf("gpus: no GPU type of the cluster can run the job (%s)", strings.Join(causes, "; "))
 }
 
-// checkHolds fails if the job would not fit even if nothing else ran.
-func (c *Cluster) checkHolds(r *Request, availableOnly bool) error {
+func (c *Cluster) installed(node int) int { return c.nodes[node].GPUs }
+func (c *Cluster) available(node int) int { return c.nodes[node].GPUs - len(c.nodes[node].Unavailable) }
+
+// checkHolds fails if the job would not fit in so many GPUs of each node, even if nothing else ran.
+func (c *Cluster) checkHolds(r *Request, gpus func(node int) int) error {
 	var short error
 	for _, n := range r.sizes {
 		anyType := 0
@@ -195,10 +201,7 @@ func (c *Cluster) checkHolds(r *Request, availableOnly bool) error {
 			packs, spreads := finite(r.RunTimeAs(t, n, 1)), finite(r.RunTimeAs(t, n, 2))
 			spread := 0
 			for _, node := range kind.nodes {
-				room := c.nodes[node].GPUs
-				if availableOnly {
-					room -= len(c.nodes[node].Unavailable)
-				}
+				room := gpus(node)
 				if !r.Accepts(node) {
 					continue
 				}

@@ -68,11 +68,16 @@ func (l *Learner) requests(c *Cluster, snapshot *Snapshot, groups *estimate.Grou
 		}
 		names[job.Name] = true
 		if job.WorkUnknown || !job.givesWork() {
+			job.Progress.Done = cmp.Or(job.Progress.Done, job.Progress.Held)
 			return c.unknownRequest(job, groups)
 		}
 		r, err := c.request(job)
-		if err == nil && whole && r.owned() {
+		switch {
+		case err != nil:
+		case (whole && job.Progress.Stops == 0 || job.Progress.Done > 0) && r.owned():
 			r.learnClaim(groups)
+		case job.Progress.Done > 0:
+			r = r.scaledBy(max(1-job.Progress.Done/r.Ideal, leastLeft))
 		}
 		return r, err
 	}
@@ -88,7 +93,7 @@ func (l *Learner) requests(c *Cluster, snapshot *Snapshot, groups *estimate.Grou
 	for i, job := range snapshot.Pending {
 		r, err := request(job, true)
 		if err == nil {
-			err = c.checkHolds(r, false)
+			err = c.checkHolds(r, c.installed)
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("pending[%d].%w", i, err)
@@ -145,16 +150,23 @@ func (u *running) restore(r *Request, job *RunningJob, known *followed) error {
 	}
 	start, ran, guarded := u.now-job.Elapsed, 0.0, job.Guarded
 	if known != nil {
-		start, ran, guarded = known.Start, known.ran(u.now)*r.RunTimeOn(gpus)/r.Ideal, guarded || known.Guarded
+		start, ran, guarded = known.Start, max(known.ran(u.now)-r.Progress.Done, 0)*r.RunTimeOn(gpus)/r.Ideal, guarded || known.Guarded
 	}
 	if job.Start != nil && *job.Start != start {
 		start, ran = min(*job.Start, u.now), 0
 	}
 	elapsed := job.Elapsed
 	if r.basis != nil {
-		elapsed = cmp.Or(elapsed, ran, u.now-start)
+		elapsed = cmp.Or(elapsed, ran, max(u.now-start-r.pause, 0))
 	}
-	run := u.start(r, gpus, cmp.Or(job.Share, 1), elapsed, guarded)
-	run.Start, run.usedBefore, run.partial = start, job.Used, r.basis == nil && job.Elapsed == 0
+	if job.Start == nil && known == nil && job.Elapsed > 0 {
+		start -= r.pause
+	}
+	run := u.start(r, gpus, cmp.Or(job.Share, 1), start, guarded)
+	u.credit(run, elapsed)
+	run.usedBefore, run.partial = job.Used, r.basis == nil && job.Elapsed == 0
+	if job.Start == nil && r.pause == 0 && finite(run.safeUntil) {
+		run.safeUntil = u.now // it did not start in this instant, or the snapshot would say so
+	}
 	return nil
 }

@@ -10,8 +10,15 @@ import (
 
 // A Result describes an episode that has run to its end. Times are in seconds.
 type Result struct {
-	// Schedule has an entry for each job, in order of submission.
+	// Schedule has an entry for each stretch of each job, in order of submission and then
+	// of time. A job that was never stopped has one.
 	Schedule []Entry
+	// Jobs counts the jobs. Stops counts the stretches that a policy ended, and Failures
+	// those that ended as a node went down.
+	Jobs, Stops, Failures int
+	// RestartGPUTime is the GPU-seconds for which jobs held GPUs as they restarted, and
+	// LostGPUTime those that the work lost to failures takes.
+	RestartGPUTime, LostGPUTime float64
 	// Deadlines counts the jobs that have one, and Late those that missed it.
 	Deadlines, Late int
 	// Cost is the weighted share of late jobs, plus JCTWeight × (mean JCT / mean
@@ -19,7 +26,7 @@ type Result struct {
 	Cost float64
 	// MeanJCT is the mean of end − submit, and WeightedJCT its weighted mean.
 	MeanJCT, WeightedJCT float64
-	// LongestWait is the largest start − submit.
+	// LongestWait is the longest that one job held no GPUs, in all.
 	LongestWait float64
 	// Utilisation is the share of GPU time with a job on the GPU, from the first
 	// submission to the last end.
@@ -35,14 +42,16 @@ type Result struct {
 	Decisions, Fallbacks int
 }
 
-// An Entry says when and where a job ran.
+// An Entry says when and where a job ran, for one stretch.
 type Entry struct {
 	// Job is the job as it truly was.
 	Job        *Request
 	Start, End float64
 	On         []GPU
-	// Seen is the job as policies saw it when it started.
+	// Seen is the job as policies saw it when it first started.
 	Seen *Request
+	// Failed is true if the stretch ended as a node went down.
+	Failed bool
 }
 
 // Play resets the gym and lets a policy make every decision.
@@ -66,28 +75,37 @@ func (g *Gym) Play(p Policy, seed uint64) (Result, error) {
 
 // Result sums up an episode that has terminated.
 func (g *Gym) Result() (Result, error) {
+	if g.stuck {
+		return Result{}, &JobError{g.unfinished().Name, errors.New("it never ends, as the nodes that it needs fail too often or stay down")}
+	}
 	if g.record == nil || g.requests == nil || !g.terminated() {
 		return Result{}, errors.New("only an episode that has run to its end has a result")
 	}
 	e, stretches := g.episode, g.record.log.ByJob()
 	n := float64(len(e.jobs))
-	result := Result{Schedule: make([]Entry, len(e.jobs))}
+	result := Result{Schedule: make([]Entry, 0, len(stretches)), Jobs: len(e.jobs), RestartGPUTime: g.record.restarting, LostGPUTime: g.record.lost}
 	var late, jcts, slowdowns, squares float64
 	for id, r := range e.jobs {
-		job := stretches[id]
-		result.Schedule[id] = Entry{r, job.Start, job.End, job.On, g.record.started[id]}
-		jct := job.End - r.Submit
+		end, wait := r.Submit, 0.0
+		for ; len(stretches) > 0 && stretches[0].Job == id; stretches = stretches[1:] {
+			s := &stretches[0]
+			result.Schedule = append(result.Schedule, Entry{r, s.Start, s.End, s.On, g.record.started[id], s.Failed})
+			result.Failures += count(s.Failed)
+			end, wait = s.End, wait+(s.Start-end)
+		}
+		jct := end - r.Submit
 		if finite(r.Due) {
 			result.Deadlines++
 		}
-		if r.Late(job.End) {
+		if r.Late(end) {
 			result.Late, late = result.Late+1, late+r.Weight
 		}
 		jcts += r.Weight * jct
 		slowdowns, squares = slowdowns+jct/r.Ideal, squares+jct*jct/r.Ideal/r.Ideal
 		result.MeanJCT += jct / n
-		result.LongestWait = max(result.LongestWait, job.Start-r.Submit)
+		result.LongestWait = max(result.LongestWait, wait)
 	}
+	result.Stops = len(result.Schedule) - result.Jobs - result.Failures
 	result.WeightedJCT = jcts / e.costScale.late
 	result.Cost = late/e.costScale.late + e.options.JCTWeight*(jcts/e.costScale.delay-1)
 	result.Utilisation = g.record.busy / (float64(e.cluster.GPUs()) * max(g.state.Now()-e.jobs[0].Submit, events.Instant))
@@ -97,6 +115,14 @@ func (g *Gym) Result() (Result, error) {
 	}
 	result.TimeToAccuracy, result.Searches = timeToAccuracy(e.jobs, g.record.reached)
 	return result, nil
+}
+
+// unfinished returns a job that waits or runs, of which there must be one.
+func (g *Gym) unfinished() *Request {
+	for run := range g.state.Running() {
+		return run.Job
+	}
+	return g.state.queue.pending[0]
 }
 
 func timeToAccuracy(jobs []*Request, reached []float64) (mean float64, searches int) {

@@ -17,9 +17,9 @@ const none = timeline.None
 // are called their tenants.
 type Run struct {
 	// Job is the job as it was estimated. In a state restored from a snapshot its
-	// work is what remained then.
+	// work is what remained then, and after a stop what remained at that.
 	Job *Request
-	// Start is when it started, or now if a snapshot does not say. End is when it is
+	// Start is when it last started, or now if a snapshot does not say. End is when it is
 	// expected to end, if nothing else joins it.
 	Start, End float64
 	// Share is a sliced job's claim on its GPU, relative to the other tenants'.
@@ -28,10 +28,11 @@ type Run struct {
 	Type, GPUs int
 
 	work       progress.Work
-	usedBefore float64 // GPU-seconds before the snapshot
-	believed   float64 // the Belief.Time behind work.Total, where that is learned
-	partial    bool    // Job has only the work that remained at a snapshot
-	guarded    bool    // the guard started it
+	usedBefore float64         // GPU-seconds before the snapshot
+	belief     estimate.Belief // behind work.Total, where that is learned
+	safeUntil  float64         // see StoppableFrom
+	partial    bool            // Job has only the work that remained at a snapshot
+	guarded    bool            // the guard started it
 
 	first      GPU
 	slot, next int32 // its own, and that of the next tenant
@@ -50,11 +51,13 @@ type running struct {
 	hosts   []index.Index[int32] // by type, the runs with room for another job; see hostEntry
 	kept    []*Request           // by GPU, the waiting job that keeps it; empty if none does
 
-	busy      int // GPUs with a job on them
-	contested int // GPUs on which two or more sliced jobs take turns
-	guarded   int // GPUs of the jobs that the guard started
-	standings standings
-	books     books // of these jobs, and of those that have ended
+	busy         int // GPUs with a job on them
+	contested    int // GPUs on which two or more sliced jobs take turns
+	guarded      int // GPUs of the jobs that the guard started
+	stoppable    int // runs that may be stopped, now or later
+	standings    standings
+	availability availability
+	books        books // of these jobs, and of those that have ended
 
 	// These are memory to reuse, which copies do not share.
 	trying, checked []GPU
@@ -63,7 +66,8 @@ type running struct {
 
 func (u *running) reset(c *Cluster, now float64) {
 	u.cluster, u.now, u.busy, u.contested, u.books = c, now, 0, 0, books{}
-	u.guarded, u.standings = 0, u.standings[:0]
+	u.guarded, u.stoppable, u.standings = 0, 0, u.standings[:0]
+	u.availability.copyFrom(&availability{})
 	u.runs, u.spare, u.kept = u.runs[:0], u.spare[:0], u.kept[:0]
 	u.hosts = slices.Grow(u.hosts[:0], c.Types())[:c.Types()]
 	for t := range u.hosts {
@@ -73,13 +77,15 @@ func (u *running) reset(c *Cluster, now float64) {
 	for node := range c.nodes {
 		for _, g := range c.nodes[node].Unavailable {
 			u.line.Close(c.layout.FirstGPU[node]+g, true)
+			u.availability.lacking++
 		}
 	}
 }
 
 func (u *running) copyFrom(src *running) {
 	u.cluster, u.now, u.busy, u.contested, u.books = src.cluster, src.now, src.busy, src.contested, src.books
-	u.guarded, u.standings = src.guarded, reuse(u.standings, src.standings)
+	u.guarded, u.stoppable, u.standings = src.guarded, src.stoppable, reuse(u.standings, src.standings)
+	u.availability.copyFrom(&src.availability)
 	u.runs, u.spare, u.kept = reuse(u.runs, src.runs), reuse(u.spare, src.spare), reuse(u.kept, src.kept)
 	u.hosts = slices.Grow(u.hosts[:0], len(src.hosts))[:len(src.hosts)]
 	for t := range u.hosts {
@@ -140,9 +146,8 @@ func (u *running) appendIdle(gpus []GPU, node, n int) []GPU {
 	return gpus
 }
 
-// start puts a job on sorted GPUs that were checked. It has already run there
-// for elapsed seconds.
-func (u *running) start(r *Request, gpus []GPU, share, elapsed float64, guarded bool) *Run {
+// start puts a job on sorted GPUs that were checked. In a snapshot, at is before now.
+func (u *running) start(r *Request, gpus []GPU, share, at float64, guarded bool) *Run {
 	slot := int32(len(u.runs))
 	if n := len(u.spare); n > 0 {
 		slot, u.spare = u.spare[n-1], u.spare[:n-1]
@@ -151,10 +156,10 @@ func (u *running) start(r *Request, gpus []GPU, share, elapsed float64, guarded 
 	}
 	first, run := gpus[0], &u.runs[slot]
 	*run = Run{
-		Job: r, Start: u.now, Share: share, believed: r.belief.Time, guarded: guarded, Type: u.cluster.typeOfGPU(first), GPUs: len(gpus),
-		work: progress.Begin(u.now, r.RunTimeOn(gpus)), first: first, slot: slot, next: u.unbook(first),
+		Job: r, Start: at, Share: share, belief: r.belief, guarded: guarded, safeUntil: safeUntil(r, at, guarded),
+		Type: u.cluster.typeOfGPU(first), GPUs: len(gpus),
+		work: progress.Begin(max(at+r.pause, u.now), r.RunTimeOn(gpus)), first: first, slot: slot, next: u.unbook(first),
 	}
-	run.work.Credit(elapsed)
 	next := none
 	for _, g := range slices.Backward(gpus) {
 		u.line.Link(int(g), next)
@@ -192,6 +197,13 @@ func (u *running) reslice(run *Run, share float64) {
 	u.book(run.first, head)
 }
 
+// credit counts seconds that a job has worked alone before now.
+func (u *running) credit(run *Run, seconds float64) {
+	head := u.unbook(run.first)
+	run.work.Credit(seconds)
+	u.book(run.first, head)
+}
+
 // revise changes the work that a job is expected to need in all.
 func (u *running) revise(run *Run, total float64) {
 	head := u.unbook(run.first)
@@ -213,7 +225,7 @@ func (u *running) renewEstimates() {
 	for t := range u.hosts {
 		for ends := u.line.Ends(t); len(ends) > 0 && ends[0].Value <= u.now; ends = u.line.Ends(t) {
 			run := &u.runs[ends[0].Ref]
-			u.revise(run, estimate.Renew(run.work.Done(u.now), least/run.work.Alone))
+			u.revise(run, estimate.Renew(run.earlier()+run.work.Done(u.now), least/run.work.Alone)-run.earlier())
 		}
 	}
 }
@@ -258,6 +270,9 @@ func (u *running) enter(head *Run, sign int) {
 		u.books.charge(run.Job, run.End, float64(sign))
 		if run.guarded {
 			u.guarded += sign * run.GPUs
+		}
+		if finite(run.safeUntil) {
+			u.stoppable += sign
 		}
 		u.books.fingerprint += uint64(sign) * run.hash()
 		if sign > 0 {

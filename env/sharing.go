@@ -28,6 +28,13 @@ func (p *pairing) times(alone, partnerAlone float64) (own, partner float64) {
 	return alone + together*(1-p.speed), partnerAlone + together*(1-p.partnerSpeed)
 }
 
+// timesAfter is times for jobs that each do no work for a pause at first. Meanwhile
+// they slow each other as usual.
+func (p *pairing) timesAfter(pause, alone, partnerPause, partnerAlone float64) (own, partner float64) {
+	together := min(pause+alone*p.stretch, partnerPause+partnerAlone*p.partnerStretch)
+	return pause + alone + max(together-pause, 0)*(1-p.speed), partnerPause + partnerAlone + max(together-partnerPause, 0)*(1-p.partnerSpeed)
+}
+
 // pairing requires that both jobs can pair, and are of one size.
 func (r *Request) pairing(partner *Request, t int) *pairing {
 	return &r.beside[partner.class*len(r.times)+t]
@@ -44,13 +51,23 @@ func (r *Request) PairSpeeds(partner *Request, t int) (own, other float64) {
 	return p.speed, p.partnerSpeed
 }
 
+// Partner returns the other job of a running pair, or nil.
+func (s *State) Partner(run *Run) *Run {
+	for other := range s.Tenants(run.first) {
+		if other != run && !run.Job.Sliced && !run.Job.fractional() {
+			return other
+		}
+	}
+	return nil
+}
+
 // setSpeeds sets the speed and expected end of head and the tenants after it.
 func (u *running) setSpeeds(head *Run) {
 	switch {
 	case head.next == none || head.Job.fractional():
 		for run := range u.from(head.slot) {
 			run.work.SetSpeed(u.now, 1)
-			run.End = u.now + run.work.Remaining(u.now)
+			run.End = u.now + run.work.Pause(u.now) + run.work.Remaining(u.now)
 		}
 	case head.Job.Sliced:
 		u.setSliceSpeeds(head)
@@ -77,7 +94,7 @@ func (u *running) setSliceSpeeds(head *Run) {
 	for _, run := range u.listed {
 		run.work.SetSpeed(u.now, run.Share/shares)
 		work += run.work.Remaining(u.now)
-		run.End += work
+		run.End += work + run.work.Pause(u.now)
 	}
 }
 
@@ -88,7 +105,7 @@ func (u *running) setPairSpeeds(a, b *Run) {
 	}
 	a.work.SetSpeed(u.now, p.speed)
 	b.work.SetSpeed(u.now, p.partnerSpeed)
-	timeA, timeB := p.times(a.work.Remaining(u.now), b.work.Remaining(u.now))
+	timeA, timeB := p.timesAfter(a.work.Pause(u.now), a.work.Remaining(u.now), b.work.Pause(u.now), b.work.Remaining(u.now))
 	a.End, b.End = u.now+timeA, u.now+timeB
 }
 

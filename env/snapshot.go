@@ -19,7 +19,7 @@ type Snapshot struct {
 type RunningJob struct {
 	Job
 	On []string `json:"on"`
-	// Elapsed, if above zero, is the seconds for which the job has run. Its work is
+	// Elapsed, if above zero, is the seconds for which the job has worked since it last started. Its work is
 	// then the whole of it, and [Restore] works out what remains.
 	Elapsed float64 `json:"elapsed,omitempty"`
 	// Guarded says that the starvation guard started it.
@@ -32,12 +32,13 @@ type RunningJob struct {
 // Snapshot returns the state as plain data.
 func (s *State) Snapshot() Snapshot {
 	snapshot := Snapshot{
-		Now: s.Now(), Nodes: s.Cluster().nodes,
+		Now: s.Now(), Nodes: s.running.nodes(),
 		Running: make([]RunningJob, 0, s.Active()), Pending: make([]Job, 0, len(s.queue.pending)),
 	}
 	jobs := slices.Clone(s.queue.pending)
 	for run := range s.Running() {
 		job := RunningJob{Job: run.Job.scaled(s.Remaining(run) / run.work.Alone), On: s.Cluster().GPUNames(s.AppendGPUs(nil, run))}
+		job.Progress.Done = 0
 		if run.Job.basis != nil {
 			job.Job, job.Elapsed = run.Job.stated(), run.work.Done(s.Now())*run.work.Alone
 		}

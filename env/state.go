@@ -21,7 +21,9 @@ type State struct {
 
 	// These are memory to reuse, which copies do not share.
 	shortlist shortlist
-	placed    []GPU // the placement last handed out
+	placed    []GPU      // the placement last handed out
+	stopping  []*Request // and its stops
+	staged    *running   // on which an action's stops are checked
 }
 
 // reset empties the state, keeping its memory. Call review once it is filled.
@@ -51,10 +53,15 @@ func (s *State) copyFrom(src *State) {
 	s.shortlist.listed = false
 }
 
-// advance moves the clock to a new instant, in which every job has its turn again.
+// advance moves the clock to a new instant.
 func (s *State) advance(to float64) {
 	s.queue.advance(s.Now(), to)
 	s.running.now = to
+	s.reopen()
+}
+
+// reopen gives every job its turn again.
+func (s *State) reopen() {
 	s.guard.lift(&s.running)
 	s.turn.restart(&s.running)
 }
@@ -63,7 +70,7 @@ func (s *State) advance(to float64) {
 // with it, so what is legal never depends on what was called before.
 func (s *State) review() {
 	s.running.standings.review(s.rules.FairShare, s.queue.pending, &s.running)
-	s.turn.review(&s.queue, s.running.standings)
+	s.turn.review(&s.queue, &s.running)
 	s.guard.review(s)
 	s.shortlist.listed = false
 }
@@ -92,8 +99,8 @@ func (s *State) Worth(t int) float64 { return s.past.speeds[t] }
 // this, since the cost does not depend on the scale of weights.
 func (s *State) Weight(r *Request) float64 { return r.Weight / s.past.meanWeight() }
 
-// Pending returns the waiting jobs whose turn it is, oldest first. Without
-// priorities and fair share, that is all of them; see [Pass].
+// Pending returns the waiting jobs whose turn it is, oldest first. Without priorities,
+// fair share and unavailable GPUs, that is all of them; see [Pass].
 func (s *State) Pending() []*Request { return s.inTurn().pending }
 
 func (s *State) inTurn() *queue {
@@ -133,7 +140,7 @@ func (s *State) AppendGPUs(gpus []GPU, r *Run) []GPU { return s.running.appendGP
 // GPUs to itself from now on.
 func (s *State) Remaining(r *Run) float64 { return r.work.Remaining(s.Now()) }
 
-// Used returns the seconds that a job's progress so far would have taken alone.
+// Used returns the seconds that a job's progress since its last start would have taken alone.
 func (s *State) Used(r *Run) float64 { return r.usedBefore + r.work.Done(s.Now())*r.work.Alone }
 
 // Accuracy returns a trial's accuracy after each epoch that is over.
@@ -143,7 +150,7 @@ func (s *State) Accuracy(r *Run) []float64 {
 	}
 	epochs := len(r.Job.curve)
 	if r.Job.epoch > 0 {
-		epochs = min(epochs, int(r.work.Done(s.Now())/r.Job.epoch+1e-9))
+		epochs = min(epochs, int((r.earlier()+r.work.Done(s.Now()))/r.Job.epoch+1e-9))
 	}
 	return slices.Clip(r.Job.curve[:epochs])
 }

@@ -19,14 +19,21 @@ type turn struct {
 // A rank is twice a priority, plus 1 for a job whose account is below its share.
 type rank int64
 
-// overQuota is the last rank. Its jobs cannot start, and so must hold up no others.
-const overQuota rank = math.MinInt64 + 1
+// blocked is the last rank, of jobs over their quota or too large for the GPUs that are
+// available. They cannot start, and so must hold up no others.
+const blocked rank = math.MinInt64 + 1
 
-func (st standings) rank(r *Request) rank {
-	switch {
-	case !st.allows(r, r.sizes[0]):
-		return overQuota
-	case st.below(r):
+// rank returns a waiting job's.
+func (u *running) rank(r *Request) rank {
+	if !u.standings.allows(r, r.sizes[0]) || u.tooLarge(r) {
+		return blocked
+	}
+	return u.standings.standing(r)
+}
+
+// standing returns the rank of a job that is not blocked.
+func (st standings) standing(r *Request) rank {
+	if st.below(r) {
 		return 2*rank(r.Priority) + 1
 	}
 	return 2 * rank(r.Priority)
@@ -40,20 +47,20 @@ func (t *turn) copyFrom(src *turn) {
 }
 
 // review gives the turn to the highest rank that has not passed.
-func (t *turn) review(all *queue, st standings) {
-	t.divided, t.more, t.owed = all.prioritised > 0 || len(st) > 0 || t.passes > 0, false, false
+func (t *turn) review(all *queue, u *running) {
+	t.divided, t.more, t.owed = all.prioritised > 0 || len(u.standings) > 0 || t.passes > 0 || u.anyTooLarge(all), false, false
 	if !t.divided {
 		return
 	}
 	const nobody = math.MinInt64
 	first, second := rank(nobody), rank(nobody)
 	for _, r := range all.pending {
-		if rank := st.rank(r); rank != first && (t.passes == 0 || rank < t.passed) {
+		if rank := u.rank(r); rank != first && (t.passes == 0 || rank < t.passed) {
 			first, second = max(first, rank), max(second, min(first, rank))
 		}
 	}
 	t.current, t.more, t.owed = first, second != nobody, first&1 == 1 && second == first-1 && second != nobody
-	t.jobs.filter(all, func(r *Request) bool { return st.rank(r) == first })
+	t.jobs.filter(all, func(r *Request) bool { return u.rank(r) == first })
 }
 
 // pass ends the turn. A job that could start now at its best speed keeps those

@@ -72,7 +72,7 @@ func highest(s *env.State, order priority, wanted func(*env.Request) bool) (best
 // fit at another size, on mixed types or spread slowly.
 func anyAlone(s *env.State, r *env.Request) (a env.Action, fits bool) {
 	for _, c := range s.Candidates() {
-		if c.Job == r && c.Partner == nil {
+		if c.Job == r && c.Partner == nil && c.Stops == 0 {
 			return s.Action(&c), true
 		}
 	}

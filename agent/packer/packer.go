@@ -1,6 +1,7 @@
 // Package packer is Roost's heuristic: the fallback in production, and the
 // opponent in every comparison. It weighs deadlines, GPU types, interference
 // and fragmentation in one price, and holds a job only for a reason that ends.
+// Where jobs may be stopped, it gives GPUs to those that gain most from them now.
 package packer
 
 import (
@@ -15,7 +16,7 @@ const Name = "packer"
 type Packer struct{ pricer pricing.Pricer }
 
 // New returns a packer.
-func New() *Packer { return &Packer{pricing.Pricer{Weights: pricing.Tuned}} }
+func New() *Packer { return &Packer{pricing.New()} }
 
 // Decide takes the candidate with the best score. A wait says when to think again.
 func (p *Packer) Decide(s *env.State) env.Decision {
@@ -25,5 +26,5 @@ func (p *Packer) Decide(s *env.State) env.Decision {
 }
 
 // Choose returns the index of the best of the state's candidates, and the
-// score of each, which is minus its price. The scores are valid until the next call.
+// score of each, the highest best. The scores are valid until the next call.
 func (p *Packer) Choose(s *env.State) (best int, scores []float32) { return p.pricer.Choose(s) }

@@ -31,10 +31,11 @@ func (r *Race) Run(branch *env.Gym, action env.Action, p env.Policy) (cost float
 	s, ahead := branch.State(), r.trail
 	for ; r.Steps > 0; action = p.Decide(s).Action {
 		r.Steps--
-		if _, err := branch.Step(action); err != nil {
+		step, err := branch.Step(action)
+		if err != nil {
 			panic("rollout: the policy chose an illegal action: " + err.Error())
 		}
-		complete = branch.Settled()
+		complete = branch.Settled() || step.Done() // a job that never fits waits alike in every branch
 		if complete {
 			break
 		}

@@ -69,7 +69,7 @@ func (p *policy) next(s *env.State) env.Action {
 	candidates := s.Candidates()
 	for i := range candidates {
 		c := &candidates[i]
-		wanted := c.Job != nil && c.Partner == nil && (!s.CanWait() || slices.Contains(p.round.Unplanned, c.Job))
+		wanted := c.Job != nil && c.Partner == nil && c.Stops == 0 && (!s.CanWait() || slices.Contains(p.round.Unplanned, c.Job))
 		if wanted && (quickest == nil || c.RunTime < quickest.RunTime) {
 			quickest = c
 		}

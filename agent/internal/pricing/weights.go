@@ -1,5 +1,7 @@
 package pricing
 
+import "github.com/roost/roost/internal/value"
+
 // The terms of a candidate's price, which is in jobs: a lost deadline costs 1.
 // T is the mean ideal time.
 const (
@@ -47,4 +49,23 @@ var Steps = Weights{
 	partnerLost: 0.08, slowdown: 0.05, size: 0.012, width: 0.02, regret: 0.06, misfit: 0.05, breaksNode: 0.03,
 	spreads: 0.05, overstay: 0.02, lastGPUs: 0.03, doubt: 0.02, delaysGang: 0.04, patience: 0.08, backlog: 0.06,
 	unknownPatience: 0.3, holdFor: 0.4,
+}
+
+// TunedMoves comes from a search on the same workloads with restarts:
+//
+//	go run ./agent/internal/tune moves benchmark 30
+var TunedMoves = Moves{Shape: value.Tuned, Margin: 0.03, Refuge: 0.7, Pairs: 0.1, Fast: 0.1, Breaks: -0.03, Spread: -0.03, Final: 0.2, Review: -2.5}
+
+// MoveSteps is as [Steps].
+var MoveSteps = Moves{
+	Shape:  value.Shape{Short: 0.05, Wide: 0.07, Deadline: 0.25, DeadlineShort: 0.08, Pressure: 0.6, Spare: 0.05, Restarts: 0.25, Lasts: 0.3},
+	Margin: 0.025, Refuge: 0.1, Pairs: 0.12, Fast: 0.1, Breaks: 0.04, Spread: 0.06, Final: 0.2, Review: 0.4,
+}
+
+// Fields lists the constants, for the search.
+func (m *Moves) Fields() []*float64 {
+	return []*float64{
+		&m.Short, &m.Wide, &m.Deadline, &m.DeadlineShort, &m.Pressure, &m.Spare, &m.Restarts, &m.Lasts,
+		&m.Margin, &m.Refuge, &m.Pairs, &m.Fast, &m.Breaks, &m.Spread, &m.Final, &m.Review,
+	}
 }

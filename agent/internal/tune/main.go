@@ -2,10 +2,11 @@
 //
 //	go run ./agent/internal/tune primal-dual
 //
-// or searches on from the packer's weights, given the folder that `make benchmark`
+// or searches on from the packer's prices or the constants of its moves, given the folder that `make benchmark`
 // filled and a number of generations:
 //
 //	go run ./agent/internal/tune packer benchmark 60
+//	go run ./agent/internal/tune moves benchmark 30
 package main
 
 import (
@@ -57,12 +58,12 @@ func main() {
 }
 
 func run(w io.Writer, args []string) error {
-	if len(args) == 3 && args[0] == "packer" {
-		return tunePacker(w, args[1], args[2])
+	if len(args) == 3 && (args[0] == "packer" || args[0] == "moves") {
+		return tunePacker(w, args[0], args[1], args[2])
 	}
 	s, ok := subjects()[strings.Join(args, " ")]
 	if !ok {
-		return fmt.Errorf("name one of: %s; or packer FOLDER GENERATIONS", strings.Join(slices.Sorted(maps.Keys(subjects())), ", "))
+		return fmt.Errorf("name one of: %s; or packer|moves FOLDER GENERATIONS", strings.Join(slices.Sorted(maps.Keys(subjects())), ", "))
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "setting\tmean JCT\tweighted JCT\tto accuracy\tfairness")
@@ -76,20 +77,45 @@ func run(w io.Writer, args []string) error {
 	return table.Flush()
 }
 
-func tunePacker(w io.Writer, folder, count string) error {
+func tunePacker(w io.Writer, part, folder, count string) error {
 	generations, err := strconv.Atoi(count)
 	if err != nil {
 		return fmt.Errorf("generations: %q is not a whole number", count)
 	}
 	l := loader{folder: folder}
-	s := search{
-		policy:  func(weights []float64) env.Policy { return &pricing.Pricer{Weights: pricing.Weights(weights)} },
-		weights: pricing.Tuned[:], steps: pricing.Steps[:], mix: l.servedMix(env.DefaultOptions()),
+	s := pricesSearch
+	if part == "moves" {
+		s = movesSearch
 	}
+	found := s(&l)
 	if l.err != nil {
 		return l.err
 	}
-	return s.run(w, generations)
+	return found.run(w, generations)
+}
+
+func pricesSearch(l *loader) search {
+	return search{
+		policy:  func(weights []float64) env.Policy { return &pricing.Pricer{Weights: pricing.Weights(weights)} },
+		weights: pricing.Tuned[:], steps: pricing.Steps[:], mix: l.servedMix(env.DefaultOptions()),
+	}
+}
+
+func movesSearch(l *loader) search {
+	list := func(m pricing.Moves) (values []float64) {
+		for _, field := range m.Fields() {
+			values = append(values, *field)
+		}
+		return values
+	}
+	policy := func(weights []float64) env.Policy {
+		p := pricing.New()
+		for i, field := range p.Moves.Fields() {
+			*field = weights[i]
+		}
+		return &p
+	}
+	return search{policy: policy, weights: list(pricing.TunedMoves), steps: list(pricing.MoveSteps), mix: l.stoppingMix()}
 }
 
 // mean plays episodes of a scenario, and averages the figures that run prints.

@@ -2,7 +2,9 @@ package main
 
 import (
 	"errors"
+	"math"
 	"path/filepath"
+	"slices"
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/profile"
@@ -116,4 +118,33 @@ func (l *loader) servedMix(bare env.Options) []workload {
 		l.site("thetagpu", "a100=24x8", served),
 		l.site("theta", "a100=36x1", served),
 	}
+}
+
+// stoppingMix is the benchmarks with quick restarts, with slow ones, and with half the jobs stoppable.
+func (l *loader) stoppingMix() []workload {
+	quick := env.DefaultOptions()
+	quick.Restart = new(env.Restart(120))
+	slow, served := quick, quick
+	slow.Restart = new(env.Restart(900))
+	served.MaxWait, served.HiddenRunTimes = 24*3600, true
+	small, philly := l.cluster("v100=2x8,p100=2x8,k80=2x8", true), l.cluster("v100=16x8", false)
+	train, valid := l.episodes("train"), l.episodes("valid")
+	return []workload{
+		{"deadlines", 4, 8, l.gyms(small, train, quick), l.gyms(small, valid, quick)},
+		{"slow", 1, 2, l.gyms(small, train, slow), l.gyms(small, valid, slow)},
+		{"half", 1, 2, l.gyms(small, halfPinned(train), quick), l.gyms(small, halfPinned(valid), quick)},
+		{"logs", 2, 1, l.gyms(philly, l.episodes("logs/train"), served), l.gyms(philly, l.episodes("logs/valid"), served)},
+	}
+}
+
+// halfPinned returns the episodes with every other job unstoppable.
+func halfPinned(episodes [][]env.Job) (pinned [][]env.Job) {
+	for _, jobs := range episodes {
+		jobs = slices.Clone(jobs)
+		for i := 0; i < len(jobs); i += 2 {
+			jobs[i].Restart = new(env.Restart(math.Inf(1)))
+		}
+		pinned = append(pinned, jobs)
+	}
+	return pinned
 }

@@ -100,17 +100,20 @@ func (s *search) report(out io.Writer) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
-		fmt.Fprintf(out, "%s %.4f, %.1f d; ", w.name, m.cost, m.longestWait/86400)
+		fmt.Fprintf(out, "%s %.4f, %.1f d, %.2f stops; ", w.name, m.cost, m.longestWait/86400, m.stops)
 	}
 	fmt.Fprintf(out, "\n%.3f\n", s.weights)
 	return nil
 }
 
 // A measurement has means over episodes.
-type measurement struct{ cost, longestWait float64 }
+type measurement struct{ cost, longestWait, stops float64 }
 
-// loss takes a longest wait that is a tenth shorter to be worth 1% of the cost.
-func (m measurement) loss() float64 { return math.Log(m.cost+1e-3) + 0.1*math.Log(m.longestWait+3600) }
+// loss takes a longest wait that is a tenth shorter to be worth 1% of the cost, and one stop
+// less for each job 10%: a real one costs more than its restart time.
+func (m measurement) loss() float64 {
+	return math.Log(m.cost+1e-3) + 0.1*math.Log(m.longestWait+3600) + 0.1*m.stops
+}
 
 func measure(p env.Policy, gyms []*env.Gym) (m measurement, err error) {
 	for _, gym := range gyms {
@@ -119,6 +122,7 @@ func measure(p env.Policy, gyms []*env.Gym) (m measurement, err error) {
 			return m, err
 		}
 		m.cost += result.Cost / float64(len(gyms))
+		m.stops += float64(result.Stops) / float64(result.Jobs*len(gyms))
 		m.longestWait += result.LongestWait / float64(len(gyms))
 	}
 	return m, nil

@@ -17,8 +17,10 @@ type Kind uint8
 
 // The kinds of event. A wake-up has none: it only stops the clock.
 const (
-	End    Kind = iota // ID is the slot of a running job
-	Submit             // ID is the job's
+	End      Kind = iota // ID is the slot of a running job
+	NodeUp               // ID is the node's
+	NodeDown             // likewise
+	Submit               // ID is the job's
 )
 
 // An Event is one thing that happens.
@@ -33,15 +35,20 @@ type Queue struct {
 	arrived int                  // the ID of the first of them
 	ends    index.Index[int32]   // slots, by true end
 	endOf   []index.Entry[int32] // by slot
+	outages outages
 }
 
 // Reset empties the queue but for submissions at the given times, which rise.
-func (q *Queue) Reset(submits []float64) { q.submits, q.arrived, q.ends = submits, 0, q.ends[:0] }
+func (q *Queue) Reset(submits []float64) {
+	q.submits, q.arrived, q.ends = submits, 0, q.ends[:0]
+	q.outages.copyFrom(&outages{})
+}
 
 // CopyFrom makes q, whose memory it reuses, a copy of src.
 func (q *Queue) CopyFrom(src *Queue) {
 	q.submits, q.arrived = src.submits, src.arrived
 	q.ends, q.endOf = append(q.ends[:0], src.ends...), append(q.endOf[:0], src.endOf...)
+	q.outages.copyFrom(&src.outages)
 }
 
 // Arrivals returns how many jobs are still to be submitted.
@@ -63,15 +70,18 @@ func (q *Queue) SetEnd(slot int32, at float64, order int) {
 func (q *Queue) CancelEnd(slot int32) { q.ends.Remove(q.endOf[slot]) }
 
 // Next returns the time of the next event, or of the wake-up if that is sooner.
-// Submissions are exact and ends are computed, so within an instant a
-// submission sets the time.
+// Submissions and outages are exact and ends are computed, so within an instant the
+// former set the time. It returns +Inf if nothing is to come.
 func (q *Queue) Next(wake float64) float64 {
-	next := wake
+	next, exact := wake, q.outages.next()
 	if len(q.ends) > 0 {
 		next = math.Min(next, q.ends[0].Value)
 	}
-	if len(q.submits) > 0 && q.submits[0] <= next+Instant {
-		return q.submits[0]
+	if len(q.submits) > 0 {
+		exact = min(exact, q.submits[0])
+	}
+	if exact <= next+Instant {
+		return exact
 	}
 	return next
 }
@@ -83,6 +93,8 @@ func (q *Queue) Pop(now float64) (e Event, due bool) {
 		slot := q.ends[0].Ref
 		q.CancelEnd(slot)
 		return Event{End, int(slot)}, true
+	case q.outages.next() <= now:
+		return q.outages.pop(), true
 	case len(q.submits) > 0 && q.submits[0] <= now:
 		q.submits, q.arrived = q.submits[1:], q.arrived+1
 		return Event{Submit, q.arrived - 1}, true

@@ -14,6 +14,7 @@ type Stretch[G any] struct {
 	Job        int
 	Start, End float64 // End is set once the stretch is over
 	On         []G
+	Failed     bool // it ended as a node went down
 }
 
 // Reset empties the log for so many jobs, keeping its memory.

@@ -15,8 +15,11 @@ type Work struct {
 	rate  float64 // units a second
 }
 
-// Begin returns the work of a job that starts now, and needs so many seconds alone.
-func Begin(now, alone float64) Work { return Work{Total: 1, Alone: alone, since: now} }
+// Begin returns the work of a job that needs so many seconds alone, and does none before it is ready.
+func Begin(ready, alone float64) Work { return Work{Total: 1, Alone: alone, since: ready} }
+
+// Pause returns the seconds from now until the job is ready.
+func (w *Work) Pause(now float64) float64 { return max(w.since-now, 0) }
 
 // Credit counts seconds that the job has run alone before now.
 func (w *Work) Credit(seconds float64) { w.done += seconds / w.Alone }
@@ -27,7 +30,7 @@ func (w *Work) Rescale(factor float64) {
 }
 
 // Done returns the units that are done by now.
-func (w *Work) Done(now float64) float64 { return w.done + w.rate*(now-w.since) }
+func (w *Work) Done(now float64) float64 { return w.done + w.rate*max(now-w.since, 0) }
 
 // Remaining returns the seconds that the job is expected to need alone from now on.
 func (w *Work) Remaining(now float64) float64 { return max(w.Total-w.Done(now), 0) * w.Alone }
@@ -37,7 +40,7 @@ func (w *Work) Speed() float64 { return w.rate * w.Alone }
 
 // SetSpeed has the job run from now on at a share of its speed alone.
 func (w *Work) SetSpeed(now, speed float64) {
-	w.done, w.since, w.rate = w.Done(now), now, speed/w.Alone
+	w.done, w.since, w.rate = w.Done(now), max(now, w.since), speed/w.Alone
 }
 
 // Reaches returns when so many units are done, if the speed does not change.

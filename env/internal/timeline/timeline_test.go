@@ -117,8 +117,8 @@ func (m *naive) compare(t *testing.T, l *Timeline) {
 				break
 			}
 			latest = max(latest, at)
-			at, _ := l.FreeAt(kind, gpus)
-			same(fmt.Sprintf("FreeAt(%d, %d)", kind, gpus), max(at, 0), latest)
+			free, _ := l.FreeAt(kind, gpus)
+			same(fmt.Sprintf("FreeAt(%d, %d)", kind, gpus), max(free, 0), latest)
 		}
 	}
 	for g, want := range m.until {

@@ -1,5 +1,3 @@
-// Package pricing is the packer, with its weights open to tuning. It puts a price
-// on each candidate, and takes the cheapest.
 package pricing
 
 import (
@@ -9,33 +7,10 @@ import (
 	"github.com/roost/roost/env"
 )
 
-// A Pricer is a [env.Policy]. It is not safe for concurrent use.
-type Pricer struct {
-	Weights Weights
-
-	scores []float32
-	gangs  reservations
-	until  float64 // when the first hold of the last choice ends
-}
-
-// Decide takes the cheapest candidate.
-func (p *Pricer) Decide(s *env.State) env.Decision {
-	best, scores := p.Choose(s)
-	return env.Decision{Action: p.Action(s, best), Confidence: 1, Scores: scores}
-}
-
-// Action spells out the last choice. A wait says when its first hold ends.
-func (p *Pricer) Action(s *env.State, best int) env.Action {
-	action := s.Action(&s.Candidates()[best])
-	if action.Kind == env.Wait && !math.IsInf(p.until, 1) {
-		action.Until = p.until
-	}
-	return action
-}
-
-// Choose returns the index of the cheapest candidate, and minus the price of each.
-// Waiting is priced above every start that there is no reason to hold.
-func (p *Pricer) Choose(s *env.State) (best int, scores []float32) {
+// cheapest returns the index of the cheapest candidate that is final, and scores each by
+// minus its price. Waiting is priced above every start that there is no reason to hold.
+// It also reports whether there are candidates that are not final, which it leaves unscored.
+func (p *Pricer) cheapest(s *env.State) (best int, others bool) {
 	candidates := s.Candidates()
 	p.scores, p.until = p.scores[:0], math.Inf(1)
 	p.gangs.review(s)
@@ -52,6 +27,10 @@ func (p *Pricer) Choose(s *env.State) (best int, scores []float32) {
 			}
 			break
 		}
+		if revocable(s, c) {
+			p.scores, others = append(p.scores, 0), true
+			continue
+		}
 		if c.Job != job {
 			job, later = c.Job, outlook.Waiting(s, c.Job)
 		}
@@ -61,7 +40,7 @@ func (p *Pricer) Choose(s *env.State) (best int, scores []float32) {
 			best, least = i, price
 		}
 	}
-	return best, p.scores
+	return best, others
 }
 
 // holds reports whether to put off a start that is dearer than waiting by excess.
