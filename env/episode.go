@@ -49,6 +49,7 @@ type episode struct {
 	hidden    []*Request       // by ID, without their work; nil if run times are known
 	groups    *estimate.Groups // of those
 	truth     []float64        // by ID, the true work as a multiple of the hidden job's; else 1
+	cutShort  map[string]bool  // the hidden jobs that still ran when their log ended
 	failures  events.Plan
 	costScale books // the sums of weights, and of weighted ideal times
 }
@@ -75,10 +76,10 @@ func NewGym(c *Cluster, jobs []Job, options Options) (*Gym, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &episode{cluster: c, options: options, failures: failures}
+	e := &episode{cluster: c, options: options, failures: failures, cutShort: map[string]bool{}}
 	names := make(map[string]bool, len(jobs))
 	for _, job := range jobs {
-		job.Restart, job.Progress, job.WorkUnknown = cmp.Or(job.Restart, options.Restart), Progress{}, false
+		job.Restart, job.Progress = cmp.Or(job.Restart, options.Restart), Progress{}
 		r, err := c.request(job)
 		if err == nil {
 			err = cmp.Or(c.checkHolds(r, c.available), options.FairShare.checkQuota(r))
@@ -90,6 +91,9 @@ func NewGym(c *Cluster, jobs []Job, options Options) (*Gym, error) {
 			return nil, &JobError{job.Name, err}
 		}
 		names[job.Name] = true
+		if options.HiddenRunTimes && job.Outcome == "running" {
+			e.cutShort[job.Name] = true
+		}
 		if len(r.curve) > 0 {
 			r.epoch = 1 / float64(len(r.curve))
 		}

@@ -190,3 +190,24 @@ func (e *estimates) refreshed(r *Request) *Request {
 	}
 	return r
 }
+
+// learnFrom takes note of a job that leaves the gym, having done so many times its estimate.
+func (g *Gym) learnFrom(run *Run, truth float64) {
+	r, past, left := run.Job, &g.state.past, &g.cutShort
+	if !g.episode.cutShort[r.Name] {
+		past.Ended((run.earlier() + truth) / (run.earlier() + 1))
+		past.LastEnd, left = g.state.Now(), &g.ended
+	}
+	if r.basis != nil {
+		*left = append(*left, ending{r.Name, &r.basis.traits, r.Progress.Done + truth*r.Ideal})
+	}
+}
+
+// Unfinished names the jobs that left at this instant only because their log ended:
+// their run times are hidden, and their Outcome is "running".
+func (g *Gym) Unfinished() (names []string) {
+	for _, e := range g.cutShort {
+		names = append(names, e.name)
+	}
+	return names
+}

@@ -18,6 +18,7 @@ type Gym struct {
 	memory    estimate.Memory // of the jobs that have ended
 	estimates estimates
 	ended     []ending // at this instant
+	cutShort  []ending // likewise, but only their log ended
 	changed   []GPU    // by the action at hand: the first of each gang
 
 	// These are shared with copies.
@@ -203,7 +204,7 @@ func (g *Gym) wait(wake float64) {
 // handleEvents handles all that happens now.
 func (g *Gym) handleEvents() {
 	s, arrivals := &g.state, 0
-	g.ended = g.ended[:0]
+	g.ended, g.cutShort = g.ended[:0], g.cutShort[:0]
 	for e, due := g.events.Pop(s.Now()); due; e, due = g.events.Pop(s.Now()) {
 		switch e.Kind {
 		case events.End:
@@ -218,6 +219,7 @@ func (g *Gym) handleEvents() {
 		}
 	}
 	learnEnds(&g.memory, g.ended)
+	learnUnfinished(&g.memory, g.cutShort)
 	g.estimates.refresh(s)
 	for _, r := range s.queue.pending[len(s.queue.pending)-arrivals:] {
 		s.past.submitted(r)
@@ -233,11 +235,7 @@ func (g *Gym) finish(run *Run) {
 		g.record.end(run, s.Now())
 	}
 	if !s.imagined { // an imagined end says nothing of how good estimates are
-		s.past.Ended((run.earlier() + truth) / (run.earlier() + 1))
-		s.past.LastEnd = s.Now()
-		if b := run.Job.basis; b != nil {
-			g.ended = append(g.ended, ending{run.Job.Name, &b.traits, run.Job.Progress.Done + truth*run.Job.Ideal})
-		}
+		g.learnFrom(run, truth)
 	}
 	g.cancelEnds(run.first)
 	s.running.finish(run, truth)

@@ -19,6 +19,7 @@ type remote struct {
 	send  func(context.Context, *api.Request) (*api.Answer, error)
 	err   error // the first, after which nothing more is sent
 
+	gym        *env.Gym
 	simulation string // names this run to the server
 	asked      instant
 	moves      []api.Decision // of the latest answer, still to be made
@@ -34,7 +35,7 @@ type instant struct {
 }
 
 func (p *remote) play(gym *env.Gym, seed uint64) (env.Result, error) {
-	p.simulation = rand.Text()
+	p.gym, p.simulation = gym, rand.Text()
 	gym.Watch(p.ask)
 	defer gym.Watch(nil)
 	result, err := gym.Play(p, seed)
@@ -53,7 +54,7 @@ func (p *remote) ask(s *env.State) {
 		return
 	}
 	p.asked = now
-	request := api.Request{Snapshot: s.Snapshot(), Simulation: p.simulation}
+	request := api.Request{Snapshot: s.Snapshot(), Unfinished: p.gym.Unfinished(), Simulation: p.simulation}
 	if p.speed == 0 {
 		request.TimeLimit = new(0.0)
 	} else {

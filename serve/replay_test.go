@@ -116,6 +116,9 @@ func drawnLog(jobs int, options env.Options) *env.Gym {
 		for i := range 1 << random.IntN(4) {
 			job.Name, job.Title, job.Submit = fmt.Sprint("j", len(log)), fmt.Sprint("sweep-", i), submit+float64(i/3)
 			job.Duration = min(float64(60*(1+random.IntN(5+15*user))), cmp.Or(job.Limit, math.Inf(1)))
+			if len(log)%5 == 4 {
+				job.Outcome = "running"
+			}
 			log = append(log, job)
 		}
 	}

@@ -27,12 +27,12 @@ type field struct {
 	optional bool
 }
 
-// liveFields say how a job stands on a live cluster. In a trace each has all its work before it.
-var liveFields = []string{"progress", "work_unknown"}
+// liveField says how far a job on a live cluster has got. In a trace each has all its work before it.
+const liveField = "progress"
 
 var fields = func() (all []field) {
 	for f := range reflect.TypeFor[env.Job]().Fields() {
-		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); f.IsExported() && !slices.Contains(liveFields, name) {
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); f.IsExported() && name != liveField {
 			all = append(all, field{name, f.Index[0], slices.Contains(optionalFields, name)})
 		}
 	}

@@ -38,7 +38,7 @@ func TestALogKeepsEveryStretch(t *testing.T) {
 	log.Latest(1).End = 99
 	log.Reset(1)
 	log.Start(0, 0, []int{7, 8, 9})
-	if got := fmt.Sprint(clone.ByJob(), log.ByJob()); got != "[{0 10 0 [6]} {1 0 10 [4 5]} {1 20 0 [6 5]}] [{0 0 0 [7 8 9]}]" {
+	if got := fmt.Sprint(clone.ByJob(), log.ByJob()); got != "[{0 10 0 [6] false} {1 0 10 [4 5] false} {1 20 0 [6 5] false}] [{0 0 0 [7 8 9] false}]" {
 		t.Errorf("the clone and the log hold %s", got)
 	}
 }
