@@ -21,16 +21,23 @@ type clearing struct {
 	gang   []GPU    // and the job gets these
 
 	trial, cheapest []holder
-	vacant          []int  // by node, in the search at hand
+	sites           []site // by node
 	seen            []bool // by node or by slot
 }
 
 // A pool is the part of a type that is searched.
 type pool struct {
-	nodes   []int
-	holders []holder // the least loss for each GPU first
-	byNode  []holder // those on one of the nodes, for each in turn, in the same order
-	ends    []int    // by entry of nodes, where its part of byNode ends
+	nodes    []int
+	holders  []holder // once sorted, the least loss for each GPU first
+	cheapest float64  // that least loss
+	sorted   bool
+}
+
+// A site is one node of a pool.
+type site struct {
+	holders []holder // those of the pool that have GPUs here, in its order
+	open    bool     // to the search at hand
+	vacant  int      // GPUs, in that
 }
 
 // A holder is the tenants of one gang's GPUs, all of which may be stopped.
@@ -38,6 +45,7 @@ type holder struct {
 	slot  int32 // of the first
 	first GPU
 	gpus  int
+	node  int // or none, if it spans several
 	loss  float64
 	rank  rank // the highest of them
 }
@@ -59,10 +67,10 @@ type wish struct {
 // survey lists who may be stopped now, and what each would lose.
 func (l *shortlist) survey() {
 	l.pools, l.movable = slices.Grow(l.pools[:0], len(l.cluster.types))[:len(l.cluster.types)], l.movable[:0]
-	l.vacant = append(l.vacant[:0], make([]int, len(l.cluster.nodes))...)
+	l.sites = slices.Grow(l.sites[:0], len(l.cluster.nodes))[:len(l.cluster.nodes)]
 	for t := range l.pools {
 		p := &l.pools[t]
-		p.nodes, p.holders, p.byNode, p.ends = l.searched(p.nodes[:0], t), p.holders[:0], p.byNode[:0], p.ends[:0]
+		p.nodes, p.holders, p.sorted = l.searched(p.nodes[:0], t), p.holders[:0], false
 		l.seen = append(l.seen[:0], make([]bool, len(l.runs))...)
 		for _, node := range p.nodes {
 			for g := l.cluster.layout.FirstGPU[node]; g < l.cluster.layout.FirstGPU[node+1]; g++ {
@@ -72,9 +80,28 @@ func (l *shortlist) survey() {
 				}
 			}
 		}
-		slices.SortFunc(p.holders, func(a, b holder) int {
-			return cmp.Or(cmp.Compare(a.loss*float64(b.gpus), b.loss*float64(a.gpus)), int(a.first-b.first))
-		})
+		p.cheapest = math.Inf(1)
+		for _, h := range p.holders {
+			p.cheapest = min(p.cheapest, h.loss/float64(h.gpus))
+		}
+	}
+}
+
+// sort orders a pool's holders and hands them to its sites. Most decisions stop nothing, and never need that.
+func (l *shortlist) sort(p *pool) {
+	p.sorted = true
+	slices.SortFunc(p.holders, func(a, b holder) int {
+		return cmp.Or(cmp.Compare(a.loss*float64(b.gpus), b.loss*float64(a.gpus)), int(a.first-b.first))
+	})
+	for _, node := range p.nodes {
+		l.sites[node].holders = l.sites[node].holders[:0]
+	}
+	for _, h := range p.holders {
+		for _, node := range p.nodes {
+			if node == h.node || h.node == none && l.holds(h.slot, node) > 0 {
+				l.sites[node].holders = append(l.sites[node].holders, h)
+			}
+		}
 	}
 }
 
@@ -105,7 +132,7 @@ func (l *shortlist) searched(nodes []int, t int) []int {
 
 func (l *shortlist) appendHolder(holders []holder, head *Run) []holder {
 	h, all := holder{slot: head.slot, first: head.first, gpus: head.GPUs, rank: math.MinInt64}, true
-	for run := range l.from(head.slot) {
+	for _, run := range l.tenantsByName(head.slot) {
 		if run.safeUntil > l.now {
 			all = false
 			continue
@@ -117,25 +144,23 @@ func (l *shortlist) appendHolder(holders []holder, head *Run) []holder {
 	if !all {
 		return holders
 	}
-	h.loss = roundValue(h.loss)
+	h.loss, h.node = roundValue(h.loss), l.cluster.NodeOf(h.first)
+	if l.holds(h.slot, h.node) < h.gpus {
+		h.node = none
+	}
 	return append(holders, h)
 }
 
-// on returns the holders that have GPUs on the pool's i-th node.
-func (l *shortlist) on(p *pool, i int) []holder {
-	for len(p.ends) <= i { // worked out when first needed, as most decisions stop nothing
-		node := p.nodes[len(p.ends)]
-		for _, h := range p.holders {
-			if l.holds(h.slot, node) > 0 {
-				p.byNode = append(p.byNode, h)
-			}
-		}
-		p.ends = append(p.ends, len(p.byNode))
+// tenantsByName returns a gang's in an order that a snapshot keeps. The slice is valid until the next call.
+func (u *running) tenantsByName(head int32) []*Run {
+	u.listed = u.listed[:0]
+	for run := range u.from(head) {
+		u.listed = append(u.listed, run)
 	}
-	if i == 0 {
-		return p.byNode[:p.ends[0]]
+	if len(u.listed) > 1 {
+		slices.SortFunc(u.listed, func(a, b *Run) int { return cmp.Compare(a.Job.Name, b.Job.Name) })
 	}
-	return p.byNode[p.ends[i-1]:p.ends[i]]
+	return u.listed
 }
 
 // holds returns how many of a node's GPUs the gang in a slot holds.
@@ -152,29 +177,29 @@ func (l *shortlist) holds(slot int32, node int) (gpus int) {
 
 // leastLoss is a quick bound from below on what clear would return.
 func (l *shortlist) leastLoss(w *wish) float64 {
-	missing, holders := w.gpus-l.line.IdleGPUs(w.kind), l.pools[w.kind].holders
+	missing := w.gpus - l.line.IdleGPUs(w.kind)
 	if w.mover != nil && w.mover.Type == w.kind {
 		missing -= w.mover.GPUs
 	}
-	switch {
-	case missing <= 0:
+	if missing <= 0 {
 		return 0
-	case len(holders) == 0:
-		return math.Inf(1)
 	}
-	return float64(missing) * holders[0].loss / float64(holders[0].gpus)
+	return float64(missing) * l.pools[w.kind].cheapest
 }
 
 // clear finds the stops, perhaps none, that grant a wish at the least loss, and leaves
 // them in chosen and the GPUs in gang.
 func (l *shortlist) clear(w *wish) (loss float64, found bool) {
 	p := &l.pools[w.kind]
+	if !p.sorted {
+		l.sort(p)
+	}
 	loss, nodes := math.Inf(1), p.nodes
 	if w.spread {
 		loss = l.cover(w, nodes, p.holders, loss)
 	}
 	for i := 0; !w.spread && i < len(p.nodes) && loss > 0; i++ {
-		if less := l.cover(w, p.nodes[i:i+1], l.on(p, i), loss); less < loss {
+		if less := l.cover(w, p.nodes[i:i+1], l.sites[p.nodes[i]].holders, loss); less < loss {
 			loss, nodes = less, p.nodes[i:i+1]
 		}
 	}
@@ -193,12 +218,18 @@ func (l *shortlist) clear(w *wish) (loss float64, found bool) {
 func (l *shortlist) cover(w *wish, nodes []int, holders []holder, bound float64) float64 {
 	have := 0
 	for _, node := range nodes {
-		l.vacant[node] = l.line.IdleOn(node)
+		site := &l.sites[node]
+		site.open, site.vacant = l.bars(w.job, node, w.runTime) == nil, l.line.IdleOn(node)
 		if w.mover != nil && l.alone(w.mover) {
-			l.vacant[node] += l.holds(w.mover.slot, node)
+			site.vacant += l.holds(w.mover.slot, node)
 		}
-		have += l.usable(w, node)
+		have += w.usable(site)
 	}
+	defer func() {
+		for _, node := range nodes {
+			l.sites[node].open = false
+		}
+	}()
 	if have >= w.gpus {
 		l.cheapest = l.cheapest[:0]
 		return 0
@@ -209,58 +240,65 @@ func (l *shortlist) cover(w *wish, nodes []int, holders []holder, bound float64)
 		if h.rank > rank || loss+h.loss >= bound || w.mover != nil && h.first == w.mover.first {
 			continue
 		}
-		more := l.vacate(w, nodes, h, 1)
+		more := l.vacate(w, h, 1)
 		if have+more < w.gpus {
 			have, loss, l.trial = have+more, loss+h.loss, append(l.trial, h)
 			continue
 		}
-		bound, l.cheapest = l.spare(w, nodes, have+more, h)
+		bound, l.cheapest = l.spare(w, have+more, h)
 	}
 	return bound
 }
 
 // spare completes the trial with a last holder, leaves out those that this makes
 // needless, and returns the rest with their loss. It puts vacant back as it was before the last.
-func (l *shortlist) spare(w *wish, nodes []int, have int, last holder) (loss float64, needed []holder) {
+func (l *shortlist) spare(w *wish, have int, last holder) (loss float64, needed []holder) {
 	needed, loss = append(l.cheapest[:0], last), last.loss
 	l.chosen = l.chosen[:0] // for now, the needless
 	for _, h := range slices.Backward(l.trial) {
-		if fewer := l.vacate(w, nodes, h, -1); have+fewer >= w.gpus {
+		if fewer := l.vacate(w, h, -1); have+fewer >= w.gpus {
 			have, l.chosen = have+fewer, append(l.chosen, h)
 		} else {
-			l.vacate(w, nodes, h, 1)
+			l.vacate(w, h, 1)
 			needed, loss = append(needed, h), loss+h.loss
 		}
 	}
 	for _, h := range l.chosen {
-		l.vacate(w, nodes, h, 1)
+		l.vacate(w, h, 1)
 	}
-	l.vacate(w, nodes, last, -1)
+	l.vacate(w, last, -1)
 	return loss, needed
 }
 
-// vacate counts a holder's GPUs on some nodes as vacant, or with sign -1 no longer, and
-// returns the change in those that the job can use.
-func (l *shortlist) vacate(w *wish, nodes []int, h holder, sign int) (change int) {
+// vacate counts a holder's GPUs as vacant, or with sign -1 no longer, and returns the
+// change in those that the job can use.
+func (l *shortlist) vacate(w *wish, h holder, sign int) (change int) {
+	if h.node != none && l.availability.lacking == 0 {
+		return w.add(&l.sites[h.node], sign*h.gpus)
+	}
 	for g := range l.line.Gang(int(h.first)) {
-		if node := l.cluster.NodeOf(GPU(g)); !l.line.Closed(g) && slices.Contains(nodes, node) {
-			change -= l.usable(w, node)
-			l.vacant[node] += sign
-			change += l.usable(w, node)
+		if site := &l.sites[l.cluster.NodeOf(GPU(g))]; site.open && !l.line.Closed(g) {
+			change += w.add(site, sign)
 		}
 	}
 	return change
 }
 
+func (w *wish) add(s *site, vacant int) (change int) {
+	before := w.usable(s)
+	s.vacant += vacant
+	return w.usable(s) - before
+}
+
 // usable returns how many of a node's vacant GPUs the job can take.
-func (l *shortlist) usable(w *wish, node int) int {
+func (w *wish) usable(s *site) int {
 	switch {
-	case l.vacant[node] == 0 || l.bars(w.job, node, w.runTime) != nil:
+	case !s.open:
 		return 0
 	case w.spread:
-		return w.job.portion(l.vacant[node], w.gpus)
+		return w.job.portion(s.vacant, w.gpus)
 	}
-	return l.vacant[node]
+	return s.vacant
 }
 
 func (u *running) alone(run *Run) bool {
@@ -284,8 +322,8 @@ func (l *shortlist) fill(w *wish, nodes []int) {
 				l.gang = append(l.gang, GPU(g))
 			}
 		}
-		l.vacant[node] = len(l.gang) - before
-		l.gang = l.gang[:min(before+l.usable(w, node), w.gpus)]
+		usable := w.usable(&site{open: l.bars(w.job, node, w.runTime) == nil, vacant: len(l.gang) - before})
+		l.gang = l.gang[:min(before+usable, w.gpus)]
 	}
 	slices.Sort(l.gang)
 }

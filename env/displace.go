@@ -1,7 +1,6 @@
 package env
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -80,8 +79,6 @@ func (l *shortlist) listMoves(window []*Request) {
 	for i := range l.movable {
 		l.offerMovesOf(&l.movable[i])
 	}
-	slices.SortStableFunc(l.moves, func(a, b move) int { return cmp.Compare(b.gain, a.gain) })
-	l.moves = l.moves[:min(len(l.moves), stopCandidates)]
 }
 
 func (l *shortlist) offerMovesOf(m *tenant) {
@@ -139,7 +136,7 @@ func (l *shortlist) claimAs(c *claimant, t, gpus int, spread bool) bool {
 		speed *= c.curve.Restarted
 	}
 	gain, share := c.curve.At(speed)-c.holds, leastGain
-	if c.run != nil || l.busy < l.cluster.GPUs() {
+	if idle := l.line.IdleGPUs(t); c.run != nil || idle >= gpus || l.busy+idle < l.cluster.GPUs() {
 		share = leastGainWithRefuge
 	}
 	const rounding = 1e-9 // a job gains nothing by a move to the speed that it has
@@ -168,9 +165,7 @@ func (l *shortlist) offerCleared(by *claimant, gain float64) {
 		l.stopped = append(l.stopped, by.run)
 	}
 	for _, h := range l.chosen {
-		for run := range l.from(h.slot) {
-			l.stopped = append(l.stopped, run)
-		}
+		l.stopped = append(l.stopped, l.tenantsByName(h.slot)...)
 	}
 	c.Stops, l.taken = len(l.stopped)-int(c.firstStop), append(l.taken, gpus...)
 	// What stops free of resources and quotas, only the check itself can say.
@@ -184,7 +179,7 @@ func (l *shortlist) offerCleared(by *claimant, gain float64) {
 	l.offerMove(&c, gain)
 }
 
-// offerMove takes each stopped job to wait until the candidate's job ends, and then to restart.
+// offerMove lists a candidate, in place of the worst if there are enough. It takes each stopped job to wait until the candidate's job ends, and then to restart.
 func (l *shortlist) offerMove(c *Candidate, gain float64) {
 	r, delay := c.Job, 0.0
 	for _, run := range l.s.Stopped(c) {
@@ -199,6 +194,15 @@ func (l *shortlist) offerMove(c *Candidate, gain float64) {
 		l.appraise(c, delay, left, !r.Late(l.now+left))
 	}
 	l.moves = append(l.moves, move{*c, gain / float64(c.GPUs)})
+	if len(l.moves) > stopCandidates {
+		worst := 0
+		for i := range l.moves {
+			if l.moves[i].gain <= l.moves[worst].gain {
+				worst = i
+			}
+		}
+		l.moves = slices.Delete(l.moves, worst, worst+1)
+	}
 }
 
 // roundValue keeps enough digits to tell values apart, and too few for rounding errors to break ties.

@@ -32,13 +32,17 @@ type followed struct {
 	Traits  *estimate.Traits `json:"traits,omitempty"` // nil if its run time is not learned
 	// Estimate is the ideal time with which it started; 0 if that was not seen.
 	Estimate float64 `json:"estimate,omitempty"`
-	// It had run for Ran at Since, and goes on at Speed; both are in its ideal time.
+	// It had run for Ran at Since, and after Pause seconds goes on at Speed; both are in its ideal time.
 	Ran   float64 `json:"ran"`
 	Since float64 `json:"since"`
 	Speed float64 `json:"speed"`
+	Pause float64 `json:"pause,omitempty"`
 }
 
-func (f *followed) ran(now float64) float64 { return max(f.Ran+f.Speed*(now-f.Since), 0) }
+func (f *followed) ran(now float64) float64 {
+	seconds := now - f.Since // below 0 for a job that left before the last look
+	return max(f.Ran+f.Speed*(seconds-min(max(seconds, 0), f.Pause)), 0)
+}
 
 // The saved form is a set of small values. Its version is in their keys.
 const (
@@ -192,7 +196,7 @@ func (l *Learner) Follow(s *State) {
 	for run := range s.Running() {
 		r := run.Job
 		known := l.recall(&r.Job, now)
-		job := &followed{Submit: r.Submit, Start: run.Start, Guarded: run.guarded, Ran: run.ran(now), Since: now, Speed: run.Speed() * r.Ideal / run.work.Alone}
+		job := &followed{Submit: r.Submit, Start: run.Start, Guarded: run.guarded, Ran: run.ran(now), Since: now, Speed: run.Pace(), Pause: run.work.Pause(now)}
 		if r.basis != nil {
 			job.Traits = &r.basis.traits
 		}
@@ -200,7 +204,7 @@ func (l *Learner) Follow(s *State) {
 		case known != nil && known.Start == job.Start:
 			job.Traits, job.Estimate, job.Ran = cmp.Or(known.Traits, job.Traits), known.Estimate, known.ran(now)
 		case !run.partial:
-			job.Estimate = r.Ideal
+			job.Estimate = r.Progress.Done + r.Ideal
 		case known != nil: // it started later than was decided, and now gives only the work that remains
 			job.Traits, job.Estimate, job.Ran = known.Traits, known.Estimate, job.Speed*(now-job.Start)
 		}
