@@ -126,16 +126,26 @@ func (c *Config) settings() map[string]string {
 func gymSettings(o env.Options) map[string]string {
 	settings := map[string]string{
 		"run_times":   "known",
-		"max_wait":    time.Duration(o.MaxWait * float64(time.Second)).String(),
+		"max_wait":    asDuration(o.MaxWait),
 		"guard_share": strconv.FormatFloat(cmp.Or(o.GuardShare, env.DefaultGuardShare), 'g', -1, 64),
 		"fair_share":  strconv.FormatBool(o.FairShare != nil),
 	}
 	if o.HiddenRunTimes {
 		settings["run_times"] = "hidden"
 	}
+	if o.Restart != nil && !o.Restart.Never() {
+		settings["restart"] = asDuration(float64(*o.Restart))
+	}
+	if f := o.Failures; f != nil && f.Every > 0 {
+		settings["fail_every"], settings["repair"], settings["save_every"] = asDuration(f.Every), asDuration(f.Repair), asDuration(f.SaveEvery)
+	}
 	if f := o.FairShare; f != nil && len(f.Weights)+len(f.Quotas) > 0 {
 		accounts, _ := json.Marshal(f) // the gym has checked that the weights are finite
 		settings["accounts"] = string(accounts)
 	}
 	return settings
+}
+
+func asDuration(seconds float64) string {
+	return time.Duration(seconds * float64(time.Second)).String()
 }

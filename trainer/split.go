@@ -3,6 +3,7 @@ package trainer
 import (
 	"fmt"
 
+	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/trace"
 )
 
@@ -39,7 +40,19 @@ func cutLong(long Episode, valid []Episode, seed uint64) (trainSet, validSet []E
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	trainSet, _ = TraceEpisodes(long.Cluster, cut.Train, long.Options)
-	validSet, _ = TraceEpisodes(long.Cluster, cut.Valid, long.Options)
+	options := withoutOutages(long.Options)
+	if options != long.Options {
+		cut.Notes = append(cut.Notes, "episodes cut from a trace have clocks of their own, so the listed outages are left out; --fail-every draws some")
+	}
+	trainSet, _ = TraceEpisodes(long.Cluster, cut.Train, options)
+	validSet, _ = TraceEpisodes(long.Cluster, cut.Valid, options)
 	return trainSet, append(validSet, valid...), cut.Notes, nil
+}
+
+// withoutOutages is for an episode on another clock or cluster than those that the outages are listed for.
+func withoutOutages(o env.Options) env.Options {
+	if f := o.Failures; f != nil && len(f.Outages) > 0 {
+		o.Failures = &env.Failures{Every: f.Every, Repair: f.Repair, SaveEvery: f.SaveEvery}
+	}
+	return o
 }

@@ -16,7 +16,7 @@ import (
 // and at other loads; generated workloads on the built-in catalogue; and, for
 // training, the scenarios. Some get wrong estimates, other deadlines, or weights.
 func Vary(train, valid []Episode, seed uint64) (variedTrain, variedValid []Episode, err error) {
-	v := &variety{random: rand.New(rand.NewPCG(seed, 2)), options: train[0].Options}
+	v := &variety{random: rand.New(rand.NewPCG(seed, 2)), options: withoutOutages(train[0].Options)}
 	n := max(len(train), 100)
 	variedTrain = slices.Concat(train,
 		v.repeat(n, func() (Episode, error) { return v.transplant(train, v.scale(), inTurn) }),

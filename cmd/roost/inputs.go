@@ -118,6 +118,7 @@ type workloadFlags struct {
 	cluster       clusterFlags
 	reader        readerFlags
 	rules         rulesFlags
+	stops         stopFlags
 	trace         string
 	scenario      string
 	episodes      int
@@ -131,6 +132,7 @@ func (f *workloadFlags) register(cmd *cobra.Command, episodes int) {
 	f.cluster.register(cmd)
 	f.reader.register(cmd)
 	f.rules.register(cmd, 0)
+	f.stops.register(cmd)
 	cmd.Flags().StringVar(&f.trace, "trace", "", "a `file`, or a folder whose files are one episode each (default: a generated workload)")
 	cmd.Flags().StringVar(&f.scenario, "scenario", "", "a generated workload with its own cluster and profile: "+strings.Join(trace.Scenarios(), ", "))
 	cmd.Flags().IntVar(&f.episodes, "episodes", episodes, "how many episodes to generate, where there is no --trace")
@@ -143,8 +145,15 @@ func (f *workloadFlags) options(cmd *cobra.Command) (env.Options, error) {
 	if f.runTimes != "" && f.runTimes != "known" && f.runTimes != "hidden" {
 		return env.Options{}, fmt.Errorf("run-times: %q is neither known nor hidden", f.runTimes)
 	}
+	failures, err := f.stops.failures(cmd)
+	if err != nil {
+		return env.Options{}, err
+	}
 	rules, err := f.rules.load(cmd)
-	return env.Options{Rules: rules, EstimateError: f.estimateError, HiddenRunTimes: f.runTimes == "hidden"}, err
+	return env.Options{
+		Rules: rules, EstimateError: f.estimateError, HiddenRunTimes: f.runTimes == "hidden",
+		Restart: f.stops.restart.seconds, Failures: failures,
+	}, err
 }
 
 // origin tells the reader of a report where the jobs came from.
@@ -172,14 +181,23 @@ func (f *workloadFlags) loadFrom(cmd *cobra.Command, path string, seed uint64) (
 	if err != nil {
 		return nil, err
 	}
-	episodes, err := f.episodesAt(cmd, path, options, seed)
-	if err == nil {
-		note(cmd, ownerNotes(episodes)...)
+	var (
+		episodes []trainer.Episode
+		traces   []trace.Trace
+	)
+	if f.scenario != "" || path == "" {
+		episodes, err = f.draw(cmd, options, seed)
+	} else {
+		episodes, traces, err = f.read(cmd, path, options)
 	}
-	return episodes, err
+	if err != nil {
+		return nil, err
+	}
+	note(cmd, ownerNotes(episodes)...)
+	return episodes, f.stops.addOutages(cmd, episodes, traces, f.reader.options)
 }
 
-func (f *workloadFlags) episodesAt(cmd *cobra.Command, path string, options env.Options, seed uint64) ([]trainer.Episode, error) {
+func (f *workloadFlags) draw(cmd *cobra.Command, options env.Options, seed uint64) ([]trainer.Episode, error) {
 	if f.scenario != "" {
 		for _, other := range []string{"trace", "valid", "cluster", "profile"} {
 			if cmd.Flags().Changed(other) {
@@ -193,13 +211,18 @@ func (f *workloadFlags) episodesAt(cmd *cobra.Command, path string, options env.
 	if err != nil {
 		return nil, err
 	}
-	if path == "" {
-		note(cmd, "no --trace was given, so jobs and deadlines are drawn by the generator")
-		return trainer.GeneratedEpisodes(cluster, f.episodes, options, seed)
+	note(cmd, "no --trace was given, so jobs and deadlines are drawn by the generator")
+	return trainer.GeneratedEpisodes(cluster, f.episodes, options, seed)
+}
+
+func (f *workloadFlags) read(cmd *cobra.Command, path string, options env.Options) ([]trainer.Episode, []trace.Trace, error) {
+	cluster, err := f.cluster.load()
+	if err != nil {
+		return nil, nil, err
 	}
 	traces, err := f.reader.load(path, cluster.Profile())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if spec := defaultClusterFor(traces); spec != trace.DefaultCluster && !cmd.Flags().Changed("cluster") {
 		note(cmd, "no --cluster was given, and the default cannot hold the largest job, so the cluster is "+spec)
@@ -208,12 +231,12 @@ func (f *workloadFlags) episodesAt(cmd *cobra.Command, path string, options env.
 			cluster, err = env.NewCluster(nodes, cluster.Profile())
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	episodes, notes := trainer.TraceEpisodes(cluster, traces, options)
 	note(cmd, notes...)
-	return episodes, nil
+	return episodes, traces, nil
 }
 
 // defaultClusterFor multiplies the default cluster's nodes until its V100s hold

@@ -17,7 +17,7 @@ func prepareOutputs(cmd *cobra.Command) error {
 		}
 		return ""
 	}
-	taken := []string{"trace", "valid", "cluster", "profile", "accounts", "checkpoint", "config"}
+	taken := []string{"trace", "valid", "cluster", "profile", "accounts", "outages", "checkpoint", "config"}
 	for _, output := range []string{"out", "metrics", "report", "schedule"} {
 		for _, other := range taken {
 			if path(output) != "" && sameFile(path(output), path(other)) {

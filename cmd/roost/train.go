@@ -114,6 +114,10 @@ func (f *trainFlags) recall(cmd *cobra.Command, from *checkpoints.Checkpoint) er
 		"max-wait":      from.Training["max_wait"],
 		"guard-share":   from.Training["guard_share"],
 		"fair-share":    from.Training["fair_share"],
+		"restart":       from.Training["restart"],
+		"fail-every":    from.Training["fail_every"],
+		"repair":        from.Training["repair"],
+		"save-every":    from.Training["save_every"],
 		"jct-weight":    fmt.Sprint(from.Objective.JCTWeight),
 	} {
 		if value != "" && !cmd.Flags().Changed(name) {

@@ -50,14 +50,10 @@ func (r *row) submit(c table.Column) float64 {
 }
 
 func (r *row) deadline(c table.Column) float64 {
-	if r.Missing(c) || endless(r.Cell(c)) {
+	if r.Missing(c) || r.Endless(c) {
 		return 0
 	}
 	return cmp.Or(r.time(c), zeroDeadline)
-}
-
-func endless(cell string) bool {
-	return slices.Contains([]string{"inf", "+inf", "infinity", "∞", "never"}, strings.ToLower(cell))
 }
 
 // checkSerialDates fails if the submissions, which are in order, look like the

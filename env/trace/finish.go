@@ -43,6 +43,9 @@ func (r *reader) finish() (Trace, error) {
 	} else if err != nil {
 		return Trace{}, err
 	}
+	if r.clock.dated {
+		t.Origin = t.Jobs[0].Submit
+	}
 	t.Notes = append(t.Notes, r.clock.rebase(t.Jobs)...)
 	if r.clock.dated {
 		if err := validate(t.Jobs); err != nil {

@@ -173,7 +173,7 @@ func hydraRunTimes(r *row) {
 	r.job.GPUs, r.job.RunTimes = 1, map[string]float64{}
 	for _, c := range r.unused {
 		gpuType := strings.ToLower(r.table.Header[c.Number-1])
-		if strings.HasPrefix(gpuType, "unnamed") || gpuType == "index" || r.Missing(c) || endless(r.Cell(c)) {
+		if strings.HasPrefix(gpuType, "unnamed") || gpuType == "index" || r.Missing(c) || r.Endless(c) {
 			continue
 		}
 		r.job.RunTimes[gpuType] = r.Duration(c)

@@ -152,7 +152,7 @@ func (r *row) outcome(c table.Column) string {
 
 // limit reads Slurm's words for no limit as none, and so the -1 of many other logs.
 func (r *row) limit(c table.Column) float64 {
-	if cell := strings.ToLower(r.Cell(c)); endless(cell) || cell == "unlimited" || cell == "infinite" || cell == "partition_limit" {
+	if cell := strings.ToLower(r.Cell(c)); r.Endless(c) || cell == "unlimited" || cell == "infinite" || cell == "partition_limit" {
 		return 0
 	}
 	return max(r.Duration(c), 0)
@@ -179,7 +179,7 @@ func (r *row) restart(c table.Column) *env.Restart {
 	switch {
 	case r.Missing(c):
 		return nil
-	case endless(r.Cell(c)):
+	case r.Endless(c):
 		return new(env.Restart(math.Inf(1)))
 	}
 	return new(env.Restart(r.Duration(c)))

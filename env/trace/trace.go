@@ -28,6 +28,8 @@ type Trace struct {
 	// Format names the file's format, and Rows counts its rows, kept or not.
 	Format string
 	Rows   int
+	// Origin is the date that time 0 stands for, in seconds from 1970, if the file has dates.
+	Origin float64
 
 	path  string
 	lines map[string]int // by job name

@@ -36,6 +36,13 @@ type Line struct {
 	index     int // in File.head
 }
 
+// Has reports whether a cell of the line is one of the names, as [Key] compares them.
+func (l Line) Has(names ...string) bool {
+	return slices.ContainsFunc(l.Cells, func(cell string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return Key(name) == Key(cell) })
+	})
+}
+
 // A File is a table whose header has not been chosen yet.
 type File struct {
 	name    string

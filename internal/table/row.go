@@ -80,6 +80,11 @@ func (r *Row) Missing(c Column) bool {
 	return slices.Contains([]string{"none", "unknown", "null", "n/a", "na", "-", `\n`}, strings.ToLower(cell))
 }
 
+// Endless reports whether a cell holds a word for a time that never comes.
+func (r *Row) Endless(c Column) bool {
+	return slices.Contains([]string{"inf", "+inf", "infinity", "∞", "never"}, strings.ToLower(r.Cell(c)))
+}
+
 // Text returns a cell as text, undoing Escape.
 func (r *Row) Text(c Column) string {
 	if c.Present() && !r.trying {

@@ -7,6 +7,8 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -57,7 +59,7 @@ func encodeEpisodes(episodes []Episode) ([]byte, error) {
 			clusters[e.Cluster] = len(b.Clusters)
 			b.Clusters = append(b.Clusters, bundledCluster{profiles[speeds], e.Cluster.Nodes()})
 		}
-		b.Episodes = append(b.Episodes, bundledEpisode{clusters[e.Cluster], e.Options, e.Jobs})
+		b.Episodes = append(b.Episodes, bundledEpisode{clusters[e.Cluster], replaceUp(e.Options, math.Inf(1), neverUp), e.Jobs})
 	}
 	var data bytes.Buffer
 	zipped, _ := gzip.NewWriterLevel(&data, gzip.BestSpeed) // fails only for an unknown level
@@ -98,12 +100,31 @@ func decodeEpisodes(data []byte) ([]*env.Gym, error) {
 		if e.Cluster < 0 || e.Cluster >= len(clusters) {
 			return nil, fmt.Errorf("episodes[%d]: there is no cluster %d", i, e.Cluster)
 		}
-		gyms[i], err = env.NewGym(clusters[e.Cluster], e.Jobs, e.Options)
+		gyms[i], err = env.NewGym(clusters[e.Cluster], e.Jobs, replaceUp(e.Options, neverUp, math.Inf(1)))
 		if err != nil {
 			return nil, fmt.Errorf("episodes[%d]: %w", i, err)
 		}
 	}
 	return gyms, nil
+}
+
+// neverUp stands for the end of an outage that has none, as JSON has no infinity.
+const neverUp = math.MaxFloat64
+
+// replaceUp returns options in which the outages that ended at one time end at another.
+func replaceUp(o env.Options, from, to float64) env.Options {
+	if o.Failures == nil {
+		return o
+	}
+	failures := *o.Failures
+	failures.Outages = slices.Clone(failures.Outages)
+	for i := range failures.Outages {
+		if failures.Outages[i].Up == from {
+			failures.Outages[i].Up = to
+		}
+	}
+	o.Failures = &failures
+	return o
 }
 
 // digest is spelt as the object store spells its own.

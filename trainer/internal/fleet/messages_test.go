@@ -144,7 +144,10 @@ func TestAWorkerPlaysTheLearnersEpisodes(t *testing.T) {
 		}
 		episodes = append(episodes, Episode{cluster, jobs, env.DefaultOptions()})
 	}
-	episodes = append(episodes, episodes[0])
+	failing := episodes[0]
+	failing.Options.Restart = new(env.Restart(120))
+	failing.Options.Failures = &env.Failures{Outages: []env.Outage{{Node: nodes[0].Name, Down: 3600, Up: math.Inf(1)}}, Every: 1e6, Repair: 600, SaveEvery: 60}
+	episodes = append(episodes, failing)
 	gyms := must(decodeEpisodes(must(encodeEpisodes(episodes))))
 	for i, e := range episodes {
 		want := must(must(env.NewGym(e.Cluster, e.Jobs, e.Options)).Play(packer.New(), 1)).Cost

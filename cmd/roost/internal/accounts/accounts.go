@@ -65,17 +65,11 @@ func open(path string) (*table.Table, error) {
 		return nil, err
 	}
 	for _, line := range file.Head() {
-		if hasTitle(line, nameTitles) && (hasTitle(line, weightTitles) || hasTitle(line, quotaTitles)) {
+		if line.Has(nameTitles...) && (line.Has(weightTitles...) || line.Has(quotaTitles...)) {
 			return file.Below(line)
 		}
 	}
 	return nil, fmt.Errorf("%s: not a table of accounts: no header has the column account, with weight or quota", path)
-}
-
-func hasTitle(line table.Line, titles []string) bool {
-	return slices.ContainsFunc(line.Cells, func(cell string) bool {
-		return slices.ContainsFunc(titles, func(title string) bool { return table.Key(title) == table.Key(cell) })
-	})
 }
 
 func readRows(t *table.Table, name, weight, quota table.Column) (*env.FairShare, error) {
