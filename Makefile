@@ -11,7 +11,7 @@ TAGS = kube,workers,browser
 export PATH := $(CURDIR)/bin:$(CURDIR)/.tools/bin:$(PATH)
 export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
 
-.PHONY: build roost demo test test-kube test-workers test-browser test-python test-tools audit promises lint lint-python benchmark bench policy table
+.PHONY: build roost demo test test-arm test-kube test-workers test-browser test-python test-tools audit promises lint lint-python benchmark bench policy table
 
 build: roost ## bin/roost, and bin/roost-node (which needs a C compiler to reach a GPU)
 	go build -o bin/roost-node ./cmd/roost-node
@@ -24,6 +24,11 @@ demo: roost ## train briefly and compare policies
 
 test: ## the tests that need only Go
 	go test ./...
+
+test-arm: ## the NEON kernels, on an emulated Arm processor
+	.ci/install-qemu
+	GOARCH=arm64 go vet ./models/internal/kernel
+	GOARCH=arm64 go test -v -count=1 -exec qemu-aarch64 ./models/internal/kernel
 
 test-kube: ## against a real etcd, kube-apiserver and kube-scheduler
 	.ci/install-kube

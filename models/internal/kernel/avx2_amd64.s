@@ -257,3 +257,37 @@ test:
 	JLT  vector
 	VZEROUPPER
 	RET
+
+// func sharedColumnsAVX2(x []float32, inputs int) int
+TEXT ·sharedColumnsAVX2(SB), NOSPLIT, $0-40
+	MOVQ x_base+0(FP), SI
+	MOVQ x_len+8(FP), DI
+	MOVQ inputs+24(FP), R8
+	LEAQ (SI)(DI*4), DI    // the end of x
+	XORQ DX, DX            // columns found equal
+
+vector:
+	LEAQ     8(DX), AX
+	CMPQ     AX, R8
+	JGT      done
+	LEAQ     (SI)(DX*4), BX
+	VMOVDQU  (BX), Y0
+	VPCMPEQD Y1, Y1, Y1
+
+row:
+	VPCMPEQD  (BX), Y0, Y2
+	VPAND     Y2, Y1, Y1
+	LEAQ      (BX)(R8*4), BX
+	CMPQ      BX, DI
+	JCS       row
+	VMOVMSKPS Y1, AX
+	NOTL      AX
+	BSFL      AX, AX // the first column that differs, or 8
+	ADDQ      AX, DX
+	CMPQ      AX, $8
+	JEQ       vector
+
+done:
+	MOVQ DX, ret+32(FP)
+	VZEROUPPER
+	RET

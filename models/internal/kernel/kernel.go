@@ -1,5 +1,5 @@
 // Package kernel holds the arithmetic of the network's layers and of their gradients:
-// AVX2/FMA assembly where the processor has it, and pure Go elsewhere.
+// assembly for AVX-512, AVX2 or NEON, whichever the processor has, and pure Go elsewhere.
 //
 // Matrices are row-major. Two kinds of layer exist, each one flat slice:
 //
@@ -13,15 +13,15 @@ package kernel
 import "math"
 
 const (
-	// TileColumns is how many columns the assembly computes at once: four vectors of eight.
+	// TileColumns is how many columns the assembly computes at once, at least.
 	TileColumns = 32
 	// MaxWidth is the widest layer. Forward keeps its activations on the stack, where each call clears
 	// them, so a larger bound would slow every network.
 	MaxWidth = 512
 
-	// tileRows is how many rows the assembly computes at once, at most: their sums take 12 of AVX2's 16
-	// registers, and the operands take the rest.
-	tileRows = 3
+	// tileRows is how many rows fill a whole number of tiles on every unit. Their sums take three quarters
+	// of the registers, and the operands take the rest.
+	tileRows = 6
 	// gradientRows is how many rows' activations stay in the L1 cache during a transposed product.
 	gradientRows = 64
 )
@@ -46,32 +46,6 @@ func DenseSize(inputs, width int) int { return (inputs + 1) * width }
 
 // HeadSize is the number of parameters in the head.
 func HeadSize(width int) int { return 2*width + 2 }
-
-// Forward runs len(scores) rows of x through two dense layers and the head, which lie
-// one after the other in params. It returns the sum of the rows' values.
-func Forward(scores, x, params []float32, inputs, width int) (valueSum float32) {
-	first, params := params[:DenseSize(inputs, width)], params[DenseSize(inputs, width):]
-	second, head := params[:DenseSize(width, width)], params[DenseSize(width, width):]
-
-	// Go clears these at each call, so they are small and the rows pass through in blocks.
-	var h1, h2 [MaxWidth]float32
-	block := MaxWidth / width
-	if block > tileRows {
-		block -= block % tileRows
-	}
-	for len(scores) > 0 {
-		rows := min(block, len(scores))
-		Dense(h1[:], x, first, rows, inputs, width)
-		Dense(h2[:], h1[:], second, rows, width, width)
-		values := h1[:rows]
-		Head(scores[:rows], values, h2[:], head, width)
-		for _, v := range values {
-			valueSum += v
-		}
-		scores, x = scores[rows:], x[rows*inputs:]
-	}
-	return valueSum
-}
 
 // Dense sets y to ReLU(x·weights + biases). A NaN stays a NaN.
 func Dense(y, x, layer []float32, rows, inputs, width int) {

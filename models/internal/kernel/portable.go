@@ -39,3 +39,17 @@ func gateGo(dz, dy, y []float32) {
 		}
 	}
 }
+
+// sharedColumnsGo counts the leading columns that are the same in every row of x.
+func sharedColumnsGo(x []float32, inputs int) int {
+	same := x[:inputs]
+	for rest := x[inputs:]; len(rest) > 0; rest = rest[inputs:] {
+		for j, v := range rest[:len(same)] {
+			if v != same[j] {
+				same = same[:j]
+				break
+			}
+		}
+	}
+	return len(same)
+}
