@@ -38,6 +38,9 @@ type guess struct{ truth, estimate, low, high float64 }
 func scoreEstimates(jobs []schedule.Job) (scores []EstimateScore) {
 	var learned, learnedOfLimited, limits []guess
 	for _, job := range jobs {
+		if job.Outcome == "running" { // the log ended first, so nobody knows its run time
+			continue
+		}
 		seen := job.Stretches[0].Seen
 		low, high := seen.Spread()
 		g := guess{job.Ideal, seen.Ideal, low * seen.Ideal, high * seen.Ideal}
@@ -50,11 +53,14 @@ func scoreEstimates(jobs []schedule.Job) (scores []EstimateScore) {
 		}
 		learned = append(learned, g)
 	}
+	if len(learned) == 0 {
+		return nil
+	}
 	scores = append(scores, scoreGuesses("learned", learned))
 	if len(limits) == 0 {
 		return scores
 	}
-	if len(limits) < len(jobs) {
+	if len(limits) < len(learned) {
 		scores = append(scores, scoreGuesses("learned, with a limit", learnedOfLimited))
 	}
 	return append(scores, scoreGuesses("limit", limits))

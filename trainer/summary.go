@@ -32,6 +32,18 @@ type Summary struct {
 	TimeToAccuracy float64 `json:"time_to_accuracy,omitempty"`
 	Searches       int     `json:"searches,omitempty"`
 
+	// Stops counts those by the policy, and MostStops those of the job that had most. Failures counts
+	// each time that a job lost its node. These and the GPU-seconds are all zero where neither happened.
+	Stops       int     `json:"stops,omitempty"`
+	StopsPerJob float64 `json:"stops_per_job,omitempty"`
+	MostStops   int     `json:"most_stops,omitempty"`
+	Failures    int     `json:"failures,omitempty"`
+	// RestartGPUTime and LostGPUTime are totals of those in [env.Result], out of the HeldGPUTime
+	// of all jobs. A GPU that two jobs share counts for each.
+	RestartGPUTime float64 `json:"restart_gpu_time,omitempty"`
+	LostGPUTime    float64 `json:"lost_gpu_time,omitempty"`
+	HeldGPUTime    float64 `json:"held_gpu_time,omitempty"`
+
 	// VsPacker is the cost minus the packer's, episode by episode.
 	VsPacker Difference `json:"vs_packer"`
 	// VsBaseline is the same against [Evaluation.Baseline].
@@ -77,6 +89,10 @@ func summarise(policy string, jctWeight float64, outcomes, packers, baseline []o
 		s.Decisions += o.Decisions
 		s.Fallbacks += o.Fallbacks
 		s.Searches += o.Searches
+		s.Stops += o.Stops
+		s.Failures += o.Failures
+		s.RestartGPUTime += o.RestartGPUTime
+		s.LostGPUTime += o.LostGPUTime
 		s.Cost += o.Cost / n
 		s.MeanJCT += o.MeanJCT / n
 		s.WeightedJCT += o.WeightedJCT / n
@@ -94,6 +110,12 @@ func summarise(policy string, jctWeight float64, outcomes, packers, baseline []o
 	}
 	slices.Sort(jcts)
 	s.Jobs, s.P99JCT = len(jobs), stat.Quantile(0.99, stat.Empirical, jcts, nil)
+	if s.Stops+s.Failures > 0 {
+		s.StopsPerJob = float64(s.Stops) / float64(s.Jobs)
+		for i := range jobs {
+			s.MostStops, s.HeldGPUTime = max(s.MostStops, jobs[i].Stops()), s.HeldGPUTime+jobs[i].GPUTime()
+		}
+	}
 	s.compareWaits(jobs, jobsOf(baseline))
 	if hidden := slices.DeleteFunc(slices.Clone(outcomes), func(o outcome) bool { return !o.hidden }); len(hidden) > 0 {
 		s.Estimates = scoreEstimates(jobsOf(hidden))

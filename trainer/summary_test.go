@@ -48,6 +48,18 @@ func TestAJobKilledAtItsLimitIsWithinEveryRangeThatEndsThere(t *testing.T) {
 	}
 }
 
+func TestAJobThatItsLogCutShortScoresNoEstimate(t *testing.T) {
+	entry := func(id int, outcome string) env.Entry {
+		return env.Entry{Job: &env.Request{ID: id, Job: env.Job{Limit: 3600, Outcome: outcome}, Ideal: 60}, Seen: &env.Request{Ideal: 600}}
+	}
+	if scores := scoreEstimates(schedule.Jobs([]env.Entry{entry(0, ""), entry(1, "running")})); len(scores) != 2 || scores[0].Jobs != 1 || scores[1].Jobs != 1 {
+		t.Errorf("one job that ended and one that still ran give %+v", scores)
+	}
+	if scores := scoreEstimates(schedule.Jobs([]env.Entry{entry(0, "running")})); scores != nil {
+		t.Errorf("a job that still ran gives %+v", scores)
+	}
+}
+
 func TestHindsightIsBoundedAndSpansALongLog(t *testing.T) {
 	const jobs = 100_000
 	h, verdicts, inSecondHalf := hindsight{jobs: jobs}, 0, 0

@@ -68,6 +68,7 @@ func (e *Evaluation) WriteTable(w io.Writer) error {
 	if weeks := first.VsPacker.Weeks; weeks > 0 {
 		fmt.Fprintf(table, "Intervals are from the log's %d weeks. They allow for a week that inherits a queue, but not for slower change.\n", weeks)
 	}
+	e.writeStops(table)
 	e.writeWaits(table)
 	e.writeWorseOff(table)
 	if i := slices.IndexFunc(e.Results, func(s Summary) bool { return s.Estimates != nil }); i >= 0 {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -64,18 +65,17 @@ func evalCommand() *cobra.Command {
 			return err
 		}
 		note(cmd, evaluation.Notes...)
-		if asJSON {
-			err = json.NewEncoder(cmd.OutOrStdout()).Encode(evaluation)
-		} else {
-			err = evaluation.WriteTable(cmd.OutOrStdout())
-		}
-		if err == nil && schedules != "" {
+		// Files come first, since a reader that closes its pipe, as head does, ends the program.
+		if schedules != "" {
 			err = evaluation.SaveSchedules(schedules)
 		}
-		if err == nil && page != "" {
-			err = report.SaveEvaluation(page, evaluation, workload.origin())
+		if page != "" {
+			err = errors.Join(err, report.SaveEvaluation(page, evaluation, workload.origin()))
 		}
-		return err
+		if asJSON {
+			return errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(evaluation))
+		}
+		return errors.Join(err, evaluation.WriteTable(cmd.OutOrStdout()))
 	}
 	return cmd
 }

@@ -47,7 +47,7 @@ func Score(jobs []env.Job, played env.Result, gpus int, jctWeight float64) env.R
 	for i := range jobs {
 		byName[jobs[i].Name] = &jobs[i]
 	}
-	result := env.Result{Deadlines: played.Deadlines}
+	result := env.Result{Jobs: len(jobs), Deadlines: played.Deadlines}
 	var weights, late, ideals, jcts, slowdowns, squares, busy float64
 	n, last := float64(len(jobs)), math.Inf(-1)
 	for _, job := range schedule.Jobs(played.Schedule) {

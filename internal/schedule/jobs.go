@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/roost/roost/env"
@@ -19,6 +20,24 @@ type Job struct {
 
 // JCT is the job's completion time, from its submission.
 func (j *Job) JCT() float64 { return j.End - j.Submit }
+
+// Stops counts the stretches that a policy ended.
+func (j *Job) Stops() (stops int) {
+	for _, e := range j.Stretches[:len(j.Stretches)-1] {
+		if !e.Failed {
+			stops++
+		}
+	}
+	return stops
+}
+
+// GPUTime is the GPU-seconds that the job held. It is 0 if its stretches name no GPUs.
+func (j *Job) GPUTime() (seconds float64) {
+	for _, e := range j.Stretches {
+		seconds += (e.End - e.Start) * float64(len(e.On)) * cmp.Or(j.Fraction, 1)
+	}
+	return seconds
+}
 
 // Jobs folds the entries of a schedule, which are ordered by job and then by time.
 func Jobs(entries []env.Entry) (jobs []Job) {

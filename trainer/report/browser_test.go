@@ -49,6 +49,7 @@ func TestBrowserShowsAnEvaluation(t *testing.T) {
 		tab.WaitText("#spread tr", human.Duration(s.P99JCT))
 	}
 	tab.WaitCount(".whisker", 2)
+	tab.WaitCount("#stops", 0)
 	tab.WaitText("#sizes th", "1 GPU")
 	tab.WaitCount("#confidence .scrolls tbody tr", len(e.Results[0].Confidence))
 	tab.WaitCount(".timeline", 3)
@@ -99,6 +100,27 @@ func TestBrowserSaysWhoWouldBeWorseOffThanInALog(t *testing.T) {
 	tab = browsertest.Open(t, "file://"+saved(t, evaluate(t, []trainer.Episode{log}, "logged")))
 	tab.WaitText("#waits", "shop")
 	tab.WaitCount("#schedules, #worse, #estimates", 0)
+}
+
+func TestBrowserShowsStopsAndFailures(t *testing.T) {
+	// The packer stops the long job for the urgent one, and later the node fails under it.
+	options := env.DefaultOptions()
+	options.Restart = new(env.Restart(360))
+	options.Failures = &env.Failures{Outages: []env.Outage{{Node: "v100-0", Down: 18000, Up: 21600}}, SaveEvery: 36000}
+	jobs := []env.Job{{Name: "long", GPUs: 1, Duration: 72000}, {Name: "urgent", GPUs: 1, Submit: 3600, Duration: 360, Deadline: 4000}}
+	e := evaluate(t, []trainer.Episode{{Name: "two", Cluster: clusterOf(t, "v100=1x1"), Jobs: jobs, Options: options}}, "packer", "fifo")
+	tab := browsertest.Open(t, "file://"+saved(t, e))
+	tab.WaitText("main", "2 jobs in 1 episode")
+	tab.WaitText("main", "at 6 min for each restart. Nodes went down by a list of 1 outage.")
+	tab.WaitText("#stops tr", "packer10.50110.2 GPU-h (0.8%)3.8 GPU-h (15.8%)")
+	tab.WaitText("#stops tr", "fifo00.00010.1 GPU-h (0.4%)5.0 GPU-h (19.8%)")
+	tab.WaitText("#schedules", "a bar for each stretch")
+	tab.Do(chromedp.Focus(chromedp.CSS(".timeline")))
+	for _, stretch := range []string{"00:00 for 60 min, until it was stopped", "urgent: 1 GPU", "01:06 for 3.9 h, until its node failed", "06:00 for 19.1 h"} {
+		tab.Do(chromedp.KeyEvent(kb.ArrowRight))
+		tab.WaitText(".readout", stretch)
+	}
+	tab.Shoot("report-stops")
 }
 
 func TestBrowserShowsNamesAsText(t *testing.T) {

@@ -98,7 +98,26 @@ func setting(e trainer.Episode) []string {
 	if e.Options.MaxWait > 0 {
 		notes = append(notes, "The starvation guard stepped in after "+human.Duration(e.Options.MaxWait)+".")
 	}
-	return notes
+	if restart := e.Options.Restart; restart != nil && !restart.Never() {
+		notes = append(notes, "A job that gives no restart time of its own could be stopped, at "+human.Duration(float64(*restart))+" for each restart.")
+	}
+	return append(notes, failureNotes(e.Options.Failures)...)
+}
+
+func failureNotes(f *env.Failures) (notes []string) {
+	if f == nil {
+		return nil
+	}
+	if len(f.Outages) > 0 {
+		notes = append(notes, fmt.Sprintf("Nodes went down by a list of %s.", human.Count(len(f.Outages), "outage")))
+	}
+	if f.Every > 0 {
+		notes = append(notes, fmt.Sprintf("Failures were drawn: each node had one in %s on average, for %s.", human.Duration(f.Every), human.Duration(f.Repair)))
+	}
+	if f.SaveEvery == 0 {
+		return append(notes, "A failure lost no work.")
+	}
+	return append(notes, "Jobs saved their work every "+human.Duration(f.SaveEvery)+".")
 }
 
 func percentiles(runs []env.Result) []float32 {

@@ -76,7 +76,7 @@ func TestAStoppedJobIsOneJobWithABarForEachStretch(t *testing.T) {
 	job := runs[0].Schedule[0].Job
 	runs[0].Schedule = []env.Entry{{Job: job, End: 100, On: []env.GPU{0}}, {Job: job, Start: 400, End: 900, On: []env.GPU{2}}}
 	got := []any{bySize(runs, schedule.SizeClass), percentiles(runs)[0], newEpisode(e, 0).Jobs, newTimeline(runs[0], 1).Bars}
-	want := []any{[]class{{"1 GPU", 1, 1, 1, 900}}, float32(900), []string{"stopped"}, [][]float64{{0, 0, 1000, 1, 0, 0}, {0, 4000, 5000, 1, 2, 2}}}
+	want := []any{[]class{{"1 GPU", 1, 1, 1, 900}}, float32(900), []string{"stopped"}, [][]float64{{0, 0, 1000, markLate + markStopped, 0, 0}, {0, 4000, 5000, 1, 2, 2}}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

@@ -33,11 +33,13 @@ type episode struct {
 func newEpisode(e *trainer.Evaluation, i int) episode {
 	var all []schedule.Job
 	bars := min(timelineBars, pageBars/len(e.Results))
-	drawn := bars
+	drawn := len(e.Episodes[i].Jobs)
 	for _, s := range e.Results {
 		entries := s.Runs[i].Schedule
 		all = schedule.Jobs(entries)
-		drawn = min(drawn, len(schedule.Jobs(entries[:min(len(entries), bars)])))
+		if len(entries) > bars { // the jobs before the one whose stretch is too many
+			drawn = min(drawn, max(len(schedule.Jobs(entries[:bars+1]))-1, 1))
+		}
 	}
 	shown := episode{Name: e.Episodes[i].Name, Nodes: e.Episodes[i].Cluster.Nodes(), Total: len(all), From: all[0].Submit}
 	for _, job := range all[:drawn] {
@@ -55,8 +57,28 @@ type timeline struct {
 	Deadlines int     `json:"deadlines"`
 	Late      int     `json:"late"`
 	// Bars has, for each stretch: the job's index in the episode's Jobs, start and length in tenths of
-	// a second, 1 if the job is late, and then the first and the last of each run of GPUs.
+	// a second, the sum of its marks, and then the first and the last of each run of GPUs.
 	Bars [][]float64 `json:"bars"`
+}
+
+// The marks of a bar: its job is late, and the stretch ends as a policy stops it, or as its node fails.
+const (
+	markLate = 1 << iota
+	markStopped
+	markFailed
+)
+
+func marks(job *schedule.Job, stretch int) (sum float64) {
+	if job.Late(job.End) {
+		sum = markLate
+	}
+	switch {
+	case job.Stretches[stretch].Failed:
+		sum += markFailed
+	case stretch < len(job.Stretches)-1:
+		sum += markStopped
+	}
+	return sum
 }
 
 // newTimeline returns nil if the run names no GPUs, as that of a log does not.
@@ -66,13 +88,9 @@ func newTimeline(run env.Result, jobs int) *timeline {
 	}
 	t := &timeline{Cost: run.Cost, Deadlines: run.Deadlines, Late: run.Late}
 	for i, job := range schedule.Jobs(run.Schedule)[:jobs] {
-		late := 0.0
-		if job.Late(job.End) {
-			late = 1
-		}
-		for _, stretch := range job.Stretches {
+		for s, stretch := range job.Stretches {
 			start, end := math.Round(stretch.Start*10), math.Round(stretch.End*10)
-			bar := []float64{float64(i), start, end - start, late}
+			bar := []float64{float64(i), start, end - start, marks(&job, s)}
 			for k, gpu := range slices.Sorted(slices.Values(stretch.On)) {
 				if last := &bar[len(bar)-1]; k > 0 && *last == float64(gpu-1) {
 					*last++

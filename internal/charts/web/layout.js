@@ -7,6 +7,7 @@
  * @property {number} start
  * @property {number} end
  * @property {boolean} late
+ * @property {string} [ending] why the stay ended, if the job did not
  *
  * @typedef {object} Piece a rectangle of a bar, in seconds and rows
  * @property {Bar} bar

@@ -106,7 +106,7 @@ export class Timeline {
   }
 
   /** @param {Bar} bar */
-  #describe({ job, rows, start, end, late }) {
+  #describe({ job, rows, start, end, late, ending }) {
     let row = 0;
     const nodes = this.#schedule.nodes.filter((node) => {
       row += node.gpus;
@@ -114,7 +114,7 @@ export class Timeline {
     });
     const running = end > (this.#schedule.now ?? Infinity);
     return `${job}: ${plural(rows.length, "GPU")} of ${nodes.map((node) => node.name).join(", ")}, from ${clock(start)}` +
-      ` for ${running ? "an expected " : ""}${duration(end - start)}${late ? ", late" : ""}`;
+      ` for ${running ? "an expected " : ""}${duration(end - start)}${ending ? `, ${ending}` : ""}${late ? ", late" : ""}`;
   }
 
   /** @param {PointerEvent} event */

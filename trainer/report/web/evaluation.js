@@ -9,6 +9,7 @@ import { showSchedules } from "./schedules.js";
 import { begin } from "./section.js";
 import { showSizes } from "./sizes.js";
 import { showSpread } from "./spread.js";
+import { showStops } from "./stops.js";
 import { showWaits, showWorseOff } from "./waits.js";
 
 /**
@@ -34,6 +35,13 @@ import { showWaits, showWorseOff } from "./waits.js";
  * @property {number} decisions
  * @property {number} fallbacks
  * @property {number} [time_to_accuracy]
+ * @property {number} [stops]
+ * @property {number} [stops_per_job]
+ * @property {number} [most_stops]
+ * @property {number} [failures]
+ * @property {number} [restart_gpu_time]
+ * @property {number} [lost_gpu_time]
+ * @property {number} [held_gpu_time]
  * @property {{mean: number, interval_95?: [number, number], weeks?: number}} vs_baseline
  * @property {Waits[]} waits_by_size
  * @property {Waits[]} [waits_by_account]
@@ -62,6 +70,7 @@ const [{ episodes, jobs, deadlines }] = policies;
 
 begin(verdict(policies, baseline), [`${plural(jobs, "job")} in ${plural(episodes, "episode")}; ${count(deadlines)} with a deadline.`, ...notes], caveats);
 showComparison(policies, baseline, jctWeight);
+showStops(policies);
 showWaits(policies);
 showWorseOff(policies, baseline);
 showSpread(policies);

@@ -6,11 +6,14 @@ import { TIMELINE_HINT, Timeline, fillKey } from "charts/timeline.js";
 import { cost } from "./cost.js";
 import { section } from "./section.js";
 
+const [LATE, STOPPED, FAILED] = [1, 2, 4];
+
 /** Reads a bar of timeline.go. @param {string[]} jobs @param {number[]} packed @returns {import("charts/layout.js").Bar} */
-function unpack(jobs, [index, start, length, late, ...runs]) {
+function unpack(jobs, [index, start, length, marks, ...runs]) {
   const rows = [];
   for (let i = 0; i < runs.length; i += 2) for (let row = runs[i]; row <= runs[i + 1]; row++) rows.push(row);
-  return { job: jobs[index], start: start / 10, end: (start + length) / 10, late: late === 1, rows };
+  const ending = marks & FAILED ? "until its node failed" : marks & STOPPED ? "until it was stopped" : undefined;
+  return { job: jobs[index], start: start / 10, end: (start + length) / 10, late: Boolean(marks & LATE), ending, rows };
 }
 
 /** @param {import("./evaluation.js").Policy[]} policies @param {import("./evaluation.js").Episode} episode */
@@ -21,7 +24,9 @@ export function showSchedules(policies, { name, nodes, jobs, total, from, cut })
     policies[0].episodes > 1 && `This is the episode in which the cost of ${policies[0].policy} is the median.`,
     cut !== undefined && `Only the first ${count(jobs.length)} of its ${count(total)} jobs are drawn.`,
     drawn.length < policies.length && "A log does not say which GPUs a job had, so logged is not drawn.",
-    "Each row is a GPU.", TIMELINE_HINT,
+    "Each row is a GPU.",
+    drawn.some(({ bars }) => bars.some(({ ending }) => ending)) && "A job that was stopped, or whose node failed, has a bar for each stretch.",
+    TIMELINE_HINT,
   ].filter(Boolean).join(" "));
   card.querySelector("header")?.append(el("span.end", fillKey("late")));
   const ends = drawn.flatMap(({ bars }) => bars.map(({ end }) => Math.max(end, from + 1))).sort((a, b) => a - b);
