@@ -38,7 +38,7 @@ func serve(in io.Reader, out io.Writer, episodes []trainer.Episode, seed uint64)
 		return errors.New("there are no episodes")
 	}
 	hello := greeting{
-		Protocol: version, Features: agent.Features(), MaxCandidates: env.MaxCandidates,
+		Protocol: version, Verbs: verbs, Features: agent.Features(), MaxCandidates: env.MaxCandidates,
 		JCTWeight: episodes[0].Options.JCTWeight,
 	}
 	s := server{environments: map[uint32]*environment{}, packer: packer.New(), idle: make([]float32, len(hello.Features))}
@@ -64,18 +64,6 @@ type server struct {
 	idle         []float32 // the one candidate of an episode that leaves no choice
 }
 
-// An environment is one episode in play.
-type environment struct {
-	gym  *env.Gym
-	last env.Step
-	// owed is the reward of the reset. Gymnasium has no place for it, so the
-	// first step reports it.
-	owed float64
-	// over is true once the client has been told of the end. An episode without a
-	// decision ends in its reset, which Gymnasium cannot say either: it gets one idle step.
-	over bool
-}
-
 func (s *server) answer(in io.Reader, out io.Writer) error {
 	var answer reply
 	for {
@@ -91,7 +79,13 @@ func (s *server) answer(in io.Reader, out io.Writer) error {
 			if err != nil {
 				return fmt.Errorf("environment %d: %w", c.environment, err)
 			}
-			answer.add(s.observe(s.environments[c.environment], reward))
+			e := s.environments[c.environment]
+			answer.add(s.observe(e, reward))
+			if c.verb == verbDescribe {
+				if err := answer.addLine(e.describe()); err != nil {
+					return err
+				}
+			}
 		}
 		if err := answer.writeTo(out); err != nil {
 			return err
@@ -100,17 +94,22 @@ func (s *server) answer(in io.Reader, out io.Writer) error {
 }
 
 func (s *server) obey(c command) (reward float64, err error) {
-	switch c.verb {
-	case verbReset:
+	e := s.environments[c.environment]
+	switch {
+	case c.verb >= verbs:
+		return 0, fmt.Errorf("verb %d is not between 0 and %d", c.verb, verbs-1)
+	case c.verb == verbReset:
 		return 0, s.reset(c)
-	case verbStep:
-		e := s.environments[c.environment]
-		if e == nil || e.over {
-			return 0, errors.New("the episode is over, or was never reset")
-		}
-		return e.step(c.argument)
+	case c.verb == verbDescribe && e != nil:
+		return 0, nil
+	case e == nil || e.over:
+		return 0, errors.New("the episode is over, or was never reset")
 	}
-	return 0, fmt.Errorf("verb %d is neither %d, to reset, nor %d, to step", c.verb, verbReset, verbStep)
+	wait, err := c.wait()
+	if err != nil {
+		return 0, err
+	}
+	return e.step(c.argument, wait, s.packer)
 }
 
 func (s *server) reset(c command) error {
@@ -126,28 +125,12 @@ func (s *server) reset(c command) error {
 	return nil
 }
 
-// step wraps the action around the candidates, so that every action is legal.
-func (e *environment) step(action uint32) (reward float64, err error) {
-	reward, e.owed = e.owed, 0
-	if !e.last.Done() {
-		state := e.last.State
-		candidates := state.Candidates()
-		e.last, err = e.gym.Step(state.Action(&candidates[action%uint32(len(candidates))]))
-		if err != nil {
-			return 0, err
-		}
-		reward += e.last.Reward
-	}
-	e.over = e.last.Done()
-	return reward, nil
-}
-
 func (s *server) observe(e *environment, reward float64) (outcome, []float32) {
-	o := outcome{reward: reward, cost: e.gym.Cost(), terminated: e.over && e.last.Terminated, truncated: e.last.Truncated}
+	o := outcome{reward: reward, cost: e.gym.Cost(), terminated: e.over && e.last.Terminated, truncated: e.over && e.last.Truncated}
 	switch {
 	case o.terminated:
 		return o, nil
-	case e.last.Terminated:
+	case e.idle():
 		o.candidates = 1
 		return o, s.idle
 	}

@@ -47,7 +47,7 @@ func request(commands ...wireCommand) []byte {
 
 func twoEpisodes() []trainer.Episode {
 	options := env.DefaultOptions()
-	options.EstimateError = 0.3
+	options.EstimateError, options.Restart, options.Failures = 0.3, new(env.Restart(120)), &env.Failures{Every: 1e6, Repair: 600}
 	cluster := must(env.NewCluster(must(trace.LoadCluster(trace.DefaultCluster)), profile.Builtin()))
 	return must(trainer.GeneratedEpisodes(cluster, 2, options, 1))
 }
@@ -76,7 +76,11 @@ func TestServePlaysAsTheGymDoes(t *testing.T) {
 		candidates := step.State.Candidates()
 		choice := action % uint32(len(candidates))
 		in = append(in, request(wireCommand{0, 1, action, 0}, wireCommand{7, 1, choice, 0})...)
-		step = must(gym.Step(step.State.Action(&candidates[choice])))
+		move := step.State.Action(&candidates[choice])
+		if move.Kind == env.Wait {
+			move.Until = heuristic.Decide(step.State).Until
+		}
+		step = must(gym.Step(move))
 		expect(step, owed+step.Reward)
 		total += owed + step.Reward
 	}
@@ -109,6 +113,8 @@ func TestServeRefusesBadRequests(t *testing.T) {
 		{request(wireCommand{3, 1, 0, 0}), "environment 3: the episode is over, or was never reset"},
 		{request(wireCommand{0, 0, 2, 0}), "episode 2 is not between 0 and 1"},
 		{request(wireCommand{0, 5, 0, 0}), "verb 5"},
+		{request(wireCommand{3, 3, 0, 0}), "never reset"},
+		{request(wireCommand{0, 0, 0, 0}, wireCommand{0, 2, 0, math.Float64bits(math.NaN())}), "wait: NaN is not above 0"},
 		{request(wireCommand{maxEnvironments, 0, 0, 0}), "at most 65536 environments"},
 		{[]byte("help\n"), "the input is binary"},
 		{must(hex.DecodeString("0100")), "middle of a request"},

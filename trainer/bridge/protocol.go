@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +10,7 @@ import (
 )
 
 // version changes with the layout or the meaning of any message. New features,
-// and new keys in the greeting, leave it alone.
+// new verbs and new keys in the greeting leave it alone.
 const version = 1
 
 // maxEnvironments bounds both their numbers and the commands of one request, so that a wrong count
@@ -20,6 +21,7 @@ const maxEnvironments = 1 << 16
 // The greeting is one line of JSON. All that follows it is binary.
 type greeting struct {
 	Protocol      int            `json:"protocol"`
+	Verbs         int            `json:"verbs"`
 	Features      []string       `json:"features"`
 	MaxCandidates int            `json:"max_candidates"`
 	JCTWeight     float64        `json:"jct_weight"`
@@ -36,12 +38,27 @@ var order = binary.LittleEndian
 const (
 	verbReset = iota
 	verbStep
+	verbStepWithWait
+	verbDescribe
+	verbs // how many there are
 )
 
 type command struct {
 	environment, verb uint32
 	argument          uint32 // the episode of a reset, or the action of a step
-	seed              uint64 // of a reset
+	seed              uint64 // of a reset, or the bits of a step's wait
+}
+
+// wait returns the seconds after which a wait ends at the latest, or 0 to leave that to the packer.
+func (c command) wait() (float64, error) {
+	if c.verb == verbStep { // clients leave anything in its seed
+		return 0, nil
+	}
+	seconds := math.Float64frombits(c.seed)
+	if !(seconds > 0) {
+		return 0, fmt.Errorf("wait: %v is not above 0 seconds", seconds)
+	}
+	return seconds, nil
 }
 
 // commandBytes is a command on the wire: three fields of 4 bytes and one of 8.
@@ -82,10 +99,16 @@ type outcome struct {
 }
 
 // A reply holds an outcome for each command, and then the candidates of all of
-// them, so that a client can read each part as one array.
-type reply struct{ outcomes, rows []byte }
+// them, so that a client can read each part as one array. Any descriptions follow, a line each.
+type reply struct{ outcomes, rows, lines []byte }
 
-func (r *reply) clear() { r.outcomes, r.rows = r.outcomes[:0], r.rows[:0] }
+func (r *reply) clear() { r.outcomes, r.rows, r.lines = r.outcomes[:0], r.rows[:0], r.lines[:0] }
+
+func (r *reply) addLine(d description) error {
+	line, err := json.Marshal(d)
+	r.lines = append(append(r.lines, line...), '\n')
+	return err
+}
 
 func (r *reply) add(o outcome, rows []float32) {
 	b := order.AppendUint64(r.outcomes, math.Float64bits(o.reward))
@@ -99,7 +122,7 @@ func (r *reply) add(o outcome, rows []float32) {
 }
 
 func (r *reply) writeTo(out io.Writer) error {
-	r.outcomes = append(r.outcomes, r.rows...) // one write wakes the client once
+	r.outcomes = append(append(r.outcomes, r.rows...), r.lines...) // one write wakes the client once
 	_, err := out.Write(r.outcomes)
 	return err
 }

@@ -9,10 +9,11 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from roost_gym._batch import Batch, check_options, check_render_mode
+from roost_gym._description import Description
 
 
 class RoostEnv(gymnasium.Env[NDArray[np.float32], np.int64]):
-    """Jobs arrive at a GPU cluster, and each step starts one of them or waits.
+    """Jobs arrive at a GPU cluster, and each step starts one of them, perhaps in place of others, or waits.
 
     An observation has a row for each action. A candidate's row holds its `task.features` and then a 1;
     the rows after the last candidate are zero. With n candidates, action a takes candidate a mod n.
@@ -21,7 +22,9 @@ class RoostEnv(gymnasium.Env[NDArray[np.float32], np.int64]):
     Args:
         binary: The `roost` program, as a path or a name on PATH.
         timeout: Seconds to wait for any one answer, the loading of the workload included.
-        flags: Those of `roost gym`, such as `trace="jobs.csv"` or `estimate_error=0.3`.
+        wait: Seconds after which a wait ends, if no event comes first; `math.inf` for no limit.
+            By default it ends when the packer's would, or at the next event if the packer would not wait.
+        flags: Those of `roost gym`, such as `trace="jobs.csv"` or `restart="2m"`.
 
     Attributes:
         task: The features' names and the objective, from which to build a network.
@@ -34,11 +37,12 @@ class RoostEnv(gymnasium.Env[NDArray[np.float32], np.int64]):
         *,
         binary: str | os.PathLike[str] = "roost",
         timeout: float | None = 120,
+        wait: float | None = None,
         render_mode: str | None = None,
         **flags: object,
     ) -> None:
         check_render_mode(render_mode)
-        self._batch = batch = Batch(1, binary, timeout, flags)
+        self._batch = batch = Batch(1, binary, timeout, wait, flags)
         self.task, self.episodes, self.pid = batch.task, batch.episodes, batch.process.pid
         self.observation_space, self.action_space = batch.observation_space, batch.action_space
 
@@ -51,10 +55,13 @@ class RoostEnv(gymnasium.Env[NDArray[np.float32], np.int64]):
         self._batch.run()
         return self._batch.observations()[0], self._info()
 
-    def step(self, action: np.int64 | int) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
+    def step(
+        self, action: np.int64 | int, *, wait: float | None = None
+    ) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
+        """Take an action. If it waits, `wait` stands in for the environment's own."""
         if self._batch.over()[0]:
             raise ResetNeeded("the episode is over: call reset")
-        self._batch.plan_steps(action)
+        self._batch.plan_steps(action, wait)
         self._batch.run()
         outcome = self._batch.outcomes[0]
         reward, terminated, truncated = outcome["reward"], outcome["terminated"], outcome["truncated"]
@@ -63,6 +70,10 @@ class RoostEnv(gymnasium.Env[NDArray[np.float32], np.int64]):
     def action_masks(self) -> NDArray[np.bool_]:
         """Return which actions are candidates."""
         return np.asarray(self._batch.masks()[0])
+
+    def describe(self) -> Description:
+        """Return the time, the nodes that are down, and each candidate's job, GPUs and stops."""
+        return self._batch.describe()[0]
 
     def close(self) -> None:
         self._batch.process.close()

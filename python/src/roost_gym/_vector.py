@@ -12,6 +12,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
 from roost_gym._batch import Batch, check_options, check_render_mode
+from roost_gym._description import Description
 
 
 class RoostVectorEnv(VectorEnv[NDArray[np.float32], NDArray[np.int64], NDArray[Any]]):
@@ -27,11 +28,12 @@ class RoostVectorEnv(VectorEnv[NDArray[np.float32], NDArray[np.int64], NDArray[A
         *,
         binary: str | os.PathLike[str] = "roost",
         timeout: float | None = 120,
+        wait: ArrayLike | None = None,
         render_mode: str | None = None,
         **flags: object,
     ) -> None:
         check_render_mode(render_mode)
-        self._batch = batch = Batch(num_envs, binary, timeout, flags)
+        self._batch = batch = Batch(num_envs, binary, timeout, wait, flags)
         self.task, self.episodes, self.pid = batch.task, batch.episodes, batch.process.pid
         self.num_envs = num_envs
         self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -63,10 +65,11 @@ class RoostVectorEnv(VectorEnv[NDArray[np.float32], NDArray[np.int64], NDArray[A
         return self._batch.observations(), self._infos(chosen)
 
     def step(
-        self, actions: ArrayLike
+        self, actions: ArrayLike, *, wait: ArrayLike | None = None
     ) -> tuple[NDArray[np.float32], NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]:
+        """Take an action in each environment. `wait` is one number for all, or one for each."""
         batch = self._batch
-        batch.plan_steps(actions)
+        batch.plan_steps(actions, wait)
         for i in np.flatnonzero(batch.over()).tolist():
             batch.plan_reset(i, self._randoms[i])
         batch.run()
@@ -76,6 +79,10 @@ class RoostVectorEnv(VectorEnv[NDArray[np.float32], NDArray[np.int64], NDArray[A
     def action_masks(self) -> NDArray[np.bool_]:
         """Return, for each environment, which actions are candidates."""
         return self._batch.masks()
+
+    def describe(self) -> list[Description]:
+        """Return `RoostEnv.describe` of each environment."""
+        return self._batch.describe()
 
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "_batch"):  # some releases of Gymnasium also close what failed to start

@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 from torch import Tensor, nn
 
 from roost_gym._batch import Task
+from roost_gym._description import Description
 from roost_gym._vector import RoostVectorEnv
 from roost_gym.network import Network
 
@@ -56,6 +57,10 @@ class RoostVecEnv(VecEnv):
     def action_masks(self) -> NDArray[np.bool_]:
         """Return, for each environment, which actions are candidates."""
         return self._env.action_masks()
+
+    def describe(self) -> list[Description]:
+        """Return `RoostEnv.describe` of each environment."""
+        return self._env.describe()
 
     def close(self) -> None:
         self._env.close()

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/roost/roost/agent"
+	"github.com/roost/roost/agent/packer"
 	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/profile"
@@ -45,7 +46,11 @@ func main() {
 	for !step.Done() {
 		rating := network.Rate(step.State)
 		d := decision{slices.Clone(rating.Rows), slices.Clone(rating.Scores), rating.Value, random.IntN(len(rating.Scores)), 0}
-		step = must(gym.Step(step.State.Action(&step.State.Candidates()[d.Action])))
+		action := step.State.Action(&step.State.Candidates()[d.Action])
+		if action.Kind == env.Wait {
+			action.Until = packer.New().Decide(step.State).Until
+		}
+		step = must(gym.Step(action))
 		d.Reward = step.Reward
 		decisions = append(decisions, d)
 	}

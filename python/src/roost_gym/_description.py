@@ -1,0 +1,47 @@
+"""What an observation stands for, by name."""
+
+import json
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """What one action does.
+
+    Attributes:
+        job: The job that it starts, moves or relieves of a partner; None if it waits.
+        gpus: Where the job starts, each as NODE:INDEX. Empty if the job stays where it runs.
+        stops: The running jobs that it stops first. The job is among them if it moves or changes size.
+        run_time: The seconds for which the job is expected to run from now, with any restart.
+    """
+
+    job: str | None
+    gpus: tuple[str, ...]
+    stops: tuple[str, ...]
+    run_time: float
+
+
+@dataclass(frozen=True)
+class Description:
+    """The latest observation of one environment.
+
+    Attributes:
+        now: The time, in seconds on the trace's clock.
+        candidates: One for each row that the mask allows, in order.
+        down: The nodes that have no GPU available.
+        stuck: Why the episode was truncated, if that was because it could never end.
+    """
+
+    now: float
+    candidates: tuple[Candidate, ...]
+    down: tuple[str, ...]
+    stuck: str | None
+
+
+def parse(line: bytes) -> Description:
+    given = json.loads(line)
+    candidates = tuple(
+        Candidate(c.get("job"), tuple(c.get("gpus", ())), tuple(c.get("stops", ())), float(c.get("run_time", 0)))
+        for c in given["candidates"]
+    )
+    return Description(float(given["now"]), candidates, tuple(given["down"]), given.get("stuck"))
