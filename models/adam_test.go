@@ -4,6 +4,9 @@ import (
 	"math"
 	"slices"
 	"testing"
+
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 )
 
 // The reference is algorithm 1 of Kingma and Ba, "Adam: A Method for Stochastic Optimization".
@@ -34,6 +37,30 @@ func TestAdamMatchesTheReference(t *testing.T) {
 			want[i] -= rate * m[i] / (1 - math.Pow(0.9, step)) / (math.Sqrt(v[i]/(1-math.Pow(0.999, step))) + 1e-8)
 		}
 		assertNear(t, "weights", n.Params(), want, 1e-5)
+	}
+}
+
+// flatModel shows Gorgonia's solver all the weights as one tensor.
+type flatModel struct{ weights, grad []float32 }
+
+func (m flatModel) Value() gorgonia.Value { return tensor.New(tensor.WithBacking(m.weights)) }
+func (m flatModel) Grad() (gorgonia.Value, error) {
+	return tensor.New(tensor.WithBacking(m.grad)), nil
+}
+
+func TestAdamMatchesGorgoniasSolver(t *testing.T) {
+	rng := newRNG()
+	n := noisyNet(t, rng, 3, 32)
+	adam, solver, want := NewAdam(n), gorgonia.NewAdamSolver(gorgonia.WithLearnRate(0.01)), slices.Clone(n.params)
+	for range 30 {
+		grad := normal(rng, len(want))
+		for i := range grad {
+			grad[i] /= 100 // so that it is not clipped
+		}
+		if adam.Step(grad, 0.01) != nil || solver.Step([]gorgonia.ValueGrad{flatModel{want, grad}}) != nil {
+			t.Fatal("a step failed")
+		}
+		assertNear(t, "weights", n.Params(), widen(want), 1e-5)
 	}
 }
 

@@ -9,15 +9,15 @@ import (
 	"github.com/roost/roost/models/internal/fused"
 )
 
-// graph is a compiled Gorgonia graph of the network, a loss and its gradient. Examples
-// are packed into it end to end.
+// graph is a compiled Gorgonia graph of the network, a loss and its gradient. That of an MLP
+// takes examples packed end to end. That of another architecture takes one, of a fixed size.
 type graph struct {
 	expr  *gorgonia.ExprGraph
 	batch *fused.Batch
 	tape  *fused.Tape
 
 	weights   *Net // backs the parameters' nodes
-	features  vector
+	features  []float32
 	columns   []vector // the objective's inputs, one number for each row
 	objective objective
 
@@ -37,12 +37,11 @@ func newGraph(weights *Net, loss Loss, capacity int) (*graph, error) {
 	if err != nil {
 		return nil, err
 	}
+	building.Lock()
+	defer building.Unlock()
 	g := &graph{expr: gorgonia.NewGraph(), batch: fused.NewBatch(capacity), weights: weights, objective: objective}
-	g.features = g.input("features", make([]float32, capacity*weights.inputs))
-	first, second, head := weights.split(weights.params)
-	params := gorgonia.Nodes{g.input("first", first).node, g.input("second", second).node, g.input("head", head).node}
-
-	scores, values := g.batch.Network(g.features.node, params[0], params[1], params[2])
+	g.features = make([]float32, capacity*weights.inputs)
+	scores, values, params := g.network()
 	g.rowLoss = objective.rowLoss(g, scores, values)
 
 	// Starting from ones differentiates the sum of rowLoss, and spares Gorgonia's slow Sum.
@@ -54,14 +53,32 @@ func newGraph(weights *Net, loss Loss, capacity int) (*graph, error) {
 	}
 
 	g.tape = fused.NewTape(g.expr, append(gorgonia.Nodes{g.rowLoss}, g.grads...)...)
+	g.tape.Fresh = weights.architecture != MLP
 	return g, nil
 }
 
+// network adds the network to the graph. Its parameters are in the order of Params.
+func (g *graph) network() (scores, values *gorgonia.Node, params gorgonia.Nodes) {
+	if n := g.weights; n.architecture != MLP {
+		d := newDecision(g.expr, n, g.features)
+		scores, values = architectures[n.architecture](d)
+		return scores, values, d.params
+	}
+	first, second, head := g.weights.split(g.weights.params)
+	params = gorgonia.Nodes{g.input("first", first).node, g.input("second", second).node, g.input("head", head).node}
+	scores, values = g.batch.Network(g.input("features", g.features).node, params[0], params[1], params[2])
+	return scores, values, params
+}
+
+// input adds a tensor that reads data at each run. Gorgonia merges inputs of one name and shape.
+func input(g *gorgonia.ExprGraph, name string, data []float32, shape ...int) *gorgonia.Node {
+	value := tensor.New(tensor.WithShape(shape...), tensor.WithBacking(data))
+	return gorgonia.NewTensor(g, tensor.Float32, len(shape),
+		gorgonia.WithName(name), gorgonia.WithShape(shape...), gorgonia.WithValue(value))
+}
+
 func (g *graph) input(name string, data []float32) vector {
-	value := tensor.New(tensor.WithBacking(data))
-	node := gorgonia.NewVector(g.expr, tensor.Float32,
-		gorgonia.WithName(name), gorgonia.WithShape(len(data)), gorgonia.WithValue(value))
-	return vector{node, data}
+	return vector{input(g.expr, name, data, len(data)), data}
 }
 
 // column adds an input that has one number for each row.
@@ -84,10 +101,19 @@ func (g *graph) load(batch []Example) []Example {
 			return batch[i:]
 		}
 		g.batch.Add(rows)
-		copy(g.features.data[lo*g.weights.inputs:], e.Rows)
+		copy(g.features[lo*g.weights.inputs:], e.Rows)
 		g.objective.set(e, lo, lo+rows)
 	}
 	return nil
+}
+
+// loadWhole replaces the graph's examples with one whole decision, whose rows fill it.
+func (g *graph) loadWhole(batch []Example) []Example {
+	e := &batch[0]
+	g.load(batch[:1])
+	copy(g.features[len(e.Rows):], e.Others)
+	copy(g.features[len(e.Rows)+len(e.Others):], e.Rows) // see leastRows
+	return batch[1:]
 }
 
 // accumulate adds scale times the loaded examples' gradient to grad, and returns scale

@@ -12,8 +12,11 @@ type Layer struct {
 }
 
 // Layers returns a copy of the two hidden layers and the output layer, whose outputs
-// are the score and the value.
+// are the score and the value. It panics for another architecture than [MLP]; [Net.Tensors] suits them all.
 func (n *Net) Layers() [3]Layer {
+	if n.architecture != MLP {
+		panic("models: Layers does not describe the architecture " + n.architecture)
+	}
 	first, second, head := n.split(n.params)
 	dense := func(layer []float32, inputs int) Layer {
 		weight := make([]float32, inputs*n.hidden)
@@ -31,7 +34,7 @@ func (n *Net) Layers() [3]Layer {
 func FromLayers(layers [3]Layer) (*Net, error) {
 	hidden := len(layers[0].Bias)
 	inputs := len(layers[0].Weight) / max(hidden, 1)
-	n, err := newZero(inputs, hidden)
+	n, err := newZero(MLP, inputs, hidden)
 	if err != nil {
 		return nil, err
 	}
@@ -42,6 +45,12 @@ func FromLayers(layers [3]Layer) (*Net, error) {
 				i, len(layer.Weight), len(layer.Bias), out*in, out)
 		}
 	}
+	n.setLayers(layers)
+	return n, nil
+}
+
+func (n *Net) setLayers(layers [3]Layer) {
+	inputs, hidden := n.inputs, n.hidden
 	first, second, head := n.split(n.params)
 	transpose(first, layers[0].Weight, hidden, inputs)
 	copy(first[inputs*hidden:], layers[0].Bias)
@@ -49,7 +58,6 @@ func FromLayers(layers [3]Layer) (*Net, error) {
 	copy(second[hidden*hidden:], layers[1].Bias)
 	copy(head, layers[2].Weight)
 	copy(head[2*hidden:], layers[2].Bias)
-	return n, nil
 }
 
 // transpose writes the transpose of the rows × columns matrix src to dst.

@@ -11,53 +11,74 @@ const graphRows = 512
 //
 // Deprecated: It only exposes the machinery of training. Use trainer.Train.
 type Learner struct {
-	loss  Loss
-	graph *graph
+	loss    Loss
+	weights *Net
+	graphs  map[int]*graph // by their room for rows
 }
 
-// NewLearner returns a learner for networks with the inputs and width of shape.
+// NewLearner returns a learner for networks with the architecture, inputs and width of shape.
 //
 // Deprecated: It only exposes the machinery of training. Use trainer.Train.
 func NewLearner(shape *Net, loss Loss) (*Learner, error) {
-	g, err := newGraph(shape.Clone(), loss, graphRows)
-	if err != nil {
+	l := &Learner{loss: loss, weights: shape.Clone(), graphs: map[int]*graph{}}
+	if _, err := l.graph(leastRows); err != nil {
 		return nil, err
 	}
-	return &Learner{loss: loss, graph: g}, nil
+	return l, nil
+}
+
+// graph returns a graph for an example of so many rows.
+func (l *Learner) graph(rows int) (g *graph, err error) {
+	capacity := max(rows, leastRows)
+	if !l.weights.SeesOtherRows() {
+		capacity = graphRows
+		for capacity < rows {
+			capacity *= 2
+		}
+	}
+	if l.graphs[capacity] == nil {
+		l.graphs[capacity], err = newGraph(l.weights, l.loss, capacity)
+	}
+	return l.graphs[capacity], err
+}
+
+// load puts the first of batch's examples into a graph, with as many more as fit, and returns the rest.
+func (l *Learner) load(batch []Example) (g *graph, rest []Example, err error) {
+	size, load := len(batch[0].Rows), (*graph).load
+	if l.weights.SeesOtherRows() {
+		size, load = size+len(batch[0].Others), (*graph).loadWhole
+	}
+	g, err = l.graph(size / l.weights.inputs)
+	if err != nil {
+		return nil, nil, err
+	}
+	return g, load(g, batch), nil
 }
 
 // Gradient returns the mean loss of batch under the weights of at, and overwrites grad,
 // which is laid out as at.Params(), with its gradient. An empty batch gives zeros.
 func (l *Learner) Gradient(at *Net, batch []Example, grad []float32) (loss float32, err error) {
-	weights := l.graph.weights
-	if at.inputs != weights.inputs || at.hidden != weights.hidden {
-		return 0, fmt.Errorf("the network has %d inputs and width %d, but the learner has %d and %d",
-			at.inputs, at.hidden, weights.inputs, weights.hidden)
+	if !l.weights.SameShape(at) {
+		return 0, fmt.Errorf("the network has %s, but the learner has %s", at.describe(), l.weights.describe())
 	}
 	if err := checkGradientLength(grad, at.params); err != nil {
 		return 0, err
 	}
-	longest := 0
 	for i := range batch {
-		rows, err := batch[i].rowCount(at.inputs)
-		if err != nil {
+		if err := batch[i].check(at.inputs); err != nil {
 			return 0, fmt.Errorf("example %d: %w", i, err)
 		}
-		longest = max(longest, rows)
 	}
-	if longest > l.graph.batch.Capacity() {
-		larger, err := newGraph(weights, l.loss, 2*longest)
+
+	copy(l.weights.params, at.params)
+	clear(grad)
+	for rest := batch; len(rest) > 0; {
+		var g *graph
+		g, rest, err = l.load(rest)
 		if err != nil {
 			return 0, err
 		}
-		l.graph = larger
-	}
-
-	copy(weights.params, at.params)
-	clear(grad)
-	for rest := batch; len(rest) > 0; {
-		rest = l.graph.load(rest)
-		part, err := l.graph.accumulate(grad, 1/float32(len(batch)))
+		part, err := g.accumulate(grad, 1/float32(len(batch)))
 		if err != nil {
 			return 0, err
 		}
@@ -66,19 +87,22 @@ func (l *Learner) Gradient(at *Net, batch []Example, grad []float32) (loss float
 	return loss, nil
 }
 
-// rowCount returns the number of rows, once all the example's slices agree on it.
-func (e *Example) rowCount(inputs int) (int, error) {
+// check makes sure that all the example's slices agree on the number of rows.
+func (e *Example) check(inputs int) error {
 	rows := len(e.Rows) / inputs
 	if rows == 0 || len(e.Rows)%inputs != 0 {
-		return 0, fmt.Errorf("%d features do not make rows of %d", len(e.Rows), inputs)
+		return fmt.Errorf("%d features do not make rows of %d", len(e.Rows), inputs)
+	}
+	if len(e.Others)%inputs != 0 {
+		return fmt.Errorf("the %d features of the other candidates do not make rows of %d", len(e.Others), inputs)
 	}
 	names := [...]string{"Log", "Gain", "Target", "Weight"}
 	for i, column := range [...][]float32{e.Log, e.Gain, e.Target, e.Weight} {
 		if len(column) != 0 && len(column) != rows {
-			return 0, fmt.Errorf("%s has %d numbers for %d rows", names[i], len(column), rows)
+			return fmt.Errorf("%s has %d numbers for %d rows", names[i], len(column), rows)
 		}
 	}
-	return rows, nil
+	return nil
 }
 
 func checkGradientLength(grad, params []float32) error {

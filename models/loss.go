@@ -14,6 +14,9 @@ import (
 // Deprecated: It only exposes the machinery of training. Use trainer.Train.
 type Example struct {
 	Rows []float32 // the candidates' features, row after row; at least one row
+	// Others are the rest of the decision's candidates, if Rows holds only some. The network sees
+	// them, but the loss leaves them out. They matter only where [Net.SeesOtherRows].
+	Others []float32
 
 	Log       []float32 // Policy: the weight of each action's log-probability
 	Gain      []float32 // Policy: the weight of each action's probability

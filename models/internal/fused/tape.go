@@ -12,6 +12,10 @@ import (
 // run to another thread and allocates every result: on a small batch that costs more than
 // the arithmetic does.
 type Tape struct {
+	// Fresh gives each result new memory. A graph of arbitrary stock ops needs that, since some of
+	// them add to the memory that they are given.
+	Fresh bool
+
 	steps  []step
 	values map[*gorgonia.Node]*gorgonia.Value
 }
@@ -58,7 +62,7 @@ func (t *Tape) Run() error {
 			inputs = append(inputs, *v)
 		}
 		var err error
-		if op, ok := s.op.(gorgonia.UsePreallocDoer); ok && *s.result != nil {
+		if op, ok := s.op.(gorgonia.UsePreallocDoer); ok && *s.result != nil && !t.Fresh {
 			*s.result, err = op.UsePreallocDo(*s.result, inputs...)
 		} else {
 			*s.result, err = s.op.Do(inputs...)
