@@ -23,6 +23,7 @@ type Checkpoint struct {
 	Progress    Progress          // how far training got
 	Calibration *Calibration      // nil if confidence was never calibrated
 	Latest      *models.Net       // the last weights, from which training resumes; may be nil
+	Optimizer   *Optimizer        // the state of training at Latest; may be nil
 }
 
 // Objective holds the parameters of an episode's cost.
@@ -81,9 +82,14 @@ func (c *Checkpoint) validate() error {
 	if _, err := c.Net.WithFeatures(c.Features); err != nil {
 		return err
 	}
-	if l := c.Latest; l != nil && (l.Inputs() != c.Net.Inputs() || l.Hidden() != c.Net.Hidden()) {
-		return fmt.Errorf("the latest network has %d inputs and width %d, but the best has %d and %d",
-			l.Inputs(), l.Hidden(), c.Net.Inputs(), c.Net.Hidden())
+	if l := c.Latest; l != nil && !c.Net.SameShape(l) {
+		return fmt.Errorf("the latest network is %s with %d inputs and width %d, but the best is %s with %d and %d",
+			l.Architecture(), l.Inputs(), l.Hidden(), c.Net.Architecture(), c.Net.Inputs(), c.Net.Hidden())
+	}
+	if c.Optimizer != nil {
+		if err := c.Optimizer.validate(c.Latest); err != nil {
+			return err
+		}
 	}
 	if w := c.Objective.JCTWeight; w < 0 {
 		return fmt.Errorf("the objective's jct_weight is negative: %v", w)

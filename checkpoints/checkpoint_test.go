@@ -14,9 +14,9 @@ import (
 	"github.com/roost/roost/models"
 )
 
-func newNet(t testing.TB, inputs, hidden int, seed uint64) *models.Net {
+func newNet(t testing.TB, architecture string, inputs, hidden int, seed uint64) *models.Net {
 	t.Helper()
-	n, err := models.New(inputs, hidden, seed)
+	n, err := models.Build(architecture, inputs, hidden, seed)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,10 +24,18 @@ func newNet(t testing.TB, inputs, hidden int, seed uint64) *models.Net {
 }
 
 // full returns a checkpoint with every optional part.
-func full(t testing.TB) *Checkpoint {
+func full(t testing.TB) *Checkpoint { return fullOf(t, models.MLP) }
+
+func fullOf(t testing.TB, architecture string) *Checkpoint {
+	net := func(seed uint64) *models.Net { return newNet(t, architecture, 2, 32, seed) }
+	square := net(4)
+	for i, x := range square.Params() {
+		square.Params()[i] = x * x
+	}
 	return &Checkpoint{
-		Net:         newNet(t, 2, 32, 1),
-		Latest:      newNet(t, 2, 32, 2),
+		Net:         net(1),
+		Latest:      net(2),
+		Optimizer:   &Optimizer{Steps: 3, Mean: net(3), Square: square, Average: net(5)},
 		Features:    []string{"slack", "size"},
 		Objective:   Objective{JCTWeight: 0.25},
 		Training:    map[string]string{"algorithm": "a3c", "trace": `"données"/<a>`},
@@ -54,7 +62,7 @@ func wantError(t *testing.T, err error, want string) {
 
 func TestWhatIsSavedIsLoaded(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "policy.safetensors")
-	for _, want := range []*Checkpoint{full(t), {Net: newNet(t, 1, 64, 1), Features: []string{"slack"}}} {
+	for _, want := range []*Checkpoint{full(t), fullOf(t, "pooled"), {Net: newNet(t, models.MLP, 1, 64, 1), Features: []string{"slack"}}} {
 		if err := want.Save(path); err != nil {
 			t.Fatal(err)
 		}
@@ -82,7 +90,10 @@ func TestABadCheckpointNeverReplacesAGoodOne(t *testing.T) {
 		"no network":                   func(c *Checkpoint) { c.Net = nil },
 		`"0.weight" holds NaN`:         func(c *Checkpoint) { c.Net.Params()[0] = float32(math.NaN()) },
 		`"latest.0.weight" holds +Inf`: func(c *Checkpoint) { c.Latest.Params()[0] = float32(math.Inf(1)) },
-		"the latest network":           func(c *Checkpoint) { c.Latest = newNet(t, 2, 64, 1) },
+		"the latest network":           func(c *Checkpoint) { c.Latest = newNet(t, models.MLP, 2, 64, 1) },
+		"the latest network is pooled": func(c *Checkpoint) { c.Latest = newNet(t, "pooled", 2, 32, 1) },
+		"but no latest network":        func(c *Checkpoint) { c.Latest = nil },
+		`"latest.average." do not fit`: func(c *Checkpoint) { c.Optimizer.Average = nil },
 		"0 features are named":         func(c *Checkpoint) { c.Features = nil },
 		`metadata "progress"`:          func(c *Checkpoint) { c.Progress.ValidCost = math.Inf(1) },
 		`metadata "calibration"`:       func(c *Checkpoint) { c.Calibration.Weights[0] = math.NaN() },

@@ -7,24 +7,26 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/nlpodyssey/safetensors"
+
+	"github.com/roost/roost/models"
 )
 
 const (
-	// formatVersion rises only if an earlier release would misread a new file. A new
+	// formatVersion rises only if an earlier release could not read a new file. A new
 	// key of the metadata does not raise it, since readers skip those that they do not know.
-	formatVersion = 1
+	formatVersion = 2
 	versionKey    = "format_version"
 
-	// mlp is the architecture of a [models.Net], and of every file that names none.
-	mlp             = "mlp"
 	architectureKey = "architecture"
+	hiddenKey       = "hidden"
 
-	// maxFileBytes keeps a wrong file out of memory. Two of the largest networks take 19 MB.
-	maxFileBytes = 32 << 20
+	// maxFileBytes keeps a wrong file out of memory. The largest network takes 58 MB with its optimiser.
+	maxFileBytes = 64 << 20
 	// maxHeaderBytes bounds the JSON to parse. It leaves each of the most features that
 	// a network may have 256 bytes for its name and its range.
 	maxHeaderBytes = 1 << 20
@@ -45,7 +47,16 @@ func (c *Checkpoint) entries() []entry {
 		{key: "training", field: &c.Training, absent: len(c.Training) == 0},
 		{key: "progress", field: &c.Progress},
 		{key: "calibration", field: &c.Calibration, absent: c.Calibration == nil},
+		{key: "optimizer", field: &c.Optimizer, absent: c.Optimizer == nil},
 	}
+}
+
+// version is the first that has room for the checkpoint, so that as many releases as can will read it.
+func (c *Checkpoint) version() int {
+	if c.Optimizer == nil && c.Net.Architecture() == models.MLP {
+		return 1
+	}
+	return 2
 }
 
 // Encode returns the checkpoint's file. Equal checkpoints give equal bytes.
@@ -53,7 +64,10 @@ func (c *Checkpoint) Encode() ([]byte, error) {
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
-	metadata := map[string]string{versionKey: strconv.Itoa(formatVersion), architectureKey: strconv.Quote(mlp)}
+	metadata := map[string]string{versionKey: strconv.Itoa(c.version()), architectureKey: strconv.Quote(c.Net.Architecture())}
+	if c.Net.Architecture() != models.MLP {
+		metadata[hiddenKey] = strconv.Itoa(c.Net.Hidden())
+	}
 	for _, e := range c.entries() {
 		if e.absent {
 			continue
@@ -65,20 +79,15 @@ func (c *Checkpoint) Encode() ([]byte, error) {
 		metadata[e.key] = string(text)
 	}
 	tensors := tensorSet{}
-	if err := tensors.putNet("", c.Net); err != nil {
+	if err := tensors.putNets(c); err != nil {
 		return nil, err
-	}
-	if c.Latest != nil {
-		if err := tensors.putNet(latestPrefix, c.Latest); err != nil {
-			return nil, err
-		}
 	}
 	data, err := safetensors.Serialize(tensors, metadata)
 	if err != nil {
 		return nil, err
 	}
-	if n := binary.LittleEndian.Uint64(data); n > maxHeaderBytes {
-		return nil, errLargeHeader(n)
+	if err := checkEnvelope(data); err != nil {
+		return nil, err
 	}
 	return data, nil
 }
@@ -92,6 +101,10 @@ func Decode(data []byte) (*Checkpoint, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the file is truncated or damaged: %.200w", err)
 	}
+	d, err := decodeDesign(header.Metadata())
+	if err != nil {
+		return nil, err
+	}
 	c := new(Checkpoint)
 	if err := c.decodeMetadata(header.Metadata()); err != nil {
 		return nil, err
@@ -100,8 +113,7 @@ func Decode(data []byte) (*Checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Net, c.Latest, err = tensors.takeNets()
-	if err != nil {
+	if err := tensors.takeNets(c, d); err != nil {
 		return nil, err
 	}
 	if err := c.validate(); err != nil {
@@ -136,33 +148,48 @@ func checkEnvelope(data []byte) error {
 	}
 	switch n := binary.LittleEndian.Uint64(data); {
 	case n > maxHeaderBytes:
-		return errLargeHeader(n)
+		return fmt.Errorf("the header is too large: %d bytes, of at most %d", n, maxHeaderBytes)
 	case n > uint64(len(data)-8):
 		return fmt.Errorf("the file is truncated: it has %d bytes, and its header alone needs %d", len(data), n+8)
 	}
 	return nil
 }
 
-func errLargeHeader(size uint64) error {
-	return fmt.Errorf("the header is too large: %d bytes, of at most %d", size, maxHeaderBytes)
+// A design is what the metadata says of the network.
+type design struct {
+	architecture string
+	hidden       int // unknown for an mlp
 }
 
-func (c *Checkpoint) decodeMetadata(metadata map[string]string) error {
+// decodeDesign first makes sure that this release can read the file.
+func decodeDesign(metadata map[string]string) (d design, err error) {
 	text, ok := metadata[versionKey]
 	if !ok {
-		return fmt.Errorf("the file is not a Roost checkpoint: its metadata lacks %q", versionKey)
+		return d, fmt.Errorf("the file is not a Roost checkpoint: its metadata lacks %q", versionKey)
 	}
 	switch version, err := strconv.Atoi(text); {
 	case err != nil || version < 1:
-		return fmt.Errorf("metadata %q is %.40q, not a version number", versionKey, text)
+		return d, fmt.Errorf("metadata %q is %.40q, not a version number", versionKey, text)
 	case version > formatVersion:
-		return fmt.Errorf("the format's version is %d, but this Roost reads up to %d; upgrade Roost", version, formatVersion)
+		return d, fmt.Errorf("the format's version is %d, but this Roost reads up to %d; upgrade Roost", version, formatVersion)
 	}
 	// The name is JSON like the other values, but people also write it bare.
-	if text, ok := metadata[architectureKey]; ok && text != mlp && text != strconv.Quote(mlp) {
-		return fmt.Errorf("the network's architecture is %.40q, but this Roost runs only %q; upgrade Roost", strings.Trim(text, `"`), mlp)
+	text, ok = metadata[architectureKey]
+	d.architecture = strings.Trim(text, `"`)
+	if !ok || d.architecture == models.MLP {
+		return design{architecture: models.MLP}, nil
 	}
+	if known := models.Architectures(); !slices.Contains(known, d.architecture) {
+		return d, fmt.Errorf("the network's architecture is %.40q, but this Roost runs only %s; upgrade Roost", d.architecture, strings.Join(known, ", "))
+	}
+	d.hidden, err = strconv.Atoi(metadata[hiddenKey])
+	if err != nil {
+		return d, fmt.Errorf("metadata %q is %.40q, but the architecture %s needs a width", hiddenKey, metadata[hiddenKey], d.architecture)
+	}
+	return d, nil
+}
 
+func (c *Checkpoint) decodeMetadata(metadata map[string]string) error {
 	c.Objective.JCTWeight = math.NaN() // which JSON cannot hold, so it stays only if left out
 	for _, e := range c.entries() {
 		text, ok := metadata[e.key]

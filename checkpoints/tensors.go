@@ -17,23 +17,39 @@ const latestPrefix = "latest."
 // tensorSet holds a file's tensors by name.
 type tensorSet map[string]safetensors.TensorView
 
-// layerNames gives the names in the state_dict of an nn.Sequential, whose ReLUs take the odd numbers.
-func layerNames(prefix string, layer int) (weight, bias string) {
-	return fmt.Sprintf("%s%d.weight", prefix, 2*layer), fmt.Sprintf("%s%d.bias", prefix, 2*layer)
+// A part is one of a checkpoint's networks, and what the names of its tensors begin with.
+type part struct {
+	prefix string
+	net    **models.Net
 }
 
-func (s tensorSet) putNet(prefix string, n *models.Net) error {
-	for i, layer := range n.Layers() {
-		weight, bias := layerNames(prefix, i)
-		outputs := uint64(len(layer.Bias))
-		if err := s.put(weight, layer.Weight, outputs, uint64(len(layer.Weight))/outputs); err != nil {
-			return err
-		}
-		if err := s.put(bias, layer.Bias, outputs); err != nil {
-			return err
+func (c *Checkpoint) parts(withLatest bool) []part {
+	parts := []part{{"", &c.Net}}
+	if withLatest {
+		parts = append(parts, part{latestPrefix, &c.Latest})
+	}
+	if c.Optimizer != nil {
+		parts = append(parts, c.Optimizer.parts()...)
+	}
+	return parts
+}
+
+func (s tensorSet) putNets(c *Checkpoint) error {
+	for _, p := range c.parts(c.Latest != nil) {
+		for _, t := range (*p.net).Tensors() {
+			if err := s.put(p.prefix+t.Name, t.Values, shapeOf(t)...); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+func shapeOf(t models.Tensor) (shape []uint64) {
+	for _, n := range t.Shape {
+		shape = append(shape, uint64(n))
+	}
+	return shape
 }
 
 func (s tensorSet) put(name string, values []float32, shape ...uint64) (err error) {
@@ -64,26 +80,30 @@ func readTensors(header safetensors.Metadata, body []byte) (tensorSet, error) {
 
 // takeNets empties the set. A tensor left over is an error: it would belong to another
 // architecture, which would score differently here.
-func (s tensorSet) takeNets() (best, latest *models.Net, err error) {
-	best, err = s.takeNet("")
+func (s tensorSet) takeNets(c *Checkpoint, d design) error {
+	blank, err := s.blank(d, len(c.Features))
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	first, _ := layerNames(latestPrefix, 0)
-	if _, ok := s[first]; ok {
-		latest, err = s.takeNet(latestPrefix)
-		if err != nil {
-			return nil, nil, err
+	_, withLatest := s[latestPrefix+blank.Tensors()[0].Name]
+	for _, p := range c.parts(withLatest) {
+		*p.net = blank.Clone()
+		if err := s.takeNet(p.prefix, *p.net); err != nil {
+			return err
 		}
 	}
 	if len(s) > 0 {
-		return nil, nil, fmt.Errorf("tensor %.40q is no part of Roost's network", slices.Sorted(maps.Keys(s))[0])
+		return fmt.Errorf("tensor %.40q is no part of Roost's network", slices.Sorted(maps.Keys(s))[0])
 	}
-	return best, latest, nil
+	return nil
 }
 
-func (s tensorSet) takeNet(prefix string) (n *models.Net, err error) {
-	first, _ := layerNames(prefix, 0)
+// blank returns a network of the file's shape. That of an mlp shows in its first tensor.
+func (s tensorSet) blank(d design, features int) (*models.Net, error) {
+	if d.architecture != models.MLP {
+		return models.Build(d.architecture, features, d.hidden, 0)
+	}
+	const first = "0.weight"
 	view, ok := s[first]
 	if !ok {
 		return nil, fmt.Errorf("tensor %q is missing", first)
@@ -91,26 +111,22 @@ func (s tensorSet) takeNet(prefix string) (n *models.Net, err error) {
 	if len(view.Shape()) != 2 {
 		return nil, fmt.Errorf("tensor %q has %d dimensions, want 2", first, len(view.Shape()))
 	}
-	hidden, inputs := view.Shape()[0], view.Shape()[1]
-	sizes := [4]uint64{inputs, hidden, hidden, 2}
-
-	var layers [3]models.Layer
-	for i := range layers {
-		weight, bias := layerNames(prefix, i)
-		layers[i].Weight, err = s.take(weight, sizes[i+1], sizes[i])
-		if err != nil {
-			return nil, err
-		}
-		layers[i].Bias, err = s.take(bias, sizes[i+1])
-		if err != nil {
-			return nil, err
-		}
-	}
-	n, err = models.FromLayers(layers)
+	n, err := models.New(int(view.Shape()[1]), int(view.Shape()[0]), 0)
 	if err != nil {
 		return nil, fmt.Errorf("tensor %q: %w", first, err)
 	}
 	return n, nil
+}
+
+func (s tensorSet) takeNet(prefix string, n *models.Net) (err error) {
+	tensors := n.Tensors()
+	for i, t := range tensors {
+		tensors[i].Values, err = s.take(prefix+t.Name, shapeOf(t)...)
+		if err != nil {
+			return err
+		}
+	}
+	return n.SetTensors(tensors)
 }
 
 func (s tensorSet) take(name string, shape ...uint64) ([]float32, error) {

@@ -62,6 +62,20 @@ func BenchmarkLearnAgainstStock(b *testing.B) {
 	})
 }
 
+// BenchmarkAgainstPooled gives the price of an architecture that runs on stock ops, for decisions of 12 candidates.
+func BenchmarkAgainstPooled(b *testing.B) {
+	plain, pooled := must(New(benchInputs, 32, 1))(b), must(Build("pooled", benchInputs, 32, 1))(b)
+	batch, scores := randomBatch(newRNG(), benchInputs, slices.Repeat([]int{12}, 32)...), make([]float32, 12)
+	b.Run("forward", func(b *testing.B) {
+		race(b, 20, func() { plain.Forward(batch[0].Rows, scores) }, func() { pooled.Forward(batch[0].Rows, scores) })
+	})
+	learn := func(n *Net) func() {
+		learner, grad := must(NewLearner(n, losses["Policy"]))(b), make([]float32, len(n.params))
+		return func() { must(learner.Gradient(n, batch, grad))(b) }
+	}
+	b.Run("gradient", func(b *testing.B) { race(b, 1, learn(plain), learn(pooled)) })
+}
+
 func BenchmarkForward(b *testing.B) {
 	eachWidth(b, func(b *testing.B, n *Net) {
 		for _, count := range []int{2, 5, 12, 25, 48} {

@@ -14,6 +14,7 @@ import (
 	"github.com/roost/roost/agent"
 	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/models"
 	"github.com/roost/roost/trainer/internal/rl"
 )
 
@@ -31,6 +32,9 @@ type Config struct {
 	// WarmStart is how many updates imitate the packer first; 0 for none. It does
 	// not apply to a network from Init, though Resume finishes that run's own.
 	WarmStart int
+	// Architecture is one of [models.Architectures]; empty for the default. A network
+	// from Init keeps its own.
+	Architecture string
 	// Hidden is the width of the hidden layers, a multiple of 32. A network from
 	// Init keeps its own.
 	Hidden int
@@ -54,8 +58,8 @@ type Config struct {
 	Train, Valid []Episode
 	// Init, if set, is the checkpoint to start from.
 	Init *checkpoints.Checkpoint
-	// Resume continues Init's own run: from its last weights, not its best, and
-	// counting on from its progress.
+	// Resume continues Init's own run: from its last weights, not its best, with
+	// its optimiser's state, and counting on from its progress.
 	Resume bool
 
 	// Out, if set, is the file that always holds the best checkpoint so far.
@@ -69,7 +73,7 @@ type Config struct {
 // DefaultConfig returns the settings with which Roost's figures were measured.
 func DefaultConfig() Config {
 	return Config{
-		Algo: rl.A3C, WarmStart: 400, Hidden: 32, LearningRate: 0.001,
+		Algo: rl.A3C, WarmStart: 400, Architecture: models.MLP, Hidden: 32, LearningRate: 0.001,
 		Time: 5 * time.Minute, Workers: runtime.GOMAXPROCS(0), Seed: 1,
 		NATS: NATS{Run: "default", Wait: 2 * time.Minute},
 	}
@@ -109,6 +113,7 @@ func (c *Config) settings() map[string]string {
 		"algo":           c.Algo,
 		"textbook":       strconv.FormatBool(c.Textbook),
 		"warm_start":     strconv.Itoa(c.WarmStart),
+		"architecture":   c.Architecture,
 		"hidden":         strconv.Itoa(c.Hidden),
 		"learning_rate":  strconv.FormatFloat(c.LearningRate, 'g', -1, 64),
 		"time":           c.Time.String(),

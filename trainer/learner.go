@@ -2,6 +2,7 @@ package trainer
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -49,6 +50,7 @@ type learner struct {
 // A report is the learner's state at one moment, copied for validation.
 type report struct {
 	net, latest *models.Net
+	optimizer   *checkpoints.Optimizer // nil before its first step
 	progress    checkpoints.Progress
 	done        float64 // the share of this run's budget that is spent
 	loss        float64
@@ -87,6 +89,15 @@ func newLearner(c *Config, net *models.Net, b budget) *learner {
 		l.widen(c.Init.Calibration.Low, c.Init.Calibration.High)
 	}
 	return l
+}
+
+// restore continues from the optimiser of the run that is resumed.
+func (l *learner) restore(o *checkpoints.Optimizer) error {
+	if !l.net.SameShape(o.Average) {
+		return errors.New("the optimiser's mean of the weights does not fit the network")
+	}
+	copy(l.average.Params(), o.Average.Params())
+	return l.adam.Restore(o.Steps, o.Mean, o.Square)
 }
 
 // Pull gives a worker the latest weights.
@@ -128,7 +139,7 @@ func (l *learner) step(u *rl.Update, rate float64) error {
 	l.progress.Updates++
 	l.losses, l.batches = l.losses+float64(u.Loss), l.batches+1
 	l.widen(u.Low, u.High)
-	weight, average := 1/float32(min(1+l.updates/10, averaged)), l.average.Params()
+	weight, average := 1/float32(min(1+l.adam.Steps()/10, averaged)), l.average.Params()
 	for i, x := range l.net.Params() {
 		average[i] += weight * (x - average[i])
 	}
@@ -175,6 +186,10 @@ func (l *learner) reportLocked() report {
 	r := report{
 		net: l.average.Clone(), latest: l.net.Clone(), progress: l.progress, done: run,
 		loss: l.losses / float64(max(l.batches, 1)), dropped: l.dropped, low: slices.Clone(l.low), high: slices.Clone(l.high),
+	}
+	if steps := l.adam.Steps(); steps > 0 {
+		r.optimizer = &checkpoints.Optimizer{Steps: steps, Average: r.net}
+		r.optimizer.Mean, r.optimizer.Square = l.adam.Moments()
 	}
 	l.losses, l.batches = 0, 0
 	return r

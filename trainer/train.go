@@ -91,12 +91,12 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 	case c.Init != nil:
 		net, c.WarmStart = c.Init.Net.Clone(), 0
 	default:
-		net, err = (rl.Settings{Hidden: c.Hidden, Features: agent.AllFeatures()}).NewNet(c.Seed)
+		net, err = (rl.Settings{Architecture: c.Architecture, Hidden: c.Hidden, Features: agent.AllFeatures()}).NewNet(c.Seed)
 		if err != nil {
 			return nil, err
 		}
 	}
-	c.Hidden = net.Hidden()
+	c.Architecture, c.Hidden = net.Architecture(), net.Hidden()
 	r = &run{config: c}
 	r.train, err = gymsOf(ctx, c.Train)
 	if err != nil {
@@ -120,6 +120,11 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 	}
 	b.started = time.Now()
 	r.learner = newLearner(&r.config, net, b)
+	if c.Resume && c.Init.Optimizer != nil {
+		if err := r.learner.restore(c.Init.Optimizer); err != nil {
+			return nil, err
+		}
+	}
 	r.monitor, err = newMonitor(&r.config)
 	return r, err
 }
@@ -167,7 +172,7 @@ func (r *run) learn(ctx context.Context) error {
 
 func (r *run) startWorkers(ctx context.Context, group *errgroup.Group) {
 	c := &r.config
-	settings := rl.Settings{Algo: c.Algo, Textbook: c.Textbook, Hidden: c.Hidden, Features: r.Checkpoint.Features}
+	settings := rl.Settings{Algo: c.Algo, Textbook: c.Textbook, Architecture: c.Architecture, Hidden: c.Hidden, Features: r.Checkpoint.Features}
 	if r.hub != nil {
 		group.Go(func() error { return r.serveWorkers(ctx, settings) })
 	}
@@ -229,7 +234,7 @@ func (r *run) review(report report) error {
 		}
 	}
 	report.progress.ValidCost = c.Progress.ValidCost
-	c.Latest, c.Progress, r.last = report.latest, report.progress, report
+	c.Latest, c.Optimizer, c.Progress, r.last = report.latest, report.optimizer, report.progress, report
 	point := Point{
 		Seconds: c.Progress.Seconds, Updates: c.Progress.Updates, Steps: c.Progress.Steps, Dropped: report.dropped,
 		Loss: report.loss, ValidCost: cost, BestCost: c.Progress.ValidCost, PackerCost: r.PackerCost,

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/roost/roost/checkpoints"
+	"github.com/roost/roost/models"
 	"github.com/roost/roost/trainer"
 	"github.com/roost/roost/trainer/report"
 )
@@ -49,6 +50,7 @@ func trainCommand() *cobra.Command {
 	flags.IntVar(&c.Workers, "workers", c.Workers, "how many workers play in this process; with --nats, 0 leaves all play to other machines")
 	flags.BoolVar(&c.Textbook, "textbook", false, "learn from rewards alone, without branched rollouts")
 	flags.IntVar(&c.WarmStart, "warm-start", c.WarmStart, "`updates` that imitate the packer first")
+	flags.StringVar(&c.Architecture, "architecture", c.Architecture, "the kind of network: "+strings.Join(models.Architectures(), " or "))
 	flags.IntVar(&c.Hidden, "hidden", c.Hidden, "width of the network's two hidden layers, a multiple of 32")
 	flags.Float64Var(&c.LearningRate, "learning-rate", c.LearningRate, "Adam's rate at the start")
 	registerNATS(cmd, &c.NATS)
@@ -142,6 +144,9 @@ func (f *trainFlags) noteMismatches(cmd *cobra.Command) {
 	}
 	if width := c.Init.Net.Hidden(); cmd.Flags().Changed("hidden") && c.Hidden != width {
 		note(cmd, fmt.Sprintf("--hidden is ignored: the checkpoint's network keeps its width of %d", width))
+	}
+	if kind := c.Init.Net.Architecture(); cmd.Flags().Changed("architecture") && c.Architecture != kind {
+		note(cmd, "--architecture is ignored: the checkpoint's network stays "+kind)
 	}
 	if had := c.Init.Training["train_episodes"]; c.Resume && had != fmt.Sprint(len(c.Train)) {
 		note(cmd, fmt.Sprintf("the run had %s training episodes and now has %d; --resume does not recall --trace, --cluster or --profile", had, len(c.Train)))

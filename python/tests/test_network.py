@@ -108,7 +108,7 @@ def test_what_roost_could_not_run_is_refused(mine: Path, env: RoostEnv) -> None:
     for data, message in [
         (mine.read_bytes()[:-4], "mine.safetensors"),
         (safetensors.torch.save({"x": torch.zeros(1)}), "not a Roost checkpoint"),
-        (safetensors.torch.save({"x": torch.zeros(1)}, {"format_version": "2"}), "version 2"),
+        (safetensors.torch.save({"x": torch.zeros(1)}, {"format_version": "3"}), "version 3"),
         (
             safetensors.torch.save({"x": torch.zeros(1)}, {"format_version": "1", "architecture": '"attention"'}),
             "architecture is 'attention'",

@@ -15,6 +15,7 @@ from roost_gym._batch import Task
 __all__ = ["Network"]
 
 _FORMAT_VERSION = "1"
+_READ_VERSIONS = ("1", "2")
 _ARCHITECTURE = "mlp"  # also that of a file that names none
 # The widths that Roost's kernels run.
 _WIDTHS = range(32, 513, 32)
@@ -94,8 +95,8 @@ class Network(nn.Module):
             with safetensors.safe_open(os.fspath(path), framework="pt") as file:
                 metadata, names = file.metadata() or {}, file.keys()
                 tensors = {name: file.get_tensor(name) for name in names if not name.startswith("latest.")}
-            if (version := metadata["format_version"]) != _FORMAT_VERSION:
-                raise ValueError(f"its format is version {version}, and this package reads {_FORMAT_VERSION}")
+            if (version := metadata["format_version"]) not in _READ_VERSIONS:
+                raise ValueError(f"its format is version {version}, and this package reads up to {_READ_VERSIONS[-1]}")
             if (architecture := metadata.get("architecture", _ARCHITECTURE).strip('"')) != _ARCHITECTURE:
                 raise ValueError(f"its architecture is {architecture!r}, and this package runs only {_ARCHITECTURE!r}")
             saved = Task(tuple(json.loads(metadata["features"])), json.loads(metadata["objective"])["jct_weight"])

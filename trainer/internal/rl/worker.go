@@ -4,6 +4,7 @@
 package rl
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -24,15 +25,16 @@ const (
 type Settings struct {
 	Algo string `json:"algo"`
 	// Textbook takes advantages and targets from rewards, not from branched rollouts.
-	Textbook bool `json:"textbook"`
-	Hidden   int  `json:"hidden"`
+	Textbook     bool   `json:"textbook"`
+	Architecture string `json:"architecture,omitempty"` // empty for the default
+	Hidden       int    `json:"hidden"`
 	// Features are the network's inputs. A run's announcement has its own field for them.
 	Features []string `json:"-"`
 }
 
 // NewNet returns a network for the run, with random weights.
 func (s Settings) NewNet(seed uint64) (*models.Net, error) {
-	net, err := models.New(len(s.Features), s.Hidden, seed)
+	net, err := models.Build(cmp.Or(s.Architecture, models.MLP), len(s.Features), s.Hidden, seed)
 	if err != nil {
 		return nil, err
 	}
