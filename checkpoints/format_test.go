@@ -56,11 +56,11 @@ func TestVersion2StillLoads(t *testing.T) {
 		t.Errorf("the architecture is %s, after %d steps", c.Net.Architecture(), o.Steps)
 	}
 	wants := [][3]float32{
-		{-0.013261, 0.001539, -0.006796},
-		{-0.020897, 0.026593, -0.000441},
-		{0.003480, 0.000477, 0.000065},
-		{0.000813, 0.001235, 0.000635},
-		{0.011994, 0.045426, 0.011516},
+		{-0.005090, 0.010372, -0.003938},
+		{-0.014925, -0.010469, 0.002063},
+		{-0.010418, -0.002303, 0.001547},
+		{0.000672, 0.001507, 0.000930},
+		{-0.011693, 0.012113, -0.016842},
 	}
 	for i, net := range []*models.Net{c.Net, c.Latest, o.Mean, o.Square, o.Average} {
 		scores := make([]float32, 2)

@@ -50,7 +50,7 @@ type decision struct {
 type parameter struct {
 	name  string
 	shape tensor.Shape
-	scale float64 // of its first values, against He initialisation by its last dimension
+	scale float64 // of its first values, against He initialisation by its first dimension
 }
 
 // newDecision starts a graph that reads rows and the weights of n at each run. If n has none yet, they are zeros.
@@ -78,12 +78,13 @@ func (d *decision) constant(v float32, shape ...int) *gorgonia.Node {
 	return input(d.rows.Graph(), fmt.Sprint("constant ", d.fixed), data, shape...)
 }
 
-// linear is PyTorch's nn.Linear, with its names and shapes, for a matrix x.
+// linear is x·weight + bias, for a matrix x. Its weight is the transpose of PyTorch's, since
+// Gorgonia takes as long to transpose as to multiply.
 func (d *decision) linear(name string, x *gorgonia.Node, outputs int, scale float64) *gorgonia.Node {
-	weight := d.weights(name+".weight", scale, outputs, x.Shape()[1])
+	weight := d.weights(name+".weight", scale, x.Shape()[1], outputs)
 	bias := d.weights(name+".bias", 0, outputs)
 	biases := matMul(d.constant(1, x.Shape()[0], 1), gorgonia.Must(gorgonia.Reshape(bias, tensor.Shape{1, outputs})))
-	return add(matMul(x, gorgonia.Must(gorgonia.Transpose(weight))), biases)
+	return add(matMul(x, weight), biases)
 }
 
 // head maps each row of x to its score and its value.

@@ -44,7 +44,7 @@ func TestPooledMatchesTheReference(t *testing.T) {
 	linear := func(name string, x []float64) []float64 {
 		y := widen(tensors[name+".bias"])
 		for i, w := range tensors[name+".weight"] {
-			y[i/len(x)] += float64(w) * x[i%len(x)]
+			y[i%len(y)] += float64(w) * x[i/len(y)]
 		}
 		return y
 	}

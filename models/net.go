@@ -62,7 +62,7 @@ func Build(architecture string, inputs, hidden int, seed uint64) (*Net, error) {
 	}
 	rest := n.params
 	for _, p := range n.layout {
-		draw(rest[:p.shape.TotalSize()], p.shape[len(p.shape)-1], p.scale)
+		draw(rest[:p.shape.TotalSize()], p.shape[0], p.scale)
 		rest = rest[p.shape.TotalSize():]
 	}
 	return n, nil

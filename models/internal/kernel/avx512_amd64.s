@@ -13,7 +13,8 @@
 #define AROW     R8
 #define ACOL     R9
 #define WIDTH    R10 // the stride of b and of dst
-#define FOURTH   R14 // as AX, three rows further down a
+#define AROW3    R14 // three times AROW
+#define AROW5    R15
 #define ROWS     R12 // rows left
 #define COLUMN   R13 // the tile's first column
 
@@ -21,9 +22,9 @@
 #define ROWS1(DO) DO((AX), Z0, Z1, Z2, Z3)
 #define ROWS2(DO) ROWS1(DO); DO((AX)(AROW*1), Z4, Z5, Z6, Z7)
 #define ROWS3(DO) ROWS2(DO); DO((AX)(AROW*2), Z8, Z9, Z10, Z11)
-#define ROWS4(DO) ROWS3(DO); DO((FOURTH), Z12, Z13, Z14, Z15)
-#define ROWS5(DO) ROWS4(DO); DO((FOURTH)(AROW*1), Z16, Z17, Z18, Z19)
-#define ROWS6(DO) ROWS5(DO); DO((FOURTH)(AROW*2), Z20, Z21, Z22, Z23)
+#define ROWS4(DO) ROWS3(DO); DO((AX)(AROW3*1), Z12, Z13, Z14, Z15)
+#define ROWS5(DO) ROWS4(DO); DO((AX)(AROW*4), Z16, Z17, Z18, Z19)
+#define ROWS6(DO) ROWS5(DO); DO((AX)(AROW5*1), Z20, Z21, Z22, Z23)
 
 #define LOAD_NARROW(a, s0, s1, s2, s3) \
 	VMOVUPS (AX), s0;   \
@@ -36,13 +37,13 @@
 	LOAD_NARROW(a, s0, s1, s2, s3)
 
 #define B_NARROW \
-	VMOVUPS (BX), Z24; \
-	VMOVUPS 64(BX), Z25
+	VMOVUPS (BX)(CX*1), Z24; \
+	VMOVUPS 64(BX)(CX*1), Z25
 
 #define B_WIDE \
-	B_NARROW;             \
-	VMOVUPS 128(BX), Z26; \
-	VMOVUPS 192(BX), Z27
+	B_NARROW;                   \
+	VMOVUPS 128(BX)(CX*1), Z26; \
+	VMOVUPS 192(BX)(CX*1), Z27
 
 #define ADD_NARROW(a, s0, s1, s2, s3) \
 	VBROADCASTSS a, Z28;       \
@@ -69,28 +70,27 @@
 	STORE(192, s3); \
 	STORE_NARROW(a, s0, s1, s2, s3)
 
-// TILES computes count rows, a tile at a time from left to right.
+// TILES computes count rows, a tile at a time from left to right. BX points past the end of b,
+// and CX rises to zero, so that one addition both walks down b and counts.
 #define TILES(tile, sum, store, count, EACH, bytes, LOAD_ROW, LOAD_B, ADD_ROW, STORE_ROW) \
 tile:                             \
 	LEAQ  (START)(COLUMN*1), AX;   \
 	MOVQ  product_startRow(P), CX; \
 	EACH(LOAD_ROW);                \
 	MOVQ  A, AX;                   \
-	LEAQ  (A)(AROW*2), FOURTH;     \
-	ADDQ  AROW, FOURTH;            \
+	MOVQ  product_k(P), CX;        \
+	IMULQ WIDTH, CX;               \
 	MOVQ  product_b(P), BX;        \
 	ADDQ  COLUMN, BX;              \
-	MOVQ  product_k(P), CX;        \
-	TESTQ CX, CX;                  \
+	ADDQ  CX, BX;                  \
+	NEGQ  CX;                      \
 	JZ    store;                   \
 	PCALIGN $32;                   \
 sum:                              \
 	LOAD_B;                        \
 	EACH(ADD_ROW);                 \
 	ADDQ  ACOL, AX;                \
-	ADDQ  ACOL, FOURTH;            \
-	ADDQ  WIDTH, BX;               \
-	DECQ  CX;                      \
+	ADDQ  WIDTH, CX;               \
 	JNZ   sum;                     \
 store:                            \
 	LEAQ  (DST)(COLUMN*1), AX;     \
@@ -137,6 +137,8 @@ TEXT ·multiplyAVX512(SB), NOSPLIT, $0-8
 	SHLQ         $2, AROW
 	SHLQ         $2, ACOL
 	SHLQ         $2, WIDTH
+	LEAQ         (AROW)(AROW*2), AROW3
+	LEAQ         (AROW)(AROW*4), AROW5
 	XORQ         CX, CX
 
 advance: // by CX rows
