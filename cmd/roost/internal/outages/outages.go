@@ -19,8 +19,11 @@ var (
 	upTitles   = []string{"up", "end", "timeend"}
 )
 
-// A bare number from here on counts from 1970, as in a trace: it is in 2001 or later.
-const epochFrom = 1e9
+// Bare numbers that are more likely dates than seconds, as in a trace.
+const (
+	epochFrom            = 1e9              // seconds from 1970 to 2001
+	serialFrom, serialTo = 40_000.0, 55_000 // a spreadsheet's days, from 2009 to 2050
+)
 
 // A File is a table of outages, with its times as they were written.
 type File struct {
@@ -31,6 +34,7 @@ type File struct {
 	outages []env.Outage
 	lines   []int
 	dated   bool // whether the times count from 1970
+	serial  bool // whether they all look like dates that a spreadsheet shows as days
 }
 
 // Load reads a table with the columns node, down and up. An empty up means never.
@@ -46,7 +50,7 @@ func Load(path string, locale table.Locale) (*File, error) {
 			return nil, err
 		}
 	}
-	f := &File{path: path}
+	f := &File{path: path, serial: t.Len() > 0}
 	for r := range t.Rows(table.Column{}) {
 		f.add(r, columns[0], columns[1], columns[2])
 		if r.Err() != nil {
@@ -105,6 +109,7 @@ func (f *File) time(r *table.Row, c table.Column, first bool) (seconds float64, 
 		seconds /= 1000 // only milliseconds from 1970 are this large
 	}
 	dated = dated || seconds >= epochFrom
+	f.serial = f.serial && c.Unit == 0 && seconds >= serialFrom && seconds <= serialTo
 	if math.Abs(seconds) > env.MaxTime {
 		r.Fail(c, fmt.Errorf("%.40q is out of range", r.Cell(c)))
 	}
@@ -117,7 +122,11 @@ func (f *File) time(r *table.Row, c table.Column, first bool) (seconds float64, 
 // On returns the outages on the clock of some jobs, which are in order of submission.
 // Origin is the date that their time 0 stands for, in seconds from 1970, or else 0.
 func (f *File) On(cluster *env.Cluster, jobs []env.Job, origin float64) ([]env.Outage, error) {
-	if f.dated && origin == 0 && jobs[0].Submit < epochFrom {
+	switch datedJobs := origin != 0 || jobs[0].Submit >= epochFrom; {
+	case f.serial && datedJobs:
+		return nil, fmt.Errorf(`%s:%d: %v may be seconds or a spreadsheet's serial date; save the cells as dates, or title the column "down (s)"`,
+			f.path, f.lines[0], f.outages[0].Down)
+	case f.dated && !datedJobs:
 		return nil, fmt.Errorf("%s:%d: the outages have dates and the jobs have none; give seconds on the jobs' clock", f.path, f.lines[0])
 	}
 	nodes, known := cluster.Nodes(), map[string]bool{}
