@@ -56,10 +56,10 @@ func (s *State) imposed() (Decision, bool) {
 		start.On = s.placed
 		return Decision{Action: start, Source: SourceGuard, Confidence: 1}, true
 	}
-	candidates := s.Candidates()
-	if len(candidates) > 1 || s.running.contested > 0 || s.running.stoppable > 0 {
+	if s.running.contested > 0 || s.running.stoppable > 0 || len(s.Candidates()) > 1 {
 		return Decision{}, false
 	}
+	candidates := s.Candidates()
 	d := Decision{Source: SourceForced, Confidence: 1}
 	if len(candidates) == 1 {
 		d.Action = s.Action(&candidates[0])
