@@ -38,7 +38,7 @@ func longest(r *env.Request, gpus []env.GPU) float64 {
 	if r.Limited() {
 		return r.Limit
 	}
-	return r.RunTimeOn(gpus)
+	return r.Pause() + r.RunTimeOn(gpus)
 }
 
 // reserve returns the earliest reservation for a job that cannot start now, or nil

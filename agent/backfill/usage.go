@@ -72,11 +72,12 @@ func (u *usage) left(s *env.State) (left []*env.Request) {
 		u.waiting = u.waiting[:0]
 		return nil
 	}
-	rest := pending
+	waits := make(map[string]bool, len(pending))
+	for _, r := range pending {
+		waits[r.Name] = true
+	}
 	for _, r := range u.waiting {
-		if len(rest) > 0 && rest[0].Name == r.Name {
-			rest = rest[1:]
-		} else {
+		if !waits[r.Name] {
 			left = append(left, r)
 		}
 	}
@@ -87,7 +88,7 @@ func (u *usage) left(s *env.State) (left []*env.Request) {
 // started notes the policy's own start, as the job may be gone by the next look.
 func (u *usage) started(a env.Action) {
 	u.waiting = slices.DeleteFunc(u.waiting, func(r *env.Request) bool { return r == a.Job })
-	u.running = append(u.running, holding{a.Job.Name, u.accountOf(a.Job), float64(len(a.On)), u.now + a.Job.RunTimeOn(a.On)})
+	u.running = append(u.running, holding{a.Job.Name, u.accountOf(a.Job), float64(len(a.On)), u.now + a.Job.Pause() + a.Job.RunTimeOn(a.On)})
 }
 
 // charge adds a job's use between two times, decayed until now.
