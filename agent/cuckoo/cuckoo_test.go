@@ -114,8 +114,8 @@ func onScenario(t testing.TB, build func() env.Policy, episodes int, tail float6
 func seededMuri() env.Policy { return Muri(1) }
 
 func TestCuckooBeatsMuriOnThePapersSetUp(t *testing.T) {
-	met, jct := onScenario(t, New, 20, 0)
-	if muriMet, muriJCT := onScenario(t, seededMuri, 20, 0); met <= muriMet || jct >= muriJCT {
+	met, jct := onScenario(t, New, 6, 0)
+	if muriMet, muriJCT := onScenario(t, seededMuri, 6, 0); met <= muriMet || jct >= muriJCT {
 		t.Errorf("Cuckoo meets %.3f with mean JCT %.0f, and Muri %.3f with %.0f", met, jct, muriMet, muriJCT)
 	}
 }

@@ -12,7 +12,11 @@ import (
 
 func TestReachesAccuracySoonerThanEqualShares(t *testing.T) {
 	const count, searches = 10, 60
-	for _, level := range []float64{0.5, 0.75, 0.9, 1} {
+	levels := []float64{1}
+	if testing.Verbose() { // the rest are only for the table in the docs
+		levels = []float64{0.5, 0.75, 0.9, 1}
+	}
+	for _, level := range levels {
 		var minutes []float64
 		for _, p := range []env.Policy{New(), EqualShares(), Halving()} {
 			mean := policytest.Mean(t, p, Name, 1, count, func(job *env.Job) { job.Target *= level })

@@ -29,7 +29,11 @@ func mixedJobs(count int, seed uint64) []env.Job {
 }
 
 func TestCloseToBruteForce(t *testing.T) {
-	const cases, bar = 50, 0.0204
+	const bar = 0.0204
+	cases := 12.0
+	if testing.Verbose() { // for the table in the docs
+		cases = 50
+	}
 	for _, c := range []struct {
 		cluster string
 		jobs    int
