@@ -23,19 +23,23 @@ type pinnedWorkload struct {
 	cluster       *env.Cluster
 	jobs          []env.Job
 	estimateError float64
+	restart       *env.Restart
+	policies      []string
 }
 
 func pinnedWorkloads() []pinnedWorkload {
 	const most = 90 // jobs: enough for a queue longer than one decision weighs
 	cluster := must(env.NewCluster(must(env.ParseCluster(trace.DefaultCluster)), nil))
+	all := agent.Names()
 	workloads := []pinnedWorkload{
-		{"calm", cluster, must(trace.Generate(trace.Workload{Jobs: most}, 1)), 0},
-		{"overloaded", cluster, must(trace.Generate(trace.Workload{Jobs: 2 * most, Load: 8}, 2)), 0},
-		{"misjudged", cluster, must(trace.Generate(trace.Workload{Jobs: most, Load: 3}, 3)), 0.7},
+		{"calm", cluster, must(trace.Generate(trace.Workload{Jobs: most}, 1)), 0, nil, all},
+		{"overloaded", cluster, must(trace.Generate(trace.Workload{Jobs: 2 * most, Load: 8}, 2)), 0, nil, all},
+		{"misjudged", cluster, must(trace.Generate(trace.Workload{Jobs: most, Load: 3}, 3)), 0.7, nil, all},
+		{"restarts", cluster, must(trace.Generate(trace.Workload{Jobs: most, Load: 3}, 4)), 0, new(env.Restart(120)), []string{"tiresias", "gavel"}},
 	}
 	for _, name := range trace.Scenarios() {
 		cluster, jobs, err := trace.Scenario(name, 1)
-		workloads = append(workloads, pinnedWorkload{"scenario-" + name, cluster, must(jobs, err)[:min(len(jobs), most)], 0})
+		workloads = append(workloads, pinnedWorkload{"scenario-" + name, cluster, must(jobs, err)[:min(len(jobs), most)], 0, nil, all})
 	}
 	return workloads
 }
@@ -44,7 +48,7 @@ func pinnedWorkloads() []pinnedWorkload {
 // shows in a diff whether a change is for the better.
 func (w pinnedWorkload) pin(policy string, guarded bool) string {
 	options := env.DefaultOptions()
-	options.EstimateError = w.estimateError
+	options.EstimateError, options.Restart = w.estimateError, w.restart
 	if guarded { // half the mean ideal time, so that jobs fall overdue at any scale of time
 		for _, job := range w.jobs {
 			options.MaxWait += must(w.cluster.Ideal(job)) / float64(2*len(w.jobs))
@@ -68,7 +72,7 @@ func TestPinnedSchedules(t *testing.T) {
 	const path = "testdata/pinned.txt"
 	lines := []string{"# workload, policy, then hash and cost without the guard and with it"}
 	for _, w := range pinnedWorkloads() {
-		for _, policy := range agent.Names() {
+		for _, policy := range w.policies {
 			lines = append(lines, fmt.Sprintf("%s %s %s %s", w.name, policy, w.pin(policy, false), w.pin(policy, true)))
 		}
 	}

@@ -13,11 +13,13 @@ import (
 	"github.com/roost/roost/agent/classic"
 	"github.com/roost/roost/agent/cuckoo"
 	"github.com/roost/roost/agent/disc"
+	"github.com/roost/roost/agent/gavel"
 	"github.com/roost/roost/agent/hydra"
 	"github.com/roost/roost/agent/packer"
 	"github.com/roost/roost/agent/plan"
 	"github.com/roost/roost/agent/primaldual"
 	"github.com/roost/roost/agent/sampling"
+	"github.com/roost/roost/agent/tiresias"
 	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/scorer"
@@ -72,6 +74,8 @@ func policies() []entry {
 		{cuckoo.Name, func(Options) (env.Policy, error) { return cuckoo.New(), nil }},
 		{hydra.Name, func(Options) (env.Policy, error) { return hydra.New(), nil }},
 		{plan.Name, func(o Options) (env.Policy, error) { return plan.New(o.Seed), nil }},
+		{tiresias.Name, func(Options) (env.Policy, error) { return tiresias.New(), nil }},
+		{gavel.Name, func(Options) (env.Policy, error) { return gavel.New(), nil }},
 	}
 }
 

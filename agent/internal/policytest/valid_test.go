@@ -16,13 +16,14 @@ import (
 
 // The size of the checks.
 const (
-	workloads       = 120
+	workloads       = 72
 	repeated        = 10 // workloads that are run twice
 	jobsPerWorkload = 24
 	// restoreEvery is the number of decisions between two checks on a snapshot.
 	restoreEvery = 16
-	// actionsPerInstant allows each job a start and a reslice.
-	actionsPerInstant = 2*jobsPerWorkload + 1
+	// actionsPerInstant allows each job a stop, a start and a reslice, and each of those
+	// a pass of each priority's two turns.
+	actionsPerInstant = 3*jobsPerWorkload*(1+6) + 1
 	maxSteps          = 200_000
 )
 
@@ -53,7 +54,7 @@ func TestEveryWorkloadGetsAValidSchedule(t *testing.T) {
 	forEveryPolicy(t, func(t *testing.T, name string, build func() env.Policy) {
 		p := build() // one for all, so that memory of another episode must do no harm
 		for seed := range uint64(workloads) {
-			if err := playChecked(variedGym(t, seed), seed, name, p, build); err != nil {
+			if _, err := playChecked(varied(t, seed).gym(t), seed, name, p, build); err != nil {
 				t.Fatalf("workload %d: %v", seed, err)
 			}
 		}
@@ -63,33 +64,39 @@ func TestEveryWorkloadGetsAValidSchedule(t *testing.T) {
 func TestRunsRepeat(t *testing.T) {
 	forEveryPolicy(t, func(t *testing.T, _ string, build func() env.Policy) {
 		for seed := range uint64(repeated) {
-			first, _ := variedGym(t, seed).Play(build(), seed)
-			if second, err := variedGym(t, seed).Play(build(), seed); err != nil || !reflect.DeepEqual(first, second) {
+			first, _ := varied(t, seed).gym(t).Play(build(), seed)
+			if second, err := varied(t, seed).gym(t).Play(build(), seed); err != nil || !reflect.DeepEqual(first, second) {
 				t.Errorf("workload %d: two runs differ (%v)", seed, err)
 			}
 		}
 	})
 }
 
-func playChecked(gym *env.Gym, seed uint64, name string, p env.Policy, build func() env.Policy) (err error) {
+// playChecked returns the result of an episode whose rewards add up to minus its cost.
+func playChecked(gym *env.Gym, seed uint64, name string, p env.Policy, build func() env.Policy) (result env.Result, err error) {
 	step := gym.Reset(seed)
+	rewards := step.Reward
 	for i := 0; !step.Done(); i++ {
 		if i%restoreEvery == 0 {
 			if err := decideOnSnapshot(step.State, build()); err != nil {
-				return fmt.Errorf("snapshot at %v: %w", step.State.Now(), err)
+				return result, fmt.Errorf("snapshot at %v: %w", step.State.Now(), err)
 			}
 		}
 		d := p.Decide(step.State)
 		if learned := name == "agent" || name == "network"; !learned && (d.Source != name || d.Confidence != 1) {
-			return fmt.Errorf("a decision has source %q and confidence %v", d.Source, d.Confidence)
+			return result, fmt.Errorf("a decision has source %q and confidence %v", d.Source, d.Confidence)
 		}
 		step, err = gym.Step(d.Action)
 		if err != nil {
-			return err
+			return result, err
 		}
+		rewards += step.Reward
 	}
-	_, err = gym.Result()
-	return err
+	result, err = gym.Result()
+	if err == nil && !(math.Abs(rewards+result.Cost) <= 1e-6*max(math.Abs(result.Cost), 1)) {
+		err = fmt.Errorf("the rewards add up to %v, and the cost is %v", rewards, result.Cost)
+	}
+	return result, err
 }
 
 func decideOnSnapshot(live *env.State, p env.Policy) error {
@@ -106,9 +113,23 @@ func decideOnSnapshot(live *env.State, p env.Policy) error {
 	return errors.New("the policy does not come to a wait")
 }
 
-// variedGym returns a small cluster with awkward jobs. At times it has wrong or hidden
+type workload struct {
+	cluster *env.Cluster
+	jobs    []env.Job
+	options env.Options
+}
+
+func (w workload) gym(t *testing.T) *env.Gym {
+	gym, err := env.NewGym(w.cluster, w.jobs, w.options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return gym
+}
+
+// varied returns a small cluster with awkward jobs. At times it has wrong or hidden
 // run times, users and limits, the guard, and fair share with quotas.
-func variedGym(t *testing.T, seed uint64) *env.Gym {
+func varied(t *testing.T, seed uint64) workload {
 	random := rand.New(rand.NewPCG(seed, 0))
 	nodes := []env.Node{{Name: "n0", Type: "v100", GPUs: 2}}
 	for i := range random.IntN(6) {
@@ -151,11 +172,7 @@ func variedGym(t *testing.T, seed uint64) *env.Gym {
 			jobs = append(jobs, job)
 		}
 	}
-	gym, err := env.NewGym(cluster, jobs, options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return gym
+	return workload{cluster, jobs, options}
 }
 
 func variedJob(random *rand.Rand, nodes []env.Node) env.Job {

@@ -7,6 +7,10 @@
 //
 //	go run ./agent/internal/tune packer benchmark 60
 //	go run ./agent/internal/tune moves benchmark 30
+//
+// The grids of the baselines that stop jobs need that folder too:
+//
+//	go run ./agent/internal/tune tiresias benchmark
 package main
 
 import (
@@ -61,9 +65,12 @@ func run(w io.Writer, args []string) error {
 	if len(args) == 3 && (args[0] == "packer" || args[0] == "moves") {
 		return tunePacker(w, args[0], args[1], args[2])
 	}
+	if len(args) == 2 && stoppers()[args[0]].policy != nil {
+		return stoppers()[args[0]].tune(w, args[1])
+	}
 	s, ok := subjects()[strings.Join(args, " ")]
 	if !ok {
-		return fmt.Errorf("name one of: %s; or packer|moves FOLDER GENERATIONS", strings.Join(slices.Sorted(maps.Keys(subjects())), ", "))
+		return fmt.Errorf("name one of: %s; or tiresias|gavel FOLDER; or packer|moves FOLDER GENERATIONS", strings.Join(slices.Sorted(maps.Keys(subjects())), ", "))
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "setting\tmean JCT\tweighted JCT\tto accuracy\tfairness")

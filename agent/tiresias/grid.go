@@ -1,0 +1,30 @@
+package tiresias
+
+import (
+	"math"
+
+	"github.com/roost/roost/agent/internal/grid"
+)
+
+// Grid returns the settings from which tuned was chosen, for agent/internal/tune.
+func (*policy) Grid() (points []grid.Point) {
+	add := func(setting parameters) {
+		points = append(points, grid.Point{Setting: setting, Policy: newPolicy(setting)})
+	}
+	for _, first := range []float64{0.25, 1, 4, 16} {
+		for _, setting := range []parameters{{queues: 2, growth: 10}, {queues: 3, growth: 10}, {queues: 5, growth: 4}, {queues: 10, growth: 2}} {
+			setting.first, setting.promotion, setting.moves = first, math.Inf(1), true
+			add(setting)
+		}
+	}
+	// The other two are varied around the best of those.
+	for _, promotion := range []float64{1, 4, 16} {
+		setting := tuned
+		setting.promotion = promotion
+		add(setting)
+	}
+	setting := tuned
+	setting.moves = false
+	add(setting)
+	return points
+}
