@@ -48,6 +48,7 @@ func (r *Run) stopped(now, kept float64) *Request {
 	job := r.Job
 	p := Progress{Stops: job.Progress.Stops + 1, Held: job.Progress.Held + now - r.Start, Done: job.Progress.Done + kept*job.Ideal}
 	if job.basis != nil {
+		p.Done = max(p.Done, leastLeft) // a snapshot could not tell 0 from a figure that is left out
 		return job.believingAfter(r.belief, p)
 	}
 	job = job.scaledBy(max(r.work.Total-kept, leastLeft))

@@ -29,7 +29,8 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 		return nil, err
 	}
 	learned := estimates{groups: new(estimate.Groups), memory: &l.memory}
-	running, pending, err := l.requests(c, &snapshot, learned.groups)
+	known := l.recognise(&snapshot, c)
+	running, pending, err := c.snapshotRequests(&snapshot, known, learned.groups)
 	if err != nil {
 		return nil, err
 	}
@@ -38,14 +39,14 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	s := new(State)
 	s.reset(c, rules, snapshot.Now)
 	for i, r := range running {
-		if err := s.running.restore(r, &snapshot.Running[i], l.recall(&snapshot.Running[i].Job, snapshot.Now)); err != nil {
+		if err := s.running.restore(r, &snapshot.Running[i], known[r.Name].running()); err != nil {
 			return nil, fmt.Errorf("running[%d].on: %w", i, err)
 		}
 	}
 	for _, r := range pending {
 		s.queue.add(r, s.Now())
 	}
-	history := l.learn(&snapshot, departures)
+	history := l.learn(&snapshot, known, departures)
 	learned.refresh(s)
 	for i := range running { // slots were given out in this order
 		if run := &s.running.runs[i]; run.Job.basis != nil {
@@ -56,10 +57,11 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	s.past.restore(history, c, slices.Concat(s.queue.pending, running))
 	s.running.renewEstimates()
 	s.review()
+	l.see(s, known)
 	return s, nil
 }
 
-func (l *Learner) requests(c *Cluster, snapshot *Snapshot, groups *estimate.Groups) (running, pending []*Request, err error) {
+func (c *Cluster) snapshotRequests(snapshot *Snapshot, known map[string]*followed, groups *estimate.Groups) (running, pending []*Request, err error) {
 	names := make(map[string]bool, len(snapshot.Running)+len(snapshot.Pending))
 	// whole says that the job's work, if it gives any, is all of it and not what remains.
 	request := func(job Job, whole bool) (*Request, error) {
@@ -83,7 +85,7 @@ func (l *Learner) requests(c *Cluster, snapshot *Snapshot, groups *estimate.Grou
 	}
 	for i := range snapshot.Running {
 		job := &snapshot.Running[i]
-		r, err := request(job.asPlaced(c, l.recall(&job.Job, snapshot.Now)), job.Elapsed > 0)
+		r, err := request(job.asPlaced(c, known[job.Name]), job.Elapsed > 0)
 		if err := cmp.Or(err, inRange("used", job.Used, 0, MaxTime), inRange("elapsed", job.Elapsed, 0, MaxTime)); err != nil {
 			return nil, nil, fmt.Errorf("running[%d].%w", i, err)
 		}

@@ -53,7 +53,7 @@ func TestOpenAPIIsTrueToTheCode(t *testing.T) {
 		}
 	}
 	for _, value := range []any{
-		api.Request{}, env.Node{}, env.Job{}, env.RunningJob{}, env.History{}, env.Arrivals{},
+		api.Request{}, api.Stopping{}, env.Progress{}, env.Node{}, env.Job{}, env.RunningJob{}, env.History{}, env.Arrivals{},
 		api.Answer{}, api.Decision{}, api.Alternative{}, api.JobReport{}, api.GPUReport{},
 	} {
 		goType, got := reflect.TypeOf(value), map[string]string{}

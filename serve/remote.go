@@ -22,7 +22,7 @@ type remote struct {
 	gym        *env.Gym
 	simulation string // names this run to the server
 	asked      instant
-	moves      []api.Decision // of the latest answer, still to be made
+	moves      []move // of the latest answer, still to be made
 	wait       env.Decision
 	origin     float64   // the time of the first snapshot
 	began      time.Time // and when it was sent
@@ -65,11 +65,9 @@ func (p *remote) ask(s *env.State) {
 		p.err = err
 		return
 	}
-	p.moves, p.wait = answer.Reslices, env.Decision{Action: env.Action{Until: answer.Wake}}
+	p.moves, p.wait = movesOf(answer), env.Decision{Action: env.Action{Until: answer.Wake}}
 	for _, d := range answer.Decisions {
-		if d.Action == api.Start {
-			p.moves = append(p.moves, d)
-		} else if d.Cause == api.Held {
+		if d.Cause == api.Held {
 			p.wait.Source, p.wait.Confidence = d.Source, d.Confidence
 		}
 	}
@@ -88,40 +86,28 @@ func (p *remote) pace(now float64) {
 	}
 }
 
-// Decide makes the first move that applies: the gym makes forced starts by
-// itself, and a job cannot be resliced before it has started.
+// Decide makes the first move that applies: the gym makes forced starts by itself, and a
+// job cannot be resliced before it has started. Nothing passes a stop, nor does that
+// pass a start, since each may need the other.
 func (p *remote) Decide(s *env.State) env.Decision {
 	p.ask(s)
+	laterTurn := s.Check(env.Action{Kind: env.Pass}) == nil
+	behind := false // a start whose turn has not come
 	for i := 0; i < len(p.moves) && p.err == nil; i++ {
-		d := p.moves[i]
-		a, err := action(s, &d)
+		m := p.moves[i]
+		a, applies, err := m.action(s)
 		p.err = err
-		if a.Job != nil {
-			p.moves = slices.Delete(p.moves, i, i+1)
-			return env.Decision{Action: a, Source: d.Source, Confidence: d.Confidence}
+		if len(m.stops) > 0 && laterTurn && (behind || s.Check(a) != nil) {
+			break
 		}
+		if applies {
+			p.moves = slices.Delete(p.moves, i, i+1)
+			return env.Decision{Action: a, Source: m.Source, Confidence: m.Confidence}
+		}
+		behind = behind || m.Action == api.Start && runOf(s, m.Job) == nil
 	}
 	if p.err != nil {
 		return env.Decision{Action: env.Action{Kind: env.Start}} // illegal, which ends the episode
 	}
 	return p.wait
-}
-
-// action has no job if the decision's is not waiting, or for a reslice not running.
-func action(s *env.State, d *api.Decision) (env.Action, error) {
-	on, err := s.Cluster().ParseGPUs(d.On)
-	if err != nil || len(on) == 0 {
-		return env.Action{}, fmt.Errorf("the server put job %q on %q, which are not GPUs of the cluster", d.Job, d.On)
-	}
-	a := env.Action{Kind: env.Start, On: on, Share: d.Share}
-	if d.Action == api.Reslice {
-		for run := range s.Tenants(on[0]) {
-			if run.Job.Name == d.Job {
-				a.Kind, a.Job = env.Reslice, run.Job
-			}
-		}
-	} else if i := slices.IndexFunc(s.Pending(), func(r *env.Request) bool { return r.Name == d.Job }); i >= 0 {
-		a.Job = s.Pending()[i]
-	}
-	return a, nil
 }

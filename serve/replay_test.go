@@ -40,22 +40,36 @@ func generated(jobs int, change func([]env.Job, *env.Options)) *env.Gym {
 }
 
 // sameSchedule plays an episode with the server's policy at hand, then through the server.
-func sameSchedule(t *testing.T, s *live, local, replayed *env.Gym) {
+func sameSchedule(t *testing.T, s *live, local, replayed *env.Gym) env.Result {
 	t.Helper()
-	var texts [2][]string
-	for i, result := range [...]env.Result{
-		must(local.Play(must(agent.New(s.config.Policy, s.config.Agent)), 1)),
-		must(Replay{Server: s.URL()}.Play(t.Context(), replayed, 1)),
-	} {
+	rows := func(result env.Result) []string {
 		path := filepath.Join(t.TempDir(), "schedule.csv")
 		if err := schedule.Save(path, local.State().Cluster(), result.Schedule); err != nil {
 			t.Fatal(err)
 		}
-		texts[i] = strings.Split(string(must(os.ReadFile(path))), "\n")
+		return strings.Split(string(must(os.ReadFile(path))), "\n")
 	}
-	for i, want := range texts[0] {
-		if texts[1][i] != want {
-			t.Fatalf("the replay has %s, want %s", texts[1][i], want)
+	want := rows(must(local.Play(must(agent.New(s.config.Policy, s.config.Agent)), 1)))
+	result, err := Replay{Server: s.URL()}.Play(t.Context(), replayed, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, got := range rows(result) {
+		if got != want[i] {
+			t.Fatalf("the replay has %s, want %s", got, want[i])
+		}
+	}
+	return result
+}
+
+func everyKind(jobs []env.Job, _ *env.Options) {
+	for i := range jobs {
+		if j := &jobs[i]; j.GPUs > 1 {
+			j.MinGPUs, j.Mixed = 1, i%2 == 0
+		} else if i%3 == 0 {
+			j.Sliced = true
+		} else if i%3 == 1 {
+			j.Fraction = 0.5
 		}
 	}
 }
@@ -66,21 +80,11 @@ func TestReplayGivesTheSameSchedule(t *testing.T) {
 		minConfidence float64
 		change        func([]env.Job, *env.Options)
 	}{
-		"agent":           {"agent", agent.DefaultOptions().MinConfidence, nil},
-		"no fallback":     {"agent", 0, nil},
-		"fifo":            {"fifo", 0, nil},
-		"wrong estimates": {"agent", 0.5, func(_ []env.Job, o *env.Options) { o.EstimateError = 0.5 }},
-		"every kind of job": {"packer", 0, func(jobs []env.Job, _ *env.Options) {
-			for i := range jobs {
-				if j := &jobs[i]; j.GPUs > 1 {
-					j.MinGPUs, j.Mixed = 1, i%2 == 0
-				} else if i%3 == 0 {
-					j.Sliced = true
-				} else if i%3 == 1 {
-					j.Fraction = 0.5
-				}
-			}
-		}},
+		"agent":             {"agent", agent.DefaultOptions().MinConfidence, nil},
+		"no fallback":       {"agent", 0, nil},
+		"fifo":              {"fifo", 0, nil},
+		"wrong estimates":   {"agent", 0.5, func(_ []env.Job, o *env.Options) { o.EstimateError = 0.5 }},
+		"every kind of job": {"packer", 0, everyKind},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -161,6 +165,44 @@ func TestReplayWithClaimsGivesTheSameSchedule(t *testing.T) {
 	for _, estimateError := range []float64{0, 0.5} {
 		gym := drawnLog(70, env.Options{Rules: s.config.Rules, EstimateError: estimateError})
 		sameSchedule(t, s, gym, gym)
+	}
+}
+
+func TestReplayWithStopsAndFailuresGivesTheSameSchedule(t *testing.T) {
+	const jobs = 60
+	plain := env.DefaultOptions().Rules
+	guarded := env.Rules{JCTWeight: env.DefaultJCTWeight, MaxWait: 1800}
+	shared := guarded
+	shared.FairShare = &env.FairShare{Weights: map[string]float64{"a0": 2}, Quotas: map[string]int{"a1": 8}}
+	restart, failures := new(env.Restart(120)), &env.Failures{Every: 4 * 3600, Repair: 1800, SaveEvery: 900}
+	workloads := map[string]func(env.Options) *env.Gym{
+		"drawn": func(o env.Options) *env.Gym { return generated(jobs, func(_ []env.Job, own *env.Options) { *own = o }) },
+		"every kind of job": func(o env.Options) *env.Gym {
+			return generated(jobs, func(jobs []env.Job, own *env.Options) { *own = o; everyKind(jobs, own) })
+		},
+		"a log": func(o env.Options) *env.Gym { return drawnLog(jobs, o) },
+	}
+	for name, options := range map[string]env.Options{
+		"stops":               {Rules: plain, Restart: restart},
+		"free stops":          {Rules: guarded, Restart: new(env.Restart(0))},
+		"the guard":           {Rules: guarded, Restart: restart},
+		"hidden":              {Rules: guarded, Restart: restart, HiddenRunTimes: true},
+		"wrong estimates":     {Rules: plain, Restart: restart, EstimateError: 0.5},
+		"failures":            {Rules: guarded, Failures: failures},
+		"stops and failures":  {Rules: guarded, Restart: restart, Failures: failures},
+		"hidden and failures": {Rules: guarded, Restart: restart, Failures: failures, HiddenRunTimes: true},
+		"fair share":          {Rules: shared, Restart: restart, Failures: failures, HiddenRunTimes: true},
+	} {
+		for workload, build := range workloads {
+			t.Run(name+"/"+workload, func(t *testing.T) {
+				t.Parallel()
+				gym := build(options)
+				result := sameSchedule(t, start(t, func(c *Config) { c.Rules = options.Rules }), gym, gym)
+				if (result.Stops > 0) != (options.Restart != nil) || (result.Failures > 0) != (options.Failures != nil) {
+					t.Errorf("there were %d stops and %d failures", result.Stops, result.Failures)
+				}
+			})
+		}
 	}
 }
 

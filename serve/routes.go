@@ -110,7 +110,7 @@ func roundOf(request *api.Request) core.Round {
 	for _, name := range request.Unfinished {
 		departures[name] = core.Departure{At: request.Now, Withdrawn: true, Unfinished: true}
 	}
-	return core.Round{Snapshot: request.Snapshot, Simulation: request.Simulation, Departures: departures}
+	return core.Round{Snapshot: request.Snapshot, Stopping: request.Stopping, Simulation: request.Simulation, Departures: departures}
 }
 
 func (s *Server) record(request *api.Request, answer *api.Answer) error {

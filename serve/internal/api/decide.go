@@ -9,6 +9,9 @@ type Request struct {
 	env.Snapshot
 	// Unfinished names the jobs that have left since the last snapshot with work to do.
 	Unfinished []string `json:"unfinished,omitempty"`
+	// Stopping lists the jobs that were told to stop, and still hold their GPUs. In the
+	// snapshot they wait.
+	Stopping []Stopping `json:"stopping,omitempty"`
 	// TimeLimit replaces the server's time limit. Zero means none.
 	TimeLimit *float64 `json:"time_limit,omitempty"`
 	// Simulation names the simulated run that the snapshot is of, if it is. Run times
@@ -16,13 +19,19 @@ type Request struct {
 	Simulation string `json:"-"`
 }
 
+// A Stopping job has yet to leave its GPUs.
+type Stopping struct {
+	Job string   `json:"job"`
+	On  []string `json:"on"`
+}
+
 // SimulationHeader is no field of the body, which a server that lacks it would refuse.
 const SimulationHeader = "Roost-Simulation"
 
 // An Answer holds the decisions of one instant.
 type Answer struct {
-	// Decisions has one entry for each pending job: the starts in the order in
-	// which they were decided, then the waits, oldest first.
+	// Decisions are the stops and starts in the order in which they were decided, then the
+	// waits, oldest first. Each job that is pending or stopped has one start or one wait.
 	Decisions []Decision `json:"decisions"`
 	// Reslices are the new shares of sliced jobs.
 	Reslices []Decision   `json:"reslices,omitempty"`
@@ -39,6 +48,7 @@ const (
 	Start   = "start"
 	Wait    = "wait"
 	Reslice = "reslice"
+	Stop    = "stop"
 )
 
 // The causes of a wait.
@@ -62,6 +72,12 @@ type Decision struct {
 	Confidence float64 `json:"confidence"`
 	Reason     string  `json:"reason"`
 
+	// For is the job that a stop benefits, which is the stopped one if that moves.
+	For string `json:"for,omitempty"`
+	// After names the jobs that must have left their GPUs before a start is carried out.
+	After []string `json:"after,omitempty"`
+	// Progress is what the job has behind it, after a stop and before a start.
+	Progress env.Progress `json:"-"`
 	// Partners are the jobs with which a started job shares its GPUs.
 	Partners []string `json:"partners,omitempty"`
 	// Cause sorts waits. A job's wait is logged again only when its cause, its
@@ -82,15 +98,16 @@ type Decision struct {
 // An Alternative is a move that a policy scored. Higher is better, on a scale
 // that means something within one decision only.
 type Alternative struct {
-	Action string  `json:"action"`
-	Job    string  `json:"job,omitempty"`
-	Node   string  `json:"node,omitempty"` // the first, if it spans several
-	Type   string  `json:"gpu_type,omitempty"`
-	GPUs   int     `json:"gpus,omitempty"`
-	Nodes  int     `json:"nodes,omitempty"`
-	Beside string  `json:"partner,omitempty"`
-	Time   float64 `json:"run_time,omitempty"`
-	Meets  bool    `json:"meets_deadline,omitempty"`
-	Score  float32 `json:"score"`
-	Chosen bool    `json:"chosen,omitempty"`
+	Action string   `json:"action"`
+	Job    string   `json:"job,omitempty"`
+	Node   string   `json:"node,omitempty"` // the first, if it spans several
+	Type   string   `json:"gpu_type,omitempty"`
+	GPUs   int      `json:"gpus,omitempty"`
+	Nodes  int      `json:"nodes,omitempty"`
+	Beside string   `json:"partner,omitempty"`
+	Stops  []string `json:"stops,omitempty"`
+	Time   float64  `json:"run_time,omitempty"`
+	Meets  bool     `json:"meets_deadline,omitempty"`
+	Score  float32  `json:"score"`
+	Chosen bool     `json:"chosen,omitempty"`
 }

@@ -71,7 +71,10 @@ type Job struct {
 	Submit   float64  `json:"submit"`
 	Deadline float64  `json:"deadline,omitempty"`
 	On       []string `json:"on,omitempty"`
-	// Start is when it was started; or, if no snapshot says, first seen running.
+	// Stops is how often it has been stopped or lost its node, and Held for how long it had GPUs before that.
+	Stops int     `json:"stops,omitempty"`
+	Held  float64 `json:"held,omitempty"`
+	// Start is when it was last started; or, if no snapshot says, first seen running.
 	Start *float64 `json:"start,omitempty"`
 	// End is expected while it runs, and a fact once it has left.
 	End float64 `json:"end,omitempty"`
@@ -89,6 +92,9 @@ type JobReport struct {
 	// Decision is the latest about the job, made at DecidedAt.
 	Decision  *Decision `json:"decision,omitempty"`
 	DecidedAt float64   `json:"decided_at"`
+	// LastStop is the latest decision that stopped it, made at StoppedAt.
+	LastStop  *Decision `json:"last_stop,omitempty"`
+	StoppedAt float64   `json:"stopped_at,omitempty"`
 	// Request is the job as it was first seen. One that gave no work gets its real
 	// start and run time when it leaves.
 	Request env.Job `json:"request"`

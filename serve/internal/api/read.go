@@ -25,6 +25,7 @@ const (
 	maxTypes     = 64           // each job keeps a run time for each, and real clusters have a handful
 	maxPinned    = 200_000_000  // nodes × jobs that name their nodes, each of which keeps a mark for every node
 	maxCounted   = 16 * maxJobs // bytes of history.counted, which takes under 6 for each running or pending job
+	maxHolders   = 100          // stopping jobs on one GPU, each of which every start there must name
 	maxTimeLimit = 3600         // seconds; whoever needs longer can ask for no limit
 )
 
@@ -53,6 +54,8 @@ func ReadRequest(body io.Reader) (*Request, error) {
 			return readList(d, key, &r.Pending, maxJobs)
 		case "unfinished":
 			return readList(d, key, &r.Unfinished, maxJobs)
+		case "stopping":
+			return readList(d, key, &r.Stopping, maxJobs)
 		}
 		return fmt.Errorf("%.100s: unknown field", key)
 	})
@@ -71,7 +74,36 @@ func ReadRequest(body io.Reader) (*Request, error) {
 	if i := slices.IndexFunc(r.Pending, func(j env.Job) bool { return j.Submit == 0 }); i >= 0 && r.Now > unixTime {
 		return nil, fmt.Errorf("pending[%d].submit: it is missing or 0, while now is a Unix time", i)
 	}
-	return &r, CheckLimits(&r.Snapshot)
+	return &r, cmp.Or(CheckLimits(&r.Snapshot), checkStopping(&r))
+}
+
+func checkStopping(r *Request) error {
+	if len(r.Stopping) == 0 {
+		return nil
+	}
+	taken := make(map[string]string, len(r.Running)) // why each name cannot be listed
+	for i := range r.Running {
+		taken[r.Running[i].Name] = "the job is among the running; list it as pending"
+	}
+	holders := map[string]int{}
+	for i, s := range r.Stopping {
+		switch {
+		case s.Job == "" || len(s.Job) > MaxName:
+			return fmt.Errorf("stopping[%d].job: the name must have 1 to %d bytes", i, MaxName)
+		case taken[s.Job] != "":
+			return fmt.Errorf("stopping[%d].job: %s", i, taken[s.Job])
+		case len(s.On) == 0:
+			return fmt.Errorf("stopping[%d].on: it names no GPUs", i)
+		}
+		taken[s.Job] = "it is given twice"
+		for _, gpu := range s.On {
+			holders[gpu]++
+			if holders[gpu] > maxHolders {
+				return fmt.Errorf("stopping[%d].on: the jobs on %.100q pass the limit of %d", i, gpu, maxHolders)
+			}
+		}
+	}
+	return nil
 }
 
 // CheckLimits refuses sizes far beyond real use, and names that the log or a

@@ -14,6 +14,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -112,26 +114,44 @@ func (c *Core) Decide(ctx context.Context, snapshot env.Snapshot, limit time.Dur
 	return c.DecideRound(ctx, Round{Snapshot: snapshot}, limit)
 }
 
-// DecideRound is [Core.Decide] for a round's Snapshot, with its Departures, Shadow
-// and Simulation. It learns from the jobs that have left, which [Core.Record] saves.
+// DecideRound is [Core.Decide] for a round's Snapshot, with its Departures, Stopping,
+// Shadow and Simulation. It learns from the jobs that have left, which [Core.Record] saves.
 func (c *Core) DecideRound(ctx context.Context, r Round, limit time.Duration) (*api.Answer, error) {
 	snapshot := &r.Snapshot
 	defer prometheus.NewTimer(c.metrics.deciding).ObserveDuration()
-	judged := c.reports.Judge(snapshot, c.config.Profile, time.Now())
+	judged := c.judge(&r)
 	snapshot.Nodes = make([]env.Node, len(judged))
 	for i := range judged {
 		snapshot.Nodes[i] = judged[i].Node
+	}
+	leaving, err := decide.Leaving(snapshot, r.Stopping)
+	if err != nil {
+		return nil, err
 	}
 	state, err := c.learning.restore(&r, &c.config)
 	if err != nil {
 		return nil, err
 	}
 	answer, err := c.decider.Decide(ctx, state, limit)
+	if err == nil {
+		leaving.Hold(answer)
+	}
 	if err == nil && !r.Shadow {
 		state = answer.State
 	}
 	c.learning.follow(&r, state)
 	return answer, err
+}
+
+// judge applies the nodes' reports. A job that is stopping explains any memory on its
+// GPUs, or else more jobs would be stopped to make up for those.
+func (c *Core) judge(r *Round) []api.Node {
+	s := r.Snapshot
+	s.Running = slices.Clip(s.Running)
+	for _, job := range r.Stopping {
+		s.Running = append(s.Running, env.RunningJob{Job: env.Job{Memory: math.Inf(1)}, On: job.On})
+	}
+	return c.reports.Judge(&s, c.config.Profile, time.Now())
 }
 
 func (c *Core) policyFailed(err error) {

@@ -14,6 +14,8 @@ type job struct {
 	api.JobReport
 	// StartKnown is false if Start is only when it was first seen running.
 	StartKnown bool `json:"start_known,omitempty"`
+	// Work is kept for a job that gave none, for the trace.
+	Work work `json:"work,omitzero"`
 
 	round   uint64 // the latest that had it
 	changed bool   // since it was last published
@@ -37,6 +39,7 @@ func (j *job) place(on []string, now float64) {
 	case slices.Equal(j.On, on):
 		return
 	case len(on) == 0:
+		j.Work = work{First: j.Work.First, Done: j.Work.done(now)}
 		j.Status, j.Start, j.StartKnown, j.End = api.Waiting, nil, false, 0
 	case j.Status == api.Waiting:
 		j.Status, j.Start = api.Running, new(now)
@@ -68,13 +71,38 @@ func (j *job) run(r *env.RunningJob, now float64) {
 // take makes a decision the job's latest, and reports whether it is news.
 func (j *job) take(d *api.Decision, now float64) (news bool) {
 	news = j.Decision == nil || !repeats(j.Decision, d)
-	if d.Action == api.Start && !d.Shadow {
+	switch {
+	case d.Shadow:
+	case d.Action == api.Start:
 		j.place(d.On, now)
 		j.StartKnown = true
+	case d.Action == api.Stop:
+		j.place(nil, now)
+		j.LastStop, j.StoppedAt = d, now
+	}
+	if j.Status == api.Waiting && d.Progress.Stops > 0 {
+		j.count(d.Progress)
+		j.Work = work{First: j.Work.First, Done: d.Progress.Done}
 	}
 	j.Decision, j.DecidedAt, j.Cause, j.Reason = d, now, d.Cause, d.Reason
 	j.changed = j.changed || news
 	return news
+}
+
+// count notes the stretches that the job has behind it.
+func (j *job) count(p env.Progress) {
+	if j.Stops != p.Stops {
+		j.Stops, j.Held, j.changed = p.Stops, p.Held, true
+	}
+}
+
+// follow notes how a state has the job running.
+func (j *job) follow(run *env.Run, now float64) {
+	j.count(run.Job.Progress)
+	j.expect(run.End, now)
+	if !givesWork(&j.Request) {
+		j.Work.follow(run, j.StartKnown, now)
+	}
 }
 
 func repeats(old, d *api.Decision) bool {

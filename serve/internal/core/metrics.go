@@ -33,6 +33,9 @@ func (c *Core) registerMetrics() {
 		m.decisions.WithLabelValues(source, api.Start)
 		m.decisions.WithLabelValues(source, api.Wait)
 	}
+	for _, source := range []string{env.SourceNetwork, env.SourceFallback} {
+		m.decisions.WithLabelValues(source, api.Stop)
+	}
 	m.takeovers.WithLabelValues("time_limit")
 	m.takeovers.WithLabelValues("fault")
 

@@ -19,6 +19,8 @@ type Round struct {
 	// [env.Restore] accepts, so it may list jobs that nothing can hold. A job that
 	// the last round had and this one lacks has left.
 	Snapshot env.Snapshot
+	// Stopping are the jobs that wait in the snapshot, and have yet to leave their GPUs.
+	Stopping []api.Stopping
 	// Decisions are about the snapshot's jobs. A wait that has not changed is not
 	// logged again, nor is a start in shadow mode.
 	Decisions []api.Decision
@@ -54,7 +56,7 @@ func (c *Core) Record(r Round) error {
 	if err := cmp.Or(api.CheckLimits(&r.Snapshot), checkKeys(r.Values)); err != nil {
 		return err
 	}
-	nodes := c.reports.Judge(&r.Snapshot, c.config.Profile, time.Now())
+	nodes := c.judge(&r)
 	return c.write(func(e *edit) {
 		c.view.update(e, &r, nodes)
 		c.learning.save(e)

@@ -92,7 +92,7 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 	if r.State != nil {
 		for run := range r.State.Running() {
 			if j := v.jobs[run.Job.Name]; j != nil && j.Status == api.Running {
-				j.expect(run.End, v.Now)
+				j.follow(run, v.Now)
 			}
 		}
 	}
@@ -193,10 +193,14 @@ func (v *view) leave(e *edit, j *job, how Departure) {
 }
 
 func (v *view) decide(e *edit, d *api.Decision) {
-	if j := v.jobs[d.Job]; j != nil && !j.take(d, v.Now) {
+	j := v.jobs[d.Job]
+	if j != nil && !j.take(d, v.Now) {
 		return
 	}
 	e.emit(api.EventDecision, d)
+	if j != nil && d.Action == api.Stop {
+		j.publish(e, v.Now) // before another job takes its GPUs
+	}
 	e.core.metrics.decisions.WithLabelValues(d.Source, d.Action).Inc()
 	if d.Source != env.SourceForced && d.Source != env.SourceGuard {
 		v.Totals.Decisions++

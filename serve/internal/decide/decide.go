@@ -48,8 +48,25 @@ func (p *Panic) Error() string { return fmt.Sprintf("the policy panicked (%.200v
 // A move is a decision that no longer points into a state's scratch memory.
 type move struct {
 	env.Decision
-	rated []api.Alternative // best first
-	waits []waiting         // of a pass, for the jobs whose turn it ends
+	rated   []api.Alternative // best first
+	waits   []waiting         // of a pass, for the jobs whose turn it ends
+	stopped []stretch         // those that its stops end
+	without stretch           // what its job could expect without them
+}
+
+// in returns the action for another copy of the state. There, a job that was stopped
+// since the copy was made is another request.
+func (m *move) in(s *env.State) env.Action {
+	a := m.Action
+	if a.Job == nil || a.Kind == env.Stop || slices.Contains(a.Stops, a.Job) {
+		return a
+	}
+	if i := slices.IndexFunc(s.Pending(), func(r *env.Request) bool { return r.ID == a.Job.ID }); i >= 0 {
+		a.Job = s.Pending()[i]
+	} else if run := tenant(s, a.On[0], a.Job.ID); run != nil {
+		a.Job = run.Job
+	}
+	return a
 }
 
 // Decide asks the policy until it waits. If the policy passes the limit (zero
@@ -65,7 +82,7 @@ func (d *Decider) Decide(ctx context.Context, s *env.State, limit time.Duration)
 		d.Failed(failure)
 		after = s.Clone() // the policy may still be using the first
 		for _, m := range moves {
-			if err := after.Apply(m.Action); err != nil { // the policy changed the state that it was shown
+			if err := after.Apply(m.in(after)); err != nil { // the policy changed the state that it was shown
 				after, moves = s.Clone(), nil
 				break
 			}
@@ -159,7 +176,7 @@ func decideAll(ctx context.Context, s *env.State, p env.Policy, made func(move))
 			return err
 		}
 		decision := s.Next(p)
-		decision.On = slices.Clone(decision.On)
+		decision.On, decision.Stops = slices.Clone(decision.On), slices.Clone(decision.Stops)
 		// An idle cluster on which nothing can start has no legal move at all.
 		if stuck := decision.Kind == env.Wait && len(s.Candidates()) == 0; !stuck {
 			if err := s.Check(decision.Action); err != nil {
@@ -171,6 +188,7 @@ func decideAll(ctx context.Context, s *env.State, p env.Policy, made func(move))
 		if m.Kind == env.Pass {
 			m.waits = explainWaits(s, &m)
 		}
+		m.noteStops(s)
 		made(m)
 		if m.Kind == env.Wait {
 			return nil

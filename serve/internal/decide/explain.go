@@ -18,7 +18,6 @@ import (
 func explain(s *env.State, moves []move) *api.Answer {
 	wait := &moves[len(moves)-1]
 	answer := &api.Answer{State: s, History: new(*s.History()), Wake: wait.Until, Decisions: make([]api.Decision, 0, len(moves)+len(s.Pending()))}
-	resliced := map[*env.Request]int{}
 	// A job whose account passes its share or its quota gets a second turn, which has the last word.
 	waits := map[int]api.Decision{}
 	note := func(turn []waiting) {
@@ -26,18 +25,25 @@ func explain(s *env.State, moves []move) *api.Answer {
 			waits[w.id] = w.Decision
 		}
 	}
+	stops := stopsOf(s, moves)
+	resliced := map[*env.Request]int{}
 	for i := range moves[:len(moves)-1] {
 		m := &moves[i]
+		answer.Decisions = append(answer.Decisions, stops.explain(m)...)
 		switch at, again := resliced[m.Job]; {
 		case m.Kind == env.Pass:
 			note(m.waits)
+		case m.Kind == env.Stop:
+		case m.Kind == env.Start:
+			delete(waits, m.Job.ID)
+			d := explainMove(s, m)
+			d.After = stops.before(m)
+			answer.Decisions = append(answer.Decisions, d)
+		case stops.ended[m.Job]: // its share no longer matters
 		case again:
 			answer.Reslices[at] = explainMove(s, m)
-		case m.Kind == env.Reslice:
-			resliced[m.Job], answer.Reslices = len(answer.Reslices), append(answer.Reslices, explainMove(s, m))
 		default:
-			delete(waits, m.Job.ID)
-			answer.Decisions = append(answer.Decisions, explainMove(s, m))
+			resliced[m.Job], answer.Reslices = len(answer.Reslices), append(answer.Reslices, explainMove(s, m))
 		}
 	}
 	note(explainWaits(s, wait))
@@ -49,16 +55,14 @@ func explain(s *env.State, moves []move) *api.Answer {
 
 // explainMove words a start or a reslice.
 func explainMove(s *env.State, m *move) api.Decision {
-	r := m.Job
+	own := tenant(s, m.On[0], m.Job.ID)
+	r := own.Job
 	d := api.Decision{
 		Job: r.Name, Action: api.Start, On: s.Cluster().GPUNames(slices.Sorted(slices.Values(m.On))), Share: m.Share,
-		Source: m.Source, Confidence: m.Confidence, Alternatives: m.rated,
+		Source: m.Source, Confidence: m.Confidence, Alternatives: m.rated, Progress: r.Progress,
 	}
-	var own *env.Run
 	for run := range s.Tenants(m.On[0]) {
-		if run.Job == r {
-			own = run
-		} else {
+		if run != own {
 			d.Partners = append(d.Partners, run.Job.Name)
 		}
 	}
@@ -76,12 +80,15 @@ func explainMove(s *env.State, m *move) api.Decision {
 	case m.Kind == env.Reslice:
 		d.Action, d.Reason = api.Reslice, fmt.Sprintf("with a share of %.3g it %s", own.Share, d.Reason)
 	case m.Source == env.SourceGuard:
-		d.Reason += "; it goes first, having waited " + human.Duration(s.Now()-r.Submit)
-	case r.Late(s.Now() + r.Ideal):
+		d.Reason += "; it goes first, having waited " + human.Duration(r.Waited(s.Now()))
+	case r.Late(idealEnd(s, r)):
 		d.Reason += "; no GPU could still meet it"
 	}
+	if m.Kind == env.Start && r.Pause() > 0 {
+		d.Reason += "; that includes " + human.Duration(r.Pause()) + " to restart"
+	}
 	if m.Kind == env.Start && r.Estimated() {
-		d.Reason += "; " + estimate(r, own.End-s.Now())
+		d.Reason += "; " + estimate(r, own.End-s.Now()-r.Pause())
 	}
 	if r.Steps > 0 && !s.Cluster().Profile().Knows(r.Model) {
 		d.Reason += "; the profile lacks its model, so its speed is a guess"
@@ -89,6 +96,19 @@ func explainMove(s *env.State, m *move) api.Decision {
 	d.Reason = withNote(d.Reason, m.Note)
 	return d
 }
+
+// tenant returns the run on a GPU of the job with an ID, or nil.
+func tenant(s *env.State, g env.GPU, id int) *env.Run {
+	for run := range s.Tenants(g) {
+		if run.Job.ID == id {
+			return run
+		}
+	}
+	return nil
+}
+
+// idealEnd is when a job would end if it started now on its best GPUs.
+func idealEnd(s *env.State, r *env.Request) float64 { return s.Now() + r.Pause() + r.Ideal }
 
 // estimate says how far to trust the run time of a job that starts.
 func estimate(r *env.Request, runTime float64) string {
@@ -122,7 +142,7 @@ func place(s *env.State, run *env.Run, partners []string) string {
 	}
 	if len(partners) > 0 {
 		text += ", beside " + list(partners)
-		if speed := s.Remaining(run) / (run.End - s.Now()); speed < 0.995 {
+		if speed := s.Remaining(run) / (run.End - max(s.Now(), run.Start+run.Job.Pause())); speed < 0.995 {
 			text += fmt.Sprintf(", at %.0f%% of its speed alone", 100*speed)
 		}
 	}

@@ -18,14 +18,18 @@ type waiting struct {
 
 // explainWaits words the wait for each job whose turn it is.
 func explainWaits(s *env.State, wait *move) (waits []waiting) {
-	weighed := map[*env.Request]bool{}
+	weighed, weighedWithStops := map[*env.Request]bool{}, map[*env.Request]bool{}
 	for _, c := range s.Candidates() {
-		weighed[c.Job] = true
+		if c.Stops == 0 {
+			weighed[c.Job] = true
+		} else {
+			weighedWithStops[c.Job] = true
+		}
 	}
 	overdue, nodes := s.Reservation()
 	closed := whyClosed(s)
 	for older, r := range s.Pending() {
-		d := api.Decision{Job: r.Name, Action: api.Wait, Source: wait.Source, Confidence: wait.Confidence, Slack: slack(r, s.Now()+r.Ideal)}
+		d := api.Decision{Job: r.Name, Action: api.Wait, Source: wait.Source, Confidence: wait.Confidence, Slack: slack(r, idealEnd(s, r)), Progress: r.Progress}
 		gpuType, at := roomAt(s, r)
 		soon := ""
 		d.RoomAt = at
@@ -38,26 +42,29 @@ func explainWaits(s *env.State, wait *move) (waits []waiting) {
 			d.Cause, d.Source, d.Confidence = api.Reserved, env.SourceGuard, 1
 			d.RoomAt = s.ReservedFrom()
 			d.Reason = fmt.Sprintf("has waited %s, so the guard holds %s for it, expected to have room in %s",
-				human.Duration(s.Now()-r.Submit), nodeNames(s, nodes), human.Duration(d.RoomAt-s.Now()))
+				human.Duration(r.Waited(s.Now())), nodeNames(s, nodes), human.Duration(d.RoomAt-s.Now()))
 		case errors.Is(refusal, env.ErrQuota):
 			d.Cause, d.Source, d.Confidence, d.RoomAt = api.Quota, env.SourceForced, 1, 0
 			d.Reason = "needs " + count(least, "GPU") + " and " + refusal.Error()
 		case weighed[r]:
 			d.Cause, d.Reason = api.Held, "could start now, but waiting was judged better"+soon
-			d.Alternatives = shortlist(wait.rated, func(a *api.Alternative) bool { return a.Job == r.Name })
+			d.Alternatives = wait.ratedFor(r)
 		case refusal == nil:
 			d.Cause, d.Reason = api.Queued, "could start now, but other jobs were weighed first"+soon
+		case weighedWithStops[r]:
+			d.Cause, d.Alternatives = api.NoRoom, wait.ratedFor(r)
+			d.Reason = "needs " + count(least, "GPU") + ", and waiting was judged better than stopping others for it" + closed + soon
 		default:
 			d.Cause, d.Source, d.Confidence = api.NoRoom, env.SourceForced, 1
 			d.Reason = "needs " + count(least, "GPU") + " and " + refusal.Error() + closed + soon
 		}
 		if d.Cause != api.Quota && s.BeyondGuardShare(r) {
-			d.Reason += "; it has waited " + human.Duration(s.Now()-r.Submit) + ", but the guard's share of the cluster has too little left for it"
+			d.Reason += "; it has waited " + human.Duration(r.Waited(s.Now())) + ", but the guard's share of the cluster has too little left for it"
 		}
 		if older > 0 && r != overdue {
 			d.Reason += "; behind " + count(older, "older job")
 		}
-		if r.Late(s.Now() + r.Ideal) {
+		if r.Late(idealEnd(s, r)) {
 			d.Reason += "; its deadline can no longer be met"
 		} else if d.Slack != nil {
 			d.Reason += "; it must start within " + human.Duration(max(*d.Slack, 0)) + " to meet its deadline"
