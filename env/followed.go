@@ -153,11 +153,40 @@ func (l *Learner) recognise(snapshot *Snapshot, c *Cluster) map[string]*followed
 	return known
 }
 
+// number gives running jobs their places by age among the waiting, where any could
+// be stopped and so join those. Jobs of one submit time keep the order of the last look.
+// It sorts pending, and returns the IDs by name.
+func (l *Learner) number(running, pending []*Request) map[string]int {
+	all := slices.Concat(running, pending)
+	if !slices.ContainsFunc(all, (*Request).stoppable) {
+		return nil
+	}
+	place := func(r *Request) int {
+		if id, known := l.ages[r.Name]; known {
+			return id
+		}
+		return math.MaxInt
+	}
+	slices.SortStableFunc(all, func(a, b *Request) int {
+		if a.Submit != b.Submit {
+			return bySubmit(a, b)
+		}
+		return cmp.Compare(place(a), place(b))
+	})
+	ages := make(map[string]int, len(all))
+	for id, r := range all {
+		r.ID, ages[r.Name] = id, id
+	}
+	slices.SortFunc(pending, func(a, b *Request) int { return a.ID - b.ID })
+	return ages
+}
+
 // see takes note of a state as its snapshot has it.
-func (l *Learner) see(s *State, known map[string]*followed) {
+func (l *Learner) see(s *State, known map[string]*followed, ages map[string]int) {
 	if l.jobs == nil { // it serves one snapshot only
 		return
 	}
+	l.ages = ages
 	for name, f := range known {
 		if f != l.jobs[name] {
 			l.set(name, f)

@@ -20,6 +20,7 @@ import (
 type Learner struct {
 	memory  estimate.Memory
 	jobs    map[string]*followed // by name
+	ages    map[string]int       // the IDs of the last look, if a job of it gave a restart time; not saved
 	now     float64              // of the last look
 	history History              // as that left it
 	unsaved map[string]func() []byte

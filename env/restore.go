@@ -36,6 +36,7 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	}
 	slices.SortStableFunc(pending, bySubmit)
 	c.classify(slices.Concat(pending, running))
+	ages := l.number(running, pending)
 	s := new(State)
 	s.reset(c, rules, snapshot.Now)
 	for i, r := range running {
@@ -57,7 +58,7 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	s.past.restore(history, c, slices.Concat(s.queue.pending, running))
 	s.running.renewEstimates()
 	s.review()
-	l.see(s, known)
+	l.see(s, known, ages)
 	return s, nil
 }
 

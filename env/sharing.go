@@ -78,13 +78,15 @@ func (u *running) setSpeeds(head *Run) {
 
 // setSliceSpeeds allows for the slices of a job that ends going to those that are
 // left. A job ends after the whole of each that ends before it, and after the
-// slices that the others take until then.
+// slices that the others take until then. A restart counts as the work that its slices could do.
 func (u *running) setSliceSpeeds(head *Run) {
-	rounds := func(r *Run) float64 { return r.work.Remaining(u.now) / r.Share }
+	all := 0.0
 	u.listed = u.listed[:0]
 	for run := range u.from(head.slot) {
-		u.listed = append(u.listed, run)
+		u.listed, all = append(u.listed, run), all+run.Share
 	}
+	needs := func(r *Run) float64 { return r.work.Remaining(u.now) + r.work.Pause(u.now)*r.Share/all }
+	rounds := func(r *Run) float64 { return needs(r) / r.Share }
 	slices.SortFunc(u.listed, func(a, b *Run) int { return cmp.Compare(rounds(a), rounds(b)) })
 	shares, work := 0.0, 0.0
 	for _, run := range slices.Backward(u.listed) {
@@ -93,8 +95,8 @@ func (u *running) setSliceSpeeds(head *Run) {
 	}
 	for _, run := range u.listed {
 		run.work.SetSpeed(u.now, run.Share/shares)
-		work += run.work.Remaining(u.now)
-		run.End += work + run.work.Pause(u.now)
+		work += needs(run)
+		run.End += work
 	}
 }
 

@@ -61,6 +61,9 @@ func replayCommand() *cobra.Command {
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "%d jobs, %d of %d deadlines met, mean JCT %s, cost %s; %d decisions, %d of them fallbacks\n",
 			len(episodes[0].Jobs), result.Deadlines-result.Late, result.Deadlines, human.Duration(result.MeanJCT), human.Cost(result.Cost), result.Decisions, result.Fallbacks)
+		if result.Stops+result.Failures > 0 {
+			fmt.Fprintf(cmd.OutOrStdout(), "stops: %d by the server, %d by nodes that failed\n", result.Stops, result.Failures)
+		}
 		if path == "" {
 			return nil
 		}
