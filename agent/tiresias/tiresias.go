@@ -2,7 +2,7 @@
 //
 // Jobs sit in a few queues by the GPU time that they have had, and a job in an earlier
 // queue stops one in a later. The order follows from the state alone, so a server that
-// builds a policy for each request decides as the gym does.
+// builds a policy for each request loses nothing.
 package tiresias
 
 import (
