@@ -6,8 +6,9 @@
 TRACES and SCHEDULES are two files, or two folders whose files have the same names.
 It covers jobs of a fixed size on one GPU type at a time, alone or in pairs. Their speeds come
 from a throughput table in Gavel's format, from a trace in Hydra's, or from a `duration` column.
+A trace is CSV, or a .trace file in Gavel's format of seven fields.
 With --restart a job may have several rows: each after its first does no work for that long,
-though it holds its GPUs and slows its partner.
+though it holds its GPUs and slows its partner. A trace's `restart` column overrules it.
 Prints the scores as JSON; exits 1 with the reason if a schedule could not have happened.
 """
 
@@ -44,6 +45,7 @@ class Job:
     submit: float
     deadline: float
     pod: int = 1  # it takes a multiple of this many GPUs on each node
+    restart: float | None = None  # seconds, if it has its own; infinite if it is never stopped
     stretches: list["Stretch"] = field(default_factory=list)
 
     @property
@@ -74,8 +76,16 @@ def read_rows(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
+def read_gavels_trace(path: Path) -> list[dict[str, str]]:
+    rows = enumerate(line.split("\t") for line in path.read_text().splitlines())
+    return [
+        {"job": str(i), "model": model, "steps": steps, "submit": submit, "gpus": gpus, "deadline": ""}
+        for i, (model, _, _, _, steps, submit, gpus) in rows
+    ]
+
+
 def read_trace(path: Path, cluster: dict[str, str], table: Table) -> tuple[dict[str, Job], Table]:
-    rows = read_rows(path)
+    rows = read_gavels_trace(path) if path.suffix == ".trace" else read_rows(path)
     if "norm_job_submit_time" in rows[0]:
         types = list(rows[0])[4:]
         table = {t.lower(): {r["job_name"]: {"null": 1 / float(r[t])} for r in rows} for t in types}
@@ -111,6 +121,9 @@ def read_trace(path: Path, cluster: dict[str, str], table: Table) -> tuple[dict[
             )
             for r in rows
         ]
+    for job, row in zip(jobs, rows, strict=True):
+        if row.get("restart"):
+            job.restart = float(row["restart"].replace("never", "inf"))
     return {job.name: job for job in jobs}, table
 
 
@@ -189,9 +202,10 @@ def audit(
     read_schedule(schedule, named, cluster)
     jobs = list(named.values())
     for job in jobs:
-        if restart is None and len(job.stretches) > 1:
-            raise Impossible(f"{job.name} is stopped, which takes --restart")
-        parts = [work(s, (restart or 0) * (i > 0), cluster, table) for i, s in enumerate(job.stretches)]
+        pause = next(seconds for seconds in (job.restart, restart, math.inf) if seconds is not None)
+        if pause == math.inf and len(job.stretches) > 1:
+            raise Impossible(f"{job.name} is stopped, though neither its trace nor --restart allows that")
+        parts = [work(s, pause if i else 0, cluster, table) for i, s in enumerate(job.stretches)]
         done, slack = map(sum, zip(*parts, strict=True))
         if abs(done - job.steps) > slack:
             raise Impossible(f"{job.name} did {done:.3f} of {job.steps:.3f} steps")

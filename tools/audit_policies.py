@@ -17,7 +17,7 @@ import workloads
 from workloads import Summary, Workload
 
 TOLERANCE = 1e-6  # of cost: schedule files round times to a millisecond
-COUNTS = ("jobs", "deadlines", "late")
+COUNTS = ("jobs", "deadlines", "late", "stops")
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,17 @@ CASES = (
     Case("drawn-mixed", "--max-wait 1h --estimate-error 0.5"),
     Case("drawn-log"),
     Case("drawn-log", "--max-wait 1h"),
+    Case("drawn-mixed", restart=120),
+    Case("drawn-mixed-half", "--estimate-error 0.5", workloads.STOPPING, restart=120),
+    Case("drawn-log", workloads.SERVED, restart=120),
     Case("test"),
+    Case("test", policies=["packer"], restart=120),
 )
 
 
 def verify(ours: Summary, workload: Workload, schedules: Path, restart: int | None = None) -> dict[str, float]:
     """Return the checker's scores of one policy, or exit if it refuses a schedule or Roost's figures."""
-    policy = ours["policy"]
+    policy, ours = ours["policy"], {"stops": 0} | ours
     theirs = audit.score(
         workload.traces,
         workloads.schedules_of(workload, schedules, policy),
@@ -54,7 +58,7 @@ def verify(ours: Summary, workload: Workload, schedules: Path, restart: int | No
 
 
 def run(case: Case, workload: Workload) -> None:
-    flags = case.flags.split() + ([] if case.restart is None else ["--restart", f"{case.restart}s"])
+    flags = case.flags.split() + workloads.restart_flags(case.restart)
     print(case.workload, *flags, flush=True)
     with tempfile.TemporaryDirectory() as schedules:
         results = workloads.evaluate(case.policies, [*workload.flags(), *flags, "--schedule", schedules])
@@ -65,11 +69,14 @@ def run(case: Case, workload: Workload) -> None:
                 f"  {policy:12} eval {ours['cost']:.6f}  audit {theirs['cost']:.6f}"
                 f"  {theirs['jobs']} jobs, {theirs['paired']} paired, {theirs['stops']} stops"
             )
+    if case.restart is not None and not any("stops" in summary for summary in results.values()):
+        sys.exit("no policy stopped a job, so no stop was checked")
 
 
 def main(bench: Path, speeds: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         made = {"drawn-mixed": drawn.mixed(Path(scratch)), "drawn-log": drawn.log(Path(scratch))}
+        made["drawn-mixed-half"] = workloads.half_stoppable(made["drawn-mixed"], Path(scratch, "half"))
         known = made | workloads.benchmark(bench, speeds)
         for case in CASES:
             if case.workload in made or bench.exists():

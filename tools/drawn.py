@@ -67,13 +67,11 @@ def mixed(folder: Path) -> Workload:
 
 
 def log(folder: Path) -> Workload:
-    """Write one log of jobs with durations, users and limits, as a site keeps it."""
+    """Write one log of jobs with durations, users, limits and starts, as a site keeps it."""
     rng = random.Random(2)
     rows: list[list[object]] = []
     for name, submit, gpus, seconds in arrivals(rng):
-        user = rng.randrange(6)
-        rows.append(
-            [name, submit, f"p{user // 2}", gpus, min(gpus, 4), seconds, f"u{user}", seconds * rng.randint(1, 5)]
-        )
-    save(folder / "log.csv", "job,submit,account,gpus,pod_gpus,duration,user,limit", rows)
+        user, limit, start = rng.randrange(6), seconds * rng.randint(1, 5), submit + gpus * GAP
+        rows.append([name, submit, f"p{user // 2}", gpus, min(gpus, 4), seconds, f"u{user}", limit, start])
+    save(folder / "log.csv", "job,submit,account,gpus,pod_gpus,duration,user,limit,start", rows)
     return Workload(folder / "log.csv", "a100=3x4")

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import tables
 import workloads
+from runs import Runs
 
 OPENING = re.compile(r"<!-- table: (\S+) -->\n")
 BLOCK = re.compile(OPENING.pattern + r"(?:(?!<!-- table: ).)*?<!-- end of table -->", re.DOTALL)
@@ -54,7 +55,7 @@ def main(bench: Path, speeds: Path, only: list[str], pages: list[Path]) -> None:
     if not bench.exists():
         sys.exit(f"{bench} is absent; `make benchmark` makes it")
     with tempfile.TemporaryDirectory() as scratch:
-        runs = tables.Runs(workloads.benchmark(bench, speeds), Path(scratch))
+        runs = Runs(workloads.benchmark(bench, speeds), Path(scratch))
         rewrite(pages, only, lambda name: tables.TABLES[name](runs))
 
 

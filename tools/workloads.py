@@ -4,15 +4,19 @@ import json
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 # In the order of the tables.
 POLICIES = (
-    *("agent", "network", "packer", "fifo", "edf", "sjf", "backfill", "fair-share", "qssf"),
+    *("agent", "network", "packer", "fifo", "edf", "sjf", "backfill", "fair-share", "qssf", "tiresias", "gavel"),
     *("muri", "cuckoo", "hydra", "plan", "primal-dual", "sampling", "disc", "equal-shares", "halving"),
 )
+STOPPING = ("agent", "packer", "tiresias", "gavel")  # those that stop jobs, where they may
+
+HIDDEN = "--run-times hidden"
+SERVED = f"{HIDDEN} --max-wait 24h"  # as `roost serve` runs on a live cluster
 
 Summary = dict[str, Any]  # one of the results of `roost eval --json`
 
@@ -36,12 +40,27 @@ def benchmark(bench: Path, speeds: Path) -> dict[str, Workload]:
         "logs/test": Workload(bench / "logs/test", "v100=16x8"),
         "thetagpu": Workload(bench / "sites/thetagpu.csv", "a100=24x8"),
         "theta": Workload(bench / "sites/theta.csv", "a100=36x1"),
+        "ed69ec": Workload(speeds.parent / "traces/ed69ec.trace", "v100=3x4,p100=3x4,k80=3x4", speeds),
     }
+
+
+def half_stoppable(workload: Workload, folder: Path) -> Workload:
+    """Copy a folder of traces, with a restart of `never` for every second job."""
+    folder.mkdir(parents=True)
+    for trace in workload.traces.glob("*.csv"):
+        header, *jobs = trace.read_text().splitlines()
+        lines = [f"{header},restart", *(f"{job},{'never' * (i % 2)}" for i, job in enumerate(jobs))]
+        (folder / trace.name).write_text("\n".join(lines) + "\n")
+    return replace(workload, traces=folder)
+
+
+def restart_flags(seconds: int | None) -> list[str]:
+    return [] if seconds is None else ["--restart", f"{seconds}s"]
 
 
 def schedules_of(workload: Workload, folder: Path, policy: str) -> Path:
     """Return where `--schedule FOLDER` put a policy's schedules: a folder, or one file for one trace."""
-    return folder / policy if workload.traces.is_dir() else folder / policy / workload.traces.name
+    return folder / policy if workload.traces.is_dir() else folder / policy / f"{workload.traces.stem}.csv"
 
 
 def evaluate(policies: Sequence[str], flags: Sequence[str]) -> dict[str, Summary]:

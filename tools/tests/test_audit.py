@@ -70,11 +70,31 @@ def test_a_spoilt_schedule_fails(played: Played, spoil: Callable[[Rows], object]
         audit_policies.verify(*played)
 
 
-@pytest.mark.parametrize(("figure", "error"), [("cost", 1e-4), ("late", 1)])
+@pytest.mark.parametrize(("figure", "error"), [("cost", 1e-4), ("late", 1), ("stops", 1)])
 def test_a_misreported_figure_fails(played: Played, figure: str, error: float) -> None:
-    played[0][figure] += error
+    played[0][figure] = played[0].get(figure, 0) + error
     with pytest.raises(SystemExit, match=f"packer: {figure} is"):
         audit_policies.verify(*played)
+
+
+@pytest.fixture
+def with_stops(tmp_path: Path) -> Played:
+    workload = drawn.mixed(tmp_path)
+    results = workloads.evaluate(["packer"], [*workload.flags(), "--restart", "2m", "--schedule", str(tmp_path)])
+    return results["packer"], workload, tmp_path
+
+
+def test_stops_pass_only_at_their_own_price(with_stops: Played) -> None:
+    assert audit_policies.verify(*with_stops, 120)["stops"] > 0
+    for restart in (119, 121):
+        with pytest.raises(SystemExit, match=r"did .* steps"):
+            audit_policies.verify(*with_stops, restart)
+
+
+def test_a_job_that_is_never_stopped_must_have_one_stretch(with_stops: Played) -> None:
+    summary, workload, folder = with_stops
+    with pytest.raises(SystemExit, match="is stopped, though"):
+        audit_policies.verify(summary, workloads.half_stoppable(workload, folder / "half"), folder, 120)
 
 
 def test_every_policy_is_audited() -> None:

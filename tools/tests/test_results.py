@@ -1,13 +1,17 @@
 """results.py and its tables, with the real roost on a drawn workload."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
+import audited_tables
+import cells
 import drawn
 import results
 import tables
 import workloads
+from runs import Runs
 
 ROOT = Path(__file__).parent.parent.parent
 PAGE = (
@@ -47,13 +51,45 @@ def test_each_table_stands_once_in_the_docs() -> None:
 
 def test_tables_hold_the_figures_of_eval(tmp_path: Path) -> None:
     workload = drawn.mixed(tmp_path)
-    runs = tables.Runs({"test": workload, "large": workload}, tmp_path)
+    runs = Runs({"test": workload, "large": workload}, tmp_path)
     packer = workloads.evaluate(["packer"], workload.flags())["packer"]
-    cost, days = f"{packer['cost']:.3f}", packer["longest_wait"] / tables.DAY
-    assert tables.headline(runs).splitlines()[2].split(" | ")[2].strip("*") == cost
-    cells = tables.guard(runs).splitlines()[5].split(" | ")
-    assert (cells[0], cells[2], cells[4]) == ("| `packer`", cost, f"{days:.1f} d")
+    cost, days = f"{packer['cost']:.3f}", packer["longest_wait"] / cells.DAY
+    row = tables.guard(runs).splitlines()[5].split(" | ")
+    assert (row[0], row[2], row[4]) == ("| `packer`", cost, f"{days:.1f} d")
+
+
+def rows_of(table: str) -> list[list[str]]:
+    return [[cell.strip(" *") for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
+
+
+def test_audited_tables_hold_the_figures_of_eval(tmp_path: Path) -> None:
+    mixed, log = drawn.mixed(tmp_path), drawn.log(tmp_path)
+    logs = workloads.Workload(tmp_path / "logs", log.cluster)
+    logs.traces.mkdir()
+    shutil.copy(log.traces, logs.traces)
+    gavels = workloads.Workload(tmp_path / "gavel.trace", mixed.cluster, mixed.profile)
+    gavels.traces.write_text("".join(f"model b\ttrain\t-n\t1\t{900 * i}\t{i}\t1\n" for i in range(30, 0, -1)))
+    runs = Runs({"test": mixed, "logs/test": logs, "thetagpu": log, "theta": log, "ed69ec": gavels}, tmp_path)
+
+    def of_eval(policy: str, workload: workloads.Workload, flags: str) -> workloads.Summary:
+        return workloads.evaluate([policy], [*workload.flags(), *flags.split()])[policy]
+
+    served, stopping = of_eval("packer", log, workloads.SERVED), of_eval("packer", mixed, "--restart 2m")
+    unguarded, logged = of_eval("backfill", log, workloads.HIDDEN), of_eval("logged", log, "")
+    whole = {label: row for label, *row in rows_of(audited_tables.whole_logs(runs))}
+    assert whole["`packer`"] == [cells.cost(served), cells.longest_wait(served)] * 3
+    assert whole["`backfill`, no guard"][0] == cells.cost(unguarded)
+    assert whole["`logged`"][::2] == ["", cells.cost(logged), cells.cost(logged)]
+
+    figures = [cells.cost(stopping), f"{stopping['stops_per_job']:.2f}"]
+    assert rows_of(audited_tables.stops(runs))[1][:3] == ["`packer`", *figures]
+    never, _, _, every, _, _, half = rows_of(audited_tables.restart_time(runs))
+    assert (never[3:5], every[:4]) == (["0.00", cells.cost(served)], ["2 min", "All", *figures])
+    assert 0 < float(half[3]) != float(every[3])
+    assert [row[3] for row in rows_of(audited_tables.headline(runs))[::4]] == [cells.cost(served), figures[0]]
+    assert rows_of(audited_tables.gavels_trace(runs))[2][2] == f"{of_eval('packer', gavels, '')['mean_jct']:,.0f} s"
 
 
 def test_the_lowest_cost_is_bold() -> None:
-    assert tables.costs([{"cost": 10.0}, {"cost": 9.0}, {"cost": 9.0001}]) == ["10.000", "**9.000**", "**9.000**"]
+    given = [{"cost": 10.0}, None, {"cost": 9.0}, {"cost": 9.0001}]
+    assert cells.costs(given) == ["10.000", "", "**9.000**", "**9.000**"]
