@@ -31,7 +31,7 @@ type Shape struct {
 }
 
 // Tuned comes from the search that tunes the packer.
-var Tuned = Shape{Short: 0.55, Wide: 0.1, Deadline: 1.9, DeadlineShort: 0.74, Pressure: 5, Spare: 0.18, Restarts: 1.25, Lasts: -1.4}
+var Tuned = Shape{Short: 0.450, Wide: 0.343, Deadline: 2.097, DeadlineShort: 0.811, Pressure: 4.299, Spare: 0.276, Restarts: 0.724, Lasts: -0.604}
 
 // A Curve is a job's value by its speed.
 type Curve struct {

@@ -36,7 +36,7 @@ func (p *Pricer) cheapest(s *env.State) (best int, others bool) {
 		}
 		price := p.price(s, c, later)
 		p.scores = append(p.scores, float32(-price))
-		if price < least && (price <= waiting || !s.CanWait() || !p.holds(s, c, price-waiting, crowded || later.AddedCost < c.AddedCost)) {
+		if price < least && (price <= waiting || !s.CanWait() || !p.holds(s, c, price-waiting, later.AddedCost < c.AddedCost || crowded && !c.Job.Estimated())) {
 			best, least = i, price
 		}
 	}
@@ -44,16 +44,12 @@ func (p *Pricer) cheapest(s *env.State) (best int, others bool) {
 }
 
 // holds reports whether to put off a start that is dearer than waiting by excess.
-// That takes a reason: better GPUs are expected, or others may need these more. It
-// ends after a time that grows with the job's own length, so that no job is slowed
+// That takes a reason: better GPUs are expected, or others may need these more than a job
+// that is known to be long. It ends after a time that grows with the job's own length, so that no job is slowed
 // without bound.
 func (p *Pricer) holds(s *env.State, c *env.Candidate, excess float64, reason bool) bool {
 	r, now := c.Job, s.Now()
-	_, high := r.Spread()
-	if high > 1 {
-		excess -= p.Weights[unknownPatience]
-	}
-	until := r.Submit + excess*math.Exp(p.Weights[holdFor])*r.Ideal
+	until := now - r.Waited(now) + excess*math.Exp(p.Weights[holdFor])*r.Ideal
 	if !reason || until <= now {
 		return false
 	}

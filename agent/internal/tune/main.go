@@ -5,8 +5,8 @@
 // or searches on from the packer's prices or the constants of its moves, given the folder that `make benchmark`
 // filled and a number of generations:
 //
-//	go run ./agent/internal/tune packer benchmark 60
-//	go run ./agent/internal/tune moves benchmark 30
+//	go run ./agent/internal/tune packer benchmark 15
+//	go run ./agent/internal/tune moves benchmark 5
 //
 // The grids of the baselines that stop jobs need that folder too:
 //
