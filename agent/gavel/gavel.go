@@ -28,7 +28,7 @@ type parameters struct {
 }
 
 // tuned is the best of the grid.
-var tuned = parameters{restarts: 15, halfLife: 8}
+var tuned = parameters{restarts: 30, halfLife: 64}
 
 type policy struct{ preempt.Policy }
 

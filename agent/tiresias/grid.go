@@ -17,14 +17,10 @@ func (*policy) Grid() (points []grid.Point) {
 			add(setting)
 		}
 	}
-	// The other two are varied around the best of those.
+	// The other two are tried on one good setting of those.
 	for _, promotion := range []float64{1, 4, 16} {
-		setting := tuned
-		setting.promotion = promotion
-		add(setting)
+		add(parameters{queues: 3, first: 1, growth: 10, promotion: promotion, moves: true})
 	}
-	setting := tuned
-	setting.moves = false
-	add(setting)
+	add(parameters{queues: 3, first: 1, growth: 10, promotion: math.Inf(1)})
 	return points
 }

@@ -31,7 +31,7 @@ type parameters struct {
 }
 
 // tuned is the best of the grid.
-var tuned = parameters{queues: 3, first: 1, growth: 10, promotion: math.Inf(1), moves: true}
+var tuned = parameters{queues: 5, first: 1, growth: 4, promotion: math.Inf(1), moves: true}
 
 type policy struct{ preempt.Policy }
 
