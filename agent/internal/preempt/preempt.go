@@ -50,7 +50,10 @@ func (p *Policy) Decide(s *env.State) env.Decision {
 	if a.Kind == env.Start {
 		at.running, at.waiting = at.running+1-len(a.Stops), at.waiting-1+len(a.Stops)
 		p.expected = at
-	} else if a = dispatch.WaitOrAny(s); a.Kind == env.Wait && s.Stoppable() > 0 {
+	} else {
+		a = dispatch.WaitOrAny(s)
+	}
+	if a.Kind == env.Wait && s.Stoppable() > 0 {
 		a.Until = p.Method.Wake(s)
 	}
 	return env.Decision{Action: a, Source: p.Name, Confidence: 1}
