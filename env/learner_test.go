@@ -37,13 +37,17 @@ func (p *pupil) look(running []env.Job, pending ...env.Job) *env.State {
 	s, err := p.Restore(snapshot, nil, env.Rules{}, nil)
 	succeed(p.t, err)
 	p.Follow(s)
+	p.save()
+	return s
+}
+
+func (p *pupil) save() {
 	for key, value := range p.Changes() {
 		p.saved[key] = value
 		if value == nil {
 			delete(p.saved, key)
 		}
 	}
-	return s
 }
 
 // teach runs so many jobs at once, for seconds.

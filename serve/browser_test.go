@@ -94,6 +94,35 @@ func TestBrowserShowsLiveDecisions(t *testing.T) {
 	tab.WaitCount(".gpu.dim", 2)
 }
 
+func TestBrowserShowsStops(t *testing.T) {
+	s := start(t, nil)
+	tab := browsertest.Open(t, s.URL())
+	tab.WaitText("#status", "Live")
+	s.answer(snapshot("0", "", long+"}"))
+	s.answer(snapshot("1000", longRun, urgent+"}"))
+	tab.WaitText("#decisions li", "long stops on n:0–1")
+	tab.WaitText("#decisions li", "urgent starts on n:0–1, after the stop of long")
+	tab.WaitCount(`.gpu[aria-label="n:1, a100, in use; urgent"]`, 1)
+	s.expectFeed(tab)
+
+	// It has waited since its stop, not since it was submitted.
+	s.answer(snapshot("1300", `{"job":"urgent","submit":1000,"gpus":2,"duration":300,"deadline":2000,"on":["n:0","n:1"]}`, long+"}"))
+	tab.WaitText("#queue td.number", "5 min")
+	tab.WaitText("#queue .badge", "1 stop")
+	tab.Do(focus(".timeline"), chromedp.KeyEvent(kb.ArrowRight))
+	tab.WaitText("#timeline .readout", "long: 2 GPUs of n, from day 1, 00:00 for 17 min")
+	tab.Shoot("dashboard-stops")
+	tab.Do(click("#queue tr"))
+	tab.WaitText("#details", "makes room for urgent, which then ends 23.7 h sooner")
+	tab.Do(click("#close"))
+
+	tab.Do(chromedp.SendKeys(chromedp.CSS("#kind"), "Stops"))
+	tab.WaitCount("#decisions li", 1)
+	tab.Do(click("#decisions li"))
+	tab.WaitText("#details tbody tr:has(.chosen)", "Start urgent on 2 GPUs of n, in place of long")
+	tab.Shoot("dashboard-stop-details")
+}
+
 func TestBrowserOpenedLateWorksByKeyboard(t *testing.T) {
 	s := start(t, nil)
 	s.submit(1, "gone")

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -108,6 +109,40 @@ func TestServeKeepsEveryAnswerThroughAKill(t *testing.T) {
 		if !succeeded(http.Get(fmt.Sprint(p.url, "/v1/jobs/", job))) { //nolint:bodyclose // succeeded does
 			t.Errorf("%s was answered, and is not in the log", job)
 		}
+	}
+}
+
+func TestReplayWithStopsAndFailuresIsEval(t *testing.T) {
+	dir, p := t.TempDir(), startServe(t, "--policy=packer", "--max-wait=1h")
+	jobs := "job,submit,gpus,duration,user\n"
+	for i := range 30 {
+		jobs += fmt.Sprintf("j%d,%d,%d,%d,u%d\n", i, 400*i, 1<<(i%3), 300+i*i*37%9000, i%4)
+	}
+	path := filepath.Join(dir, "jobs.csv")
+	if err := os.WriteFile(path, []byte(jobs), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	workload := []string{"--trace", path, "--cluster=v100=3x4", "--max-wait=1h", "--restart=2m", "--fail-every=4h", "--run-times=hidden"}
+	var printed strings.Builder
+	for _, args := range [][]string{
+		{"replay", "--server", p.url, "--schedule", filepath.Join(dir, "replayed.csv")},
+		{"eval", "--policy=packer", "--schedule", dir},
+	} {
+		root := rootCommand()
+		root.SetArgs(append(args, workload...))
+		root.SetOut(&printed)
+		root.SetErr(io.Discard)
+		if err := root.ExecuteContext(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if !regexp.MustCompile(`stops: [1-9]\d* by the server, [1-9]\d* by nodes`).MatchString(printed.String()) {
+		t.Errorf("the replay printed %s", &printed)
+	}
+	replayed, _ := os.ReadFile(filepath.Join(dir, "replayed.csv"))
+	evaluated, err := os.ReadFile(filepath.Join(dir, "packer", "jobs.csv"))
+	if err != nil || string(replayed) != string(evaluated) {
+		t.Errorf("the replay's schedule is not that of eval (%v)", err)
 	}
 }
 

@@ -14,6 +14,8 @@
  * @property {string} [model]
  * @property {number} [deadline]
  * @property {string[]} [on]
+ * @property {number} [stops]
+ * @property {number} [held]
  * @property {number} [start]
  * @property {number} [end]
  * @property {number} [slack]
@@ -30,6 +32,7 @@
  * @property {number} [nodes]
  * @property {number} [gpus]
  * @property {string} [partner]
+ * @property {string[]} [stops]
  * @property {number} [run_time]
  * @property {boolean} [meets_deadline]
  *
@@ -40,6 +43,8 @@
  * @property {number} confidence
  * @property {string} reason
  * @property {string[]} [on]
+ * @property {string} [for]
+ * @property {string[]} [after]
  * @property {string[]} [partners]
  * @property {number} [share]
  * @property {number} [slack]
@@ -184,7 +189,7 @@ export class Cluster {
   /** @param {Job} job */
   #move(job) {
     const before = this.jobs.get(job.job);
-    const moved = before?.on && String(before.on) !== String(job.on);
+    const moved = before?.on && (String(before.on) !== String(job.on) || before.stops !== job.stops);
     if (moved) this.#keepStay({ ...before, status: "withdrawn", end: this.now });
     const start = moved ? this.now : before?.on ? before.start : job.start; // on these GPUs
     this.jobs.set(job.job, { ...job, start });

@@ -10,9 +10,13 @@ import { matches, move, source } from "./words.js";
 
 const SHOWN = 100;
 
+/** @type {Record<string, [string, string]>} */
+const MARKS = { wait: ["muted", "○"], stop: ["bad", "■"] };
+
 /** @param {Entry} decision */
 function row(decision) {
-  const mark = set(decision.action === "wait" ? el("span.mark.muted", "○") : el("span.mark.good", "▶"), { "aria-hidden": "true" });
+  const [tone, sign] = MARKS[decision.action] ?? ["good", "▶"];
+  const mark = set(el(`span.mark.${tone}`, sign), { "aria-hidden": "true" });
   return set(el("li", opener(
     el("span.line", mark, el("span", el("b", decision.job), ` ${move(decision)}`), el("span.end.muted", timeOfDay(decision.now, true))),
     el("span.muted", decision.reason), source(decision),
@@ -28,7 +32,7 @@ export function decisionsPanel(cluster) {
   resume.addEventListener("click", () => list.scrollTo(0, 0));
   return ({ query }) => {
     const wanted = cluster.decisions.filter((d) =>
-      ["", d.action, d.source].includes(kind.value) && matches(query, d.job, ...(d.on ?? []), ...(d.partners ?? [])));
+      ["", d.action, d.source].includes(kind.value) && matches(query, d.job, d.for, ...(d.on ?? []), ...(d.partners ?? [])));
     // Rows hold still while the reader is among them.
     const reading = list.childElementCount > 0 && list.matches(":hover, :has(:focus-visible)");
     resume.hidden = !reading;

@@ -28,10 +28,13 @@ function facts(all) {
 }
 
 /** @param {import("./cluster.js").Alternative} alternative */
-function describe({ action, job, gpus = 1, node, nodes = 1, partner }) {
+function describe({ action, job, gpus = 1, node, nodes = 1, partner, stops = [] }) {
   if (action === "wait") return el("span", "Start nothing for now");
-  return el("span", "Start ", el("b", job), ` on ${plural(gpus, "GPU")} of ${node}`,
-    nodes > 1 && ` and ${plural(nodes - 1, "more node")}`, partner && `, beside ${partner}`);
+  const others = stops.filter((name) => name !== job).join(", ");
+  if (action === "stop") return el("span", `Stop ${others}, to leave `, el("b", job), " alone");
+  const [verb, preposition] = stops.includes(job ?? "") ? ["Move ", "to"] : ["Start ", "on"];
+  return el("span", verb, el("b", job), ` ${preposition} ${plural(gpus, "GPU")} of ${node}`,
+    nodes > 1 && ` and ${plural(nodes - 1, "more node")}`, partner && `, beside ${partner}`, others && `, in place of ${others}`);
 }
 
 /** @param {Cluster} cluster @param {Decision} decision @returns {Child[]} */
@@ -61,6 +64,7 @@ function explain(cluster, decision, at) {
   return [facts({
     Reason: decision.reason, "Decided by": source(decision), "Decided at": clock(at, true),
     GPUs: decision.on && place(decision.on, Infinity), "Shares with": decision.partners?.join(", "),
+    "Stopped for": decision.for !== decision.job && decision.for, "Once these have stopped": decision.after?.join(", "),
     "Slack then": decision.slack !== undefined && slack(decision.slack), "Room expected": decision.room_at && clock(decision.room_at),
   }), ...alternatives(cluster, decision)];
 }
@@ -75,6 +79,7 @@ function jobFacts(cluster, job) {
   const spare = cluster.slack(job);
   return facts({
     Model: job.model, GPUs: job.on ? place(job.on, Infinity) : String(job.gpus), Submitted: clock(job.submit),
+    "Earlier stretches": job.stops && `${job.stops}, for ${duration(job.held ?? 0)} in all`,
     Started: job.start !== undefined && clock(job.start), "Expected end": job.end && clock(job.end),
     Deadline: job.deadline ? clock(job.deadline) : "none", Slack: spare !== undefined && slack(spare),
   });
@@ -85,6 +90,7 @@ export async function openJob(cluster, job) {
   const latest = el("p.muted", "Asking for its latest decision…");
   open(job.job, jobFacts(cluster, job), latest);
   const { status, body } = await askJob(job.job);
+  if (body?.last_stop) latest.before(el("h3", `Last stop: ${clock(body.stopped_at ?? 0, true)}`), el("p", body.last_stop.reason));
   if (body?.decision) latest.replaceWith(el("h3", `Latest decision: ${move(body.decision)}`), .../** @type {Node[]} */ (explain(cluster, body.decision, body.decided_at)));
   else say(latest, status === 200 ? "Roost has made no decision about it." : "The server did not give its latest decision.");
 }

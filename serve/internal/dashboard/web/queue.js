@@ -1,7 +1,7 @@
 // The jobs that wait, with their slack and the reason.
 
 import { byId, el, fill, say } from "charts/dom.js";
-import { count, duration } from "charts/format.js";
+import { count, duration, plural } from "charts/format.js";
 import { openJob } from "./details.js";
 import { keyedRows, opener } from "./rows.js";
 import { matches, slack } from "./words.js";
@@ -18,12 +18,13 @@ export function queuePanel(cluster) {
     make: (job) => el("tr", el("th", opener(job.job), el("span.muted", job.model)), el("td.number", String(job.gpus)), el("td.number"), el("td.number"), el("td")),
     update(row, job) {
       const [, , waited, spare, why] = row.children, seconds = cluster.slack(job);
-      say(waited, duration(cluster.now - job.submit));
+      say(waited, duration(cluster.now - job.submit - (job.held ?? 0)));
       say(spare, seconds === undefined && job.deadline ? "unknown" : slack(seconds));
       spare.className = `number ${cluster.late(job) ? "bad" : seconds === undefined ? "muted" : ""}`;
       const cause = job.cause?.replace("_", " ") ?? (job.reason ? "would start" : "undecided");
       const when = job.reason && cluster.now - job.now > 60 ? ` (as of ${duration(cluster.now - job.now)} ago)` : ""; // a reason speaks of times to come
-      if (why.textContent !== cause + (job.reason ?? "") + when) fill(why, el("span.badge", cause), job.reason, el("span.muted", when));
+      const stopped = job.stops ? plural(job.stops, "stop") : "";
+      if (why.textContent !== stopped + cause + (job.reason ?? "") + when) fill(why, stopped && el("span.badge.loud", stopped), el("span.badge", cause), job.reason, el("span.muted", when));
     },
     open: (job) => openJob(cluster, job),
   });

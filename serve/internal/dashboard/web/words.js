@@ -24,9 +24,15 @@ function ranges(indexes) {
   }).join("");
 }
 
+/** Spells "the stop of a", or "3 stops". @param {string[]} jobs */
+function stopsOf(jobs) {
+  return jobs.length === 1 ? `the stop of ${jobs[0]}` : plural(jobs.length, "stop");
+}
+
 /** Spells what a job is told to do. @param {import("./cluster.js").Decision} decision */
-export function move({ action, on = [], share = 1, shadow }) {
-  if (action === "start") return `${shadow ? "would start" : "starts"} on ${place(on)}`;
+export function move({ action, on = [], after, share = 1, shadow }) {
+  if (action === "start") return `${shadow ? "would start" : "starts"} on ${place(on)}${after ? `, after ${stopsOf(after)}` : ""}`;
+  if (action === "stop") return `${shadow ? "would stop" : "stops"} on ${place(on)}`;
   if (action === "wait") return shadow ? "would wait" : "waits";
   return `${shadow ? "would get" : "gets"} a share of ${Number(share.toFixed(2))} on ${place(on)}`;
 }
