@@ -109,14 +109,17 @@ func (c *Cluster) snapshotRequests(snapshot *Snapshot, known map[string]*followe
 
 // asPlaced drops what no longer matters once a job runs, and takes one with no
 // work left to be about to end. Pods stay if the job keeps to them, since they
-// decide for which type its Duration is stated.
+// decide for which type its Duration is stated. A job that may be stopped will be
+// placed again, so it keeps its nodes, and is not stopped if it loses its pods.
 func (j *RunningJob) asPlaced(c *Cluster, known *followed) Job {
 	job := j.Job
-	job.Nodes = nil
+	if !job.stoppable() {
+		job.Nodes = nil
+	}
 	gpus, _ := c.ParseGPUs(j.On) // running.restore reports the error
 	slices.Sort(gpus)
 	if !c.inPods(gpus, job.PodGPUs) {
-		job.PodGPUs = 0
+		job.PodGPUs, job.Restart = 0, nil
 	}
 	estimated := known != nil && known.Traits != nil && known.Traits.Claim == 0
 	if !job.givesWork() && !estimated && j.Start == nil && j.Elapsed == 0 && !j.owned() && j.Limit == 0 {

@@ -106,7 +106,7 @@ func TestBrowserShowsStops(t *testing.T) {
 	s.expectFeed(tab)
 
 	// It has waited since its stop, not since it was submitted.
-	s.answer(snapshot("1300", `{"job":"urgent","submit":1000,"gpus":2,"duration":300,"deadline":2000,"on":["n:0","n:1"]}`, long+"}"))
+	s.answer(snapshot("1300", `{"job":"urgent","submit":1000,"gpus":2,"duration":400,"deadline":2000,"on":["n:0","n:1"]}`, long+"}"))
 	tab.WaitText("#queue td.number", "5 min")
 	tab.WaitText("#queue .badge", "1 stop")
 	tab.Do(focus(".timeline"), chromedp.KeyEvent(kb.ArrowRight))

@@ -94,6 +94,13 @@ func TestAJobThatIsStoppingWaitsForItself(t *testing.T) {
 	s.decides(body, "one start after [one]")
 }
 
+func TestAJobMovesOnlyToNodesThatItMayUse(t *testing.T) {
+	const body = `{"now":9,"nodes":[{"name":"slow","gpu_type":"k80","gpus":1},{"name":"fast","gpu_type":"a100","gpus":1}],
+		"running":[{"job":"a","gpus":1,"run_times":{"k80":90000,"a100":9000},"restart":5,"on":["slow:0"],"nodes":[%s]}]}`
+	start(t, nil).decides(fmt.Sprintf(body, `"slow","fast"`), "a stop, a start after [a]")
+	start(t, nil).decides(fmt.Sprintf(body, `"slow"`), "")
+}
+
 func TestStoppingIsChecked(t *testing.T) {
 	s := start(t, nil)
 	for list, want := range map[string]string{

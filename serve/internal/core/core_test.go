@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -163,6 +164,8 @@ func FuzzRequest(f *testing.F) {
 	f.Add(cluster + `"pending":[{"job":"b","model":"x","gpus":4,"min_gpus":2,"max_gpus":6,"pod_gpus":2,"mixed":true,"steps":1,"gradient_mb":9,"sync":"ps","nodes":["n","m"]}],"time_limit":1}`)
 	f.Add(cluster + `"pending":[{"job":"b","gpus":1,"duration":1e-9,"submit":-1e12}],"history":{"jobs":1,"typical":{"ideal":0},"worth":{"t4":0}}}`)
 	f.Add(cluster + `"running":[{"job":"a","gpus":1,"user":"u","start":-1e12,"on":["n:0"]}],"pending":[{"job":"b","gpus":2,"account":"x","name":"s-1","limit":60,"restart":"never"}]}`)
+	f.Add(cluster + `"running":[{"job":"a","gpus":2,"min_gpus":1,"duration":9e4,"restart":9,"progress":{"stops":1,"held":5,"done":4},"on":["m:0","m:1"]}],` +
+		`"pending":[{"job":"b","gpus":2,"duration":60,"deadline":4100,"restart":0}],"stopping":[{"job":"b","on":["n:0"]}]}`)
 	f.Add(`{"gpus":[{"index":0,"memory_used":1200,"utilisation":0.4,"healthy":true}]}`)
 	c := open(f, "")
 	f.Fuzz(func(t *testing.T, body string) {
@@ -173,7 +176,7 @@ func FuzzRequest(f *testing.F) {
 		request, err := api.ReadRequest(strings.NewReader(body))
 		var answer *api.Answer
 		if err == nil {
-			answer, err = c.Decide(t.Context(), request.Snapshot, 0)
+			answer, err = c.DecideRound(t.Context(), Round{Snapshot: request.Snapshot, Stopping: request.Stopping}, 0)
 		}
 		if err != nil {
 			if !strings.Contains(err.Error(), ": ") {
@@ -182,7 +185,8 @@ func FuzzRequest(f *testing.F) {
 			return
 		}
 		must(json.Marshal(answer))
-		if len(answer.Decisions) != len(request.Pending) {
+		stops := len(slices.DeleteFunc(slices.Clone(answer.Decisions), func(d api.Decision) bool { return d.Action != api.Stop }))
+		if len(answer.Decisions) != len(request.Pending)+2*stops {
 			t.Errorf("%d decisions for %d jobs", len(answer.Decisions), len(request.Pending))
 		}
 		if err := c.Record(Round{Snapshot: request.Snapshot, Decisions: answer.Decisions, State: answer.State}); err != nil {
