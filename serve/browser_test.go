@@ -116,7 +116,7 @@ func TestBrowserShowsStops(t *testing.T) {
 	tab.WaitText("#details", "makes room for urgent, which then ends 23.7 h sooner")
 	tab.Do(click("#close"))
 
-	tab.Do(chromedp.SendKeys(chromedp.CSS("#kind"), "Stops"))
+	tab.Do(click("h1"), focus("#kind"), chromedp.KeyEvent(kb.ArrowDown+kb.ArrowDown))
 	tab.WaitCount("#decisions li", 1)
 	tab.Do(click("#decisions li"))
 	tab.WaitText("#details tbody tr:has(.chosen)", "Start urgent on 2 GPUs of n, in place of long")
