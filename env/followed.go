@@ -98,7 +98,9 @@ func (f *followed) foundWaiting(job *Job, c *Cluster, now float64) *followed {
 	case f.Waits:
 		return f
 	case f.lostNode(c), job.stoppable() && !f.Planned:
-		return f.interrupted(now)
+		f = f.interrupted(now)
+		f.Progress.Done = min(f.Progress.Done, f.mostKept(job))
+		return f.waiting(f.Progress, now)
 	case f.Progress.Stops == 0:
 		return nil
 	}
@@ -107,16 +109,36 @@ func (f *followed) foundWaiting(job *Job, c *Cluster, now float64) *followed {
 	return unstarted
 }
 
-// remind gives a job its progress, if it states none. Work that it states just as it did
-// before it ran is the whole of it, unless it has no checkpoint to restart from.
+// statesRest reports whether the job gives the work that remains. If it leaves out its progress and
+// states its work just as before it ran, that is the whole, unless it has no checkpoint to restart from.
+func (f *followed) statesRest(job *Job) bool {
+	return job.givesWork() && !job.WorkUnknown && job.Progress.Done == 0 &&
+		(job.Progress.Stops > 0 || job.Restart == nil || job.amount() != f.Whole)
+}
+
+// mostKept bounds the job's progress by the work that it says remains, so that work
+// which a failure undid does not count against its owner's claim.
+func (f *followed) mostKept(job *Job) float64 {
+	if f.Whole == 0 || !f.statesRest(job) {
+		return math.Inf(1)
+	}
+	ideal := f.Estimate
+	if f.Traits != nil {
+		ideal = cmp.Or(f.Traits.Claim, ideal)
+	}
+	return max(1-job.amount()/f.Whole, 0) * ideal
+}
+
+// remind gives a job its progress, if it states none.
 func (f *followed) remind(job *Job) {
 	if f == nil || job.Progress != (Progress{}) {
 		return
 	}
-	job.Progress = f.Progress
-	if job.givesWork() && !job.WorkUnknown && (job.Restart == nil || job.amount() != f.Whole) {
-		job.Progress.Done = 0
+	p := f.Progress
+	if f.statesRest(job) {
+		p.Done = 0
 	}
+	job.Progress = p
 }
 
 // amount is a figure that changes with the work that a job states.

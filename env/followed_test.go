@@ -103,6 +103,18 @@ func TestAStoppedJobMayStateItsWholeWorkOrTheRest(t *testing.T) {
 	}
 }
 
+func TestWorkLostToAFailureDoesNotCountAgainstAClaim(t *testing.T) {
+	p := newPupil(t, map[string][]byte{})
+	job := env.Job{Name: "a", GPUs: 1, User: "honest", Duration: 1000, Restart: new(env.Restart(0))}
+	p.show(job, sight{start: "n:0"})
+	job.Duration = 800 // from its checkpoint
+	p.show(job, sight{now: 900, down: true, start: "m:0"})
+	p.now = 1700
+	if next := p.look(nil, env.Job{Name: "b", Submit: 1700, GPUs: 1, User: "honest", Duration: 50}).Pending()[0]; next.Estimated() {
+		t.Error("the next claim is doubted")
+	}
+}
+
 func TestAStoppedJobIsNotTakenToHaveEnded(t *testing.T) {
 	p := newPupil(t, map[string][]byte{})
 	p.teach(20, 50000, func(int) string { return "u" })
