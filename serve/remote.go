@@ -42,7 +42,7 @@ func (p *remote) play(gym *env.Gym, seed uint64) (env.Result, error) {
 	if err == nil {
 		p.ask(gym.State()) // so that the server sees the last job end
 	} else {
-		err = fmt.Errorf("the simulator cannot follow the server: %w", err)
+		err = fmt.Errorf("the simulator cannot follow the server: %w; give both the same --profile, --max-wait, --guard-share, --fair-share and --accounts", err)
 	}
 	return result, cmp.Or(p.err, err)
 }

@@ -247,6 +247,7 @@ func TestReplayFailsClearly(t *testing.T) {
 		"401 Unauthorized: au": {Server: s.URL()},
 		"is it a Roost server": {Server: other("<html>")},
 		"cannot follow":        {Server: other(`{"decisions":[]}`)},
+		"the same --profile":   {Server: other(`{"decisions":[]}`)},
 		"not GPUs of":          {Server: other(`{"decisions":[{"job":"j0","action":"start"}]}`)},
 	} {
 		if _, err := replay.Play(t.Context(), generated(5, nil), 1); err == nil || !strings.Contains(err.Error(), want) {

@@ -24,7 +24,7 @@ func replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "replay",
 		Short:   "Run the simulator with a live server as its policy",
-		Long:    "Run the simulator with a live server as its policy. Give the server the same --profile.",
+		Long:    "Run the simulator with a live server as its policy. Give both the same --profile, --max-wait,\n--guard-share, --fair-share and --accounts: the simulator checks each answer by its own rules.",
 		Example: "  roost replay --server http://127.0.0.1:8080 --trace jobs.csv --cluster v100=4x8 --speed 1000",
 		Args:    cobra.NoArgs,
 	}
