@@ -9,7 +9,7 @@ import (
 
 // admission answers one question: may this job start on these GPUs now, and if
 // not, why? Placement, candidates, the guard and the reason for a wait all ask it.
-// A new rule about nodes goes in room, and one about sharing in checkJoin.
+// A new rule about nodes goes in roomAt, and one about sharing in checkJoin.
 type admission struct{ *running }
 
 // The refusals. Each completes "the job cannot start, as …".
@@ -31,24 +31,21 @@ var ErrQuota = errors.New("its account's quota has too few GPUs left")
 // room returns the most GPUs that the job may take on a node, if they are idle,
 // and the rule that allows no more. It would run for runTime.
 func (a admission) room(r *Request, node int, runTime float64) (gpus int, bound error) {
-	if err := a.bars(r, node, runTime); err != nil {
-		return 0, err
-	}
-	if r.needs == nil {
-		return math.MaxInt, nil
-	}
-	return a.resourceRoom(r, node, math.Inf(-1))
+	return a.roomAt(r, node, runTime, math.Inf(-1))
 }
 
-// bars says why a job may not use a node whatever leaves it, or returns nil.
-func (a admission) bars(r *Request, node int, runTime float64) error {
+// roomAt is room once the jobs that are expected to end by some time have ended. With
+// +Inf, that is whatever leaves the node.
+func (a admission) roomAt(r *Request, node int, runTime, at float64) (gpus int, bound error) {
 	switch {
 	case a.line.Reserved(node) && !a.backfills(r, node, runTime):
-		return errReserved
+		return 0, errReserved
 	case !r.Accepts(node):
-		return errNodeBars
+		return 0, errNodeBars
+	case r.needs == nil:
+		return math.MaxInt, nil
 	}
-	return nil
+	return a.resourceRoom(r, node, at)
 }
 
 // backfills reports whether a job is likely to be gone before a node's reservation

@@ -20,9 +20,9 @@ type clearing struct {
 	chosen []holder // the last result: these are stopped,
 	gang   []GPU    // and the job gets these
 
-	trial, cheapest []holder
-	sites           []site // by node
-	seen            []bool // by node or by slot
+	trial, cheapest, needless []holder
+	sites                     []site // by node
+	seen                      []bool // by node or by slot
 }
 
 // A pool is the part of a type that is searched.
@@ -30,13 +30,14 @@ type pool struct {
 	nodes    []int
 	holders  []holder // once sorted, the least loss for each GPU first
 	cheapest float64  // that least loss
+	lowest   rank     // of any holder
 	sorted   bool
 }
 
 // A site is one node of a pool.
 type site struct {
 	holders []holder // those of the pool that have GPUs here, in its order
-	open    bool     // to the search at hand
+	room    int      // the most GPUs that the job of the search at hand may take here
 	vacant  int      // GPUs, in that
 }
 
@@ -62,6 +63,7 @@ type wish struct {
 	kind, gpus int
 	spread     bool
 	runTime    float64 // as it counts against a reservation
+	rank       rank    // the highest that may be stopped for it
 }
 
 // survey lists who may be stopped now, and what each would lose.
@@ -80,9 +82,9 @@ func (l *shortlist) survey() {
 				}
 			}
 		}
-		p.cheapest = math.Inf(1)
+		p.cheapest, p.lowest = math.Inf(1), math.MaxInt64
 		for _, h := range p.holders {
-			p.cheapest = min(p.cheapest, h.loss/float64(h.gpus))
+			p.cheapest, p.lowest = min(p.cheapest, h.loss/float64(h.gpus)), min(p.lowest, h.rank)
 		}
 	}
 }
@@ -137,7 +139,7 @@ func (l *shortlist) appendHolder(holders []holder, head *Run) []holder {
 			all = false
 			continue
 		}
-		curve := l.curve(run.Job, l.s.Left(run))
+		curve := l.curve(run.Job, run)
 		l.movable = append(l.movable, tenant{run, curve})
 		h.loss, h.rank = h.loss+curve.At(run.Pace()), max(h.rank, l.standings.standing(run.Job))
 	}
@@ -219,7 +221,7 @@ func (l *shortlist) cover(w *wish, nodes []int, holders []holder, bound float64)
 	have := 0
 	for _, node := range nodes {
 		site := &l.sites[node]
-		site.open, site.vacant = l.bars(w.job, node, w.runTime) == nil, l.line.IdleOn(node)
+		site.room, site.vacant = l.roomIfCleared(w, node), l.line.IdleOn(node)
 		if w.mover != nil && l.alone(w.mover) {
 			site.vacant += l.holds(w.mover.slot, node)
 		}
@@ -227,17 +229,17 @@ func (l *shortlist) cover(w *wish, nodes []int, holders []holder, bound float64)
 	}
 	defer func() {
 		for _, node := range nodes {
-			l.sites[node].open = false
+			l.sites[node].room = 0
 		}
 	}()
 	if have >= w.gpus {
 		l.cheapest = l.cheapest[:0]
 		return 0
 	}
-	rank, loss := l.standings.standing(w.job), 0.0
+	loss := 0.0
 	l.trial = l.trial[:0]
 	for _, h := range holders {
-		if h.rank > rank || loss+h.loss >= bound || w.mover != nil && h.first == w.mover.first {
+		if h.rank > w.rank || loss+h.loss >= bound || w.mover != nil && h.first == w.mover.first {
 			continue
 		}
 		more := l.vacate(w, h, 1)
@@ -254,16 +256,16 @@ func (l *shortlist) cover(w *wish, nodes []int, holders []holder, bound float64)
 // needless, and returns the rest with their loss. It puts vacant back as it was before the last.
 func (l *shortlist) spare(w *wish, have int, last holder) (loss float64, needed []holder) {
 	needed, loss = append(l.cheapest[:0], last), last.loss
-	l.chosen = l.chosen[:0] // for now, the needless
+	l.needless = l.needless[:0]
 	for _, h := range slices.Backward(l.trial) {
 		if fewer := l.vacate(w, h, -1); have+fewer >= w.gpus {
-			have, l.chosen = have+fewer, append(l.chosen, h)
+			have, l.needless = have+fewer, append(l.needless, h)
 		} else {
 			l.vacate(w, h, 1)
 			needed, loss = append(needed, h), loss+h.loss
 		}
 	}
-	for _, h := range l.chosen {
+	for _, h := range l.needless {
 		l.vacate(w, h, 1)
 	}
 	l.vacate(w, last, -1)
@@ -277,7 +279,7 @@ func (l *shortlist) vacate(w *wish, h holder, sign int) (change int) {
 		return w.add(&l.sites[h.node], sign*h.gpus)
 	}
 	for g := range l.line.Gang(int(h.first)) {
-		if site := &l.sites[l.cluster.NodeOf(GPU(g))]; site.open && !l.line.Closed(g) {
+		if site := &l.sites[l.cluster.NodeOf(GPU(g))]; site.room > 0 && !l.line.Closed(g) {
 			change += w.add(site, sign)
 		}
 	}
@@ -292,13 +294,15 @@ func (w *wish) add(s *site, vacant int) (change int) {
 
 // usable returns how many of a node's vacant GPUs the job can take.
 func (w *wish) usable(s *site) int {
-	switch {
-	case !s.open:
-		return 0
-	case w.spread:
-		return w.job.portion(s.vacant, w.gpus)
+	if w.spread {
+		return w.job.portion(min(s.vacant, s.room), w.gpus)
 	}
-	return s.vacant
+	return min(s.vacant, s.room)
+}
+
+func (l *shortlist) roomIfCleared(w *wish, node int) int {
+	room, _ := l.roomAt(w.job, node, w.runTime, math.Inf(1))
+	return room
 }
 
 func (u *running) alone(run *Run) bool {
@@ -322,7 +326,7 @@ func (l *shortlist) fill(w *wish, nodes []int) {
 				l.gang = append(l.gang, GPU(g))
 			}
 		}
-		usable := w.usable(&site{open: l.bars(w.job, node, w.runTime) == nil, vacant: len(l.gang) - before})
+		usable := w.usable(&site{room: l.roomIfCleared(w, node), vacant: len(l.gang) - before})
 		l.gang = l.gang[:min(before+usable, w.gpus)]
 	}
 	slices.Sort(l.gang)

@@ -14,8 +14,8 @@ const stopCandidates = 20
 // A stop is offered only if its job gains this share of what the stopped jobs lose. The share
 // is small where those may find other GPUs, and near 1 where they can only wait.
 const (
-	leastGainWithRefuge = 0.25
-	leastGain           = 0.7
+	offeredShareWithRefuge = 0.25
+	offeredShare           = 0.7
 )
 
 // Stopped returns the jobs that one of the [State.Candidates] stops, its own among them if it moves.
@@ -50,12 +50,16 @@ type claimant struct {
 	holds float64 // the value that it gives up by leaving its GPUs
 }
 
-// curve returns the value of a job with so much ideal time left.
-func (l *shortlist) curve(r *Request, left float64) value.Curve {
+// curve returns the value of a job. Its run is nil if it waits.
+func (l *shortlist) curve(r *Request, run *Run) value.Curve {
 	perT, weight := 1/l.s.MeanIdeal(), l.s.Weight(r)
+	left, done := r.Ideal, r.Progress.Done
+	if run != nil {
+		left, done = l.s.Left(run), l.s.Done(run)
+	}
 	job := value.Job{
 		Left: left * perT, Due: (r.Due + Tolerance - l.now) * perT, GPUs: r.GPUs,
-		Flow: weight * l.s.rules.JCTWeight / DefaultJCTWeight, Deadline: weight,
+		Flow: weight * l.s.rules.JCTWeight / DefaultJCTWeight, Deadline: weight, Guessed: r.Guessed(), Done: done * perT,
 	}
 	if r.stoppable() {
 		job.Restart = float64(*r.Restart) * perT
@@ -74,7 +78,7 @@ func (l *shortlist) listMoves(window []*Request) {
 	}
 	l.survey()
 	for _, r := range window {
-		l.claim(&claimant{job: r, left: 1, pause: r.pause, curve: l.curve(r, r.Ideal)})
+		l.claim(&claimant{job: r, left: 1, pause: r.pause, curve: l.curve(r, nil)})
 	}
 	for i := range l.movable {
 		l.offerMovesOf(&l.movable[i])
@@ -85,7 +89,7 @@ func (l *shortlist) offerMovesOf(m *tenant) {
 	run, r := m.run, m.run.Job
 	c := claimant{job: r, run: run, left: run.left(l.now), pause: float64(*r.Restart), curve: m.curve, holds: m.curve.At(run.Pace())}
 	if partner := l.s.Partner(run); partner != nil {
-		curve := l.curve(partner.Job, l.s.Left(partner))
+		curve := l.curve(partner.Job, partner)
 		relief := curve.At(partner.Pace()/partner.Speed()) - curve.At(partner.Pace())
 		l.offerParting(partner, run, relief, c.holds)
 		c.holds -= relief
@@ -97,7 +101,7 @@ func (l *shortlist) offerMovesOf(m *tenant) {
 
 // offerParting lists the stop of one job of a pair, so that the other has the GPUs to itself.
 func (l *shortlist) offerParting(stays, leaves *Run, gain, loss float64) {
-	if gain < leastGain*loss || l.standings.standing(leaves.Job) > l.standings.standing(stays.Job) {
+	if gain < offeredShare*loss || l.standings.standing(leaves.Job) > l.standings.standing(stays.Job) {
 		return
 	}
 	c := l.joining(stays.Job, stays)
@@ -135,16 +139,28 @@ func (l *shortlist) claimAs(c *claimant, t, gpus int, spread bool) bool {
 	if c.pause > 0 {
 		speed *= c.curve.Restarted
 	}
-	gain, share := c.curve.At(speed)-c.holds, leastGain
+	gain, share := c.curve.At(speed)-c.holds, offeredShare
 	if idle := l.line.IdleGPUs(t); c.run != nil || idle >= gpus || l.busy+idle < l.cluster.GPUs() {
-		share = leastGainWithRefuge
+		share = offeredShareWithRefuge
 	}
 	const rounding = 1e-9 // a job gains nothing by a move to the speed that it has
 	want := wish{job: r, mover: c.run, kind: t, gpus: gpus, spread: spread, runTime: r.backfillTime(t, gpus, spread)}
 	if c.run != nil {
 		want.runTime = math.Inf(1) // a move can wait, so it borrows no reserved node
 	}
-	if gain <= rounding*c.holds || gain < share*l.leastLoss(&want) {
+	if gain <= rounding*c.holds {
+		return false
+	}
+	// What jobs of a lower priority lose does not count against a job that waits.
+	want.rank = 2*rank(r.Priority) - 1
+	if c.run == nil && l.pools[t].lowest <= want.rank {
+		if _, found := l.clear(&want); found && len(l.chosen) > 0 {
+			l.offerCleared(c, roundValue(gain))
+			return true
+		}
+	}
+	want.rank = l.standings.standing(r)
+	if gain < share*l.leastLoss(&want) {
 		return false
 	}
 	loss, found := l.clear(&want)

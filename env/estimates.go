@@ -103,8 +103,11 @@ func (r *Request) believingAfter(b estimate.Belief, p Progress) *Request {
 // Estimated reports whether the job's work is learned from other jobs: it gave
 // none, or its owner's claims have not always come true.
 func (r *Request) Estimated() bool {
-	return r.basis != nil && (r.basis.traits.Claim == 0 || r.belief.Low != 1 || r.belief.High != 1)
+	return r.Guessed() || r.basis != nil && (r.belief.Low != 1 || r.belief.High != 1)
 }
+
+// Guessed reports whether the job gave no work, so that all of its estimate is learned.
+func (r *Request) Guessed() bool { return r.basis != nil && r.basis.traits.Claim == 0 }
 
 // Spread returns how far the job's work may be from its estimate, as multiples of
 // that: one time in ten it is below low, and as often above high. Both are 1 where

@@ -169,6 +169,15 @@ func (g *guard) reserve(u *running, r *Request, from float64) {
 	}
 }
 
+// RoomAt returns when a waiting job is expected to fit on so many GPUs of a type, by every rule of
+// admission, if nothing else starts: now if it does, and +Inf if no end would make room.
+func (s *State) RoomAt(r *Request, t, gpus int) float64 {
+	if s.Place(r, t, gpus) != nil {
+		return s.Now()
+	}
+	return max(s.guard.firstFit(&s.running, r, t, gpus), s.Now())
+}
+
 // firstFit returns after which end a gang is expected to fit on a type, and leaves
 // the nodes in g.trying.
 func (g *guard) firstFit(u *running, r *Request, t, gpus int) (at float64) {
@@ -177,13 +186,8 @@ func (g *guard) firstFit(u *running, r *Request, t, gpus int) (at float64) {
 	total := 0
 	// fits counts a node as having so many GPUs free at a time.
 	fits := func(when float64, node, free int) bool {
-		if !r.Accepts(node) {
-			return false
-		}
-		if r.needs != nil {
-			room, _ := u.resourceRoom(r, node, when)
-			free = min(free, room)
-		}
+		room, _ := admission{u}.roomAt(r, node, math.Inf(1), when)
+		free = min(free, room)
 		if packs && free >= gpus {
 			g.trying = append(g.trying[:0], node)
 			return true

@@ -31,6 +31,10 @@ func TestThePackerStopsMovesAndResizes(t *testing.T) {
 			long,0,1,10000,never short,100,1,50,`, "long@0-10000/1 short@10000-10050/1"},
 		"or has a higher priority": {"v100=1x1", `job,submit,gpus,duration,restart,priority
 			long,0,1,10000,10,1 short,100,1,50,,0`, "long@0-10000/1 short@10000-10050/1"},
+		"a higher priority stops even a shorter job": {"v100=1x1", `job,submit,gpus,duration,restart,priority
+			low,0,1,1000,10,0 high,100,1,50000,,1`, "low@0-100/1 low@50100-51010/1 high@100-50100/1"},
+		"no job is stopped to spare less than its restart": {"v100=1x1", `job,submit,gpus,duration,restart
+			long,0,1,10000,1800 short,9700,1,50,`, "long@0-10000/1 short@10000-10050/1"},
 		"a job that has just restarted works for a while": {"v100=1x1", `job,submit,gpus,duration,restart
 			long,0,1,100000,100 a,100,1,50, b,160,1,50,`, "long@0-100/1 long@150-350/1 long@400-100300/1 a@100-150/1 b@350-400/1"},
 		"a job moves to a faster type": {"a100=1x1,k80=1x1", `job,submit,gpus,run_times,restart
@@ -41,7 +45,7 @@ func TestThePackerStopsMovesAndResizes(t *testing.T) {
 		"a job grows into GPUs that come free": {"v100=1x2", `job,submit,gpus,run_times,restart,max_gpus
 			first,0,1,v100=100,never, elastic,1,1,v100=10099,10,2`, "first@0-100/1 elastic@1-100/1 elastic@100-5110/2"},
 		"and shrinks for a short job": {"v100=1x2", `job,submit,gpus,run_times,restart,max_gpus
-			elastic,0,1,v100=20190,10,2 short,100,1,v100=1000,never,`, "elastic@0-100/2 elastic@100-1100/1 elastic@1100-10610/2 short@100-1100/1"},
+			elastic,0,1,v100=20190,10,2 short,100,1,v100=1000,10,`, "elastic@0-100/2 elastic@100-1100/1 elastic@1100-10610/2 short@100-1100/1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got, _ := stretches(t, packer.New(), c.cluster, env.DefaultOptions(), table(t, c.rows)); got != c.want {

@@ -84,13 +84,15 @@ func (p *Pricer) mostGainful(s *env.State, cheapest int) (best int) {
 		c, gain, score := &candidates[i], 0.0, 0.0
 		if c.Job != nil {
 			gain = v.gain(c)
-			if i != cheapest && !revocable(s, c) {
-				gain = min(gain, 0) - leastGain
+			if i == cheapest { // its price has shown it to be better than waiting
+				gain = max(gain, unitGain)
+			} else if !revocable(s, c) {
+				gain = min(gain, 0) - unitGain
 			}
 			score = v.score(c, gain)
 		}
 		p.gains = append(p.gains, gain)
-		p.scores[i] = float32(math.Asinh(score / leastGain))
+		p.scores[i] = float32(math.Asinh(score / unitGain))
 		if p.scores[i] > p.scores[best] || c.Job == nil && candidates[best].Stops > 0 && p.scores[best] == 0 {
 			best = i
 		}
@@ -98,9 +100,9 @@ func (p *Pricer) mostGainful(s *env.State, cheapest int) (best int) {
 	return p.bestSize(candidates, best)
 }
 
-// leastGain is the unit of scores, which grow with the logarithm of gains above it. It is
+// unitGain is the unit of scores, which grow with the logarithm of gains above it. It is
 // what a job gains that is ten thousand times as long as the mean.
-const leastGain = 0.005
+const unitGain = 0.005
 
 // bestSize returns the chosen job's candidate on more GPUs, if these add more than another job would with them.
 func (p *Pricer) bestSize(candidates []env.Candidate, chosen int) (best int) {

@@ -15,6 +15,7 @@ import (
 type Moves struct {
 	value.Shape
 	Margin float64 // by what share a stop must gain more than it loses
+	Haste  float64 // ln of how much a restart counts against the wait that a stop spares
 	Refuge float64 // how far to count on a stopped job's finding the free GPUs that it could use
 	Pairs  float64 // ln of how much a partner's loss counts
 	Fast   float64 // the power of a type's mean speed by which its GPUs count for more
@@ -25,8 +26,8 @@ type Moves struct {
 }
 
 // dearRestart is the restart time, in mean ideal times, above which a job's start is
-// priced as final. Most jobs would end before such a move had paid.
-const dearRestart = 0.5
+// priced as final. On drawn workloads, it is about where starting at once and moving later stops paying.
+const dearRestart = 0.1
 
 // flexible reports whether a start of the job can be undone at little cost.
 func flexible(s *env.State, r *env.Request) bool {
@@ -41,11 +42,16 @@ type valuer struct {
 	free    []int // by type, after the candidate at hand
 }
 
-func (v *valuer) curve(r *env.Request, left float64) value.Curve {
+// curve returns the value of a job. Its run is nil if it waits.
+func (v *valuer) curve(r *env.Request, run *env.Run) value.Curve {
 	s, perT := v.s, 1/v.s.MeanIdeal()
+	left, done := r.Ideal, r.Progress.Done
+	if run != nil {
+		left, done = s.Left(run), s.Done(run)
+	}
 	job := value.Job{
 		Left: left * perT, Due: (r.Due + env.Tolerance - s.Now()) * perT, GPUs: r.GPUs,
-		Flow: s.Weight(r) * s.Rules().JCTWeight / env.DefaultJCTWeight, Deadline: s.Weight(r),
+		Flow: s.Weight(r) * s.Rules().JCTWeight / env.DefaultJCTWeight, Deadline: s.Weight(r), Guessed: r.Guessed(), Done: done * perT,
 	}
 	if r.Restart != nil && !r.Restart.Never() {
 		job.Restart = float64(*r.Restart) * perT
@@ -56,14 +62,14 @@ func (v *valuer) curve(r *env.Request, left float64) value.Curve {
 // gain returns the value that a candidate adds.
 func (v *valuer) gain(c *env.Candidate) float64 {
 	s, r := v.s, c.Job
-	left, speed := r.Ideal, r.Ideal/(c.RunTime-r.Pause())
+	speed := r.Ideal / (c.RunTime - r.Pause())
 	if c.Run != nil {
-		left, speed = s.Left(c.Run), r.Ideal/r.RunTimeAs(c.Type, c.GPUs, c.Nodes)
+		speed = r.Ideal / r.RunTimeAs(c.Type, c.GPUs, c.Nodes)
 	}
-	curve, loss := v.curve(r, left), 0.0
+	curve, loss := v.curve(r, c.Run), 0.0
 	if host := c.Partner; host != nil {
 		if own, other := r.PairSpeeds(host.Job, c.Type); own > 0 {
-			hosts := v.curve(host.Job, s.Left(host))
+			hosts := v.curve(host.Job, host)
 			speed = own * r.Ideal / r.RunTimeAs(c.Type, c.GPUs, c.Nodes)
 			loss = math.Exp(v.Pairs) * (hosts.At(host.Pace()) - hosts.At(other*host.Pace()))
 		}
@@ -76,14 +82,14 @@ func (v *valuer) gain(c *env.Candidate) float64 {
 	if c.Run != nil {
 		loss += curve.At(c.Run.Pace())
 	}
-	if moves {
-		loss -= v.relief(c.Run)
-	}
 	if c.Stops > 0 {
 		loss = (1 + v.Margin) * (loss + v.displaced(c, stopped))
 		if !flexible(s, r) {
 			loss *= math.Exp(v.Final)
 		}
+	}
+	if moves {
+		loss -= v.relief(c.Run)
 	}
 	return curve.At(speed) - loss
 }
@@ -94,12 +100,12 @@ func (v *valuer) relief(run *env.Run) float64 {
 	if partner == nil {
 		return 0
 	}
-	curve := v.curve(partner.Job, v.s.Left(partner))
+	curve := v.curve(partner.Job, partner)
 	return curve.At(partner.Pace()/partner.Speed()) - curve.At(partner.Pace())
 }
 
 // displaced is what the other jobs that a candidate stops lose. Each may find GPUs that are
-// free after it, though it pays its restart for them.
+// free after it, though it pays its restart for them. Those of a lower priority do not count.
 func (v *valuer) displaced(c *env.Candidate, stopped []*env.Run) (loss float64) {
 	s := v.s
 	v.free = v.free[:0]
@@ -114,12 +120,16 @@ func (v *valuer) displaced(c *env.Candidate, stopped []*env.Run) (loss float64) 
 	if c.Run == nil || stopped[0] == c.Run {
 		v.free[c.Type] -= c.GPUs
 	}
+	spared := max(s.FreeAt(c.Type, c.GPUs)-s.Now(), soonestReview) // until the job would have room anyway
 	for _, run := range stopped {
 		if run == c.Run {
 			continue
 		}
 		r := run.Job
-		curve, refuge := v.curve(r, s.Left(run)), -1
+		if r.Priority < c.Job.Priority && c.Run == nil {
+			continue
+		}
+		curve, refuge := v.curve(r, run), -1
 		least, _ := r.Sizes()
 		speed := 0.0
 		for t, free := range v.free {
@@ -132,7 +142,8 @@ func (v *valuer) displaced(c *env.Candidate, stopped []*env.Run) (loss float64) 
 		if refuge >= 0 {
 			v.free[refuge] -= min(v.free[refuge], r.GPUs)
 		}
-		loss += curve.At(run.Pace()) - min(v.Refuge, 1)*curve.At(min(speed, run.Pace())*curve.Restarted)
+		wasted := math.Exp(v.Haste) * float64(*r.Restart) / spared
+		loss += (1+wasted)*curve.At(run.Pace()) - min(v.Refuge, 1)*curve.At(min(speed, run.Pace())*curve.Restarted)
 	}
 	return loss
 }
@@ -162,7 +173,7 @@ func (v *valuer) review() float64 {
 			if waiting {
 				until = min(until, from)
 			}
-		case waiting && run.Job.Estimated(): // if it has not ended by then, it is worth less than was thought
+		case waiting && run.Job.Guessed(): // if it has not ended by then, it is worth less than was thought
 			until = min(until, max(run.End, now+soonestReview))
 		}
 	}

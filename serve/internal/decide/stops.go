@@ -52,7 +52,7 @@ func endAfterWaiting(s *env.State, r *env.Request) float64 {
 	for t := range c.Types() {
 		for _, gpus := range [...]int{least, r.GPUs, most} {
 			if gpus <= c.TypeGPUs(t) {
-				end = min(end, s.FreeAt(t, gpus)+r.Pause()+r.RunTimeAs(t, gpus, (gpus+c.NodeSize(t)-1)/c.NodeSize(t)))
+				end = min(end, s.RoomAt(r, t, gpus)+r.Pause()+r.RunTimeAs(t, gpus, (gpus+c.NodeSize(t)-1)/c.NodeSize(t)))
 			}
 		}
 	}

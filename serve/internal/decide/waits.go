@@ -85,7 +85,7 @@ func roomAt(s *env.State, r *env.Request) (gpuType int, at float64) {
 		if math.IsInf(r.RunTime(t), 1) || s.Cluster().TypeGPUs(t) < least {
 			continue
 		}
-		if free := s.FreeAt(t, least); free > s.Now() && (at == 0 || free < at) {
+		if free := s.RoomAt(r, t, least); free > s.Now() && !math.IsInf(free, 1) && (at == 0 || free < at) {
 			gpuType, at = t, free
 		}
 	}
