@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/roost/roost/agent/internal/pricing"
 	"github.com/roost/roost/checkpoints"
@@ -16,10 +17,10 @@ type Agent struct {
 	net           *models.Net
 	features      []string // the net's
 	network       *Network
-	packer        pricing.Pricer
 	lookAhead     lookAhead
 	calibration   *checkpoints.Calibration // nil if there is none
 	minConfidence float64
+	guesses       bool // the network has met hidden run times, or has a feature that shows when it has not
 }
 
 // NewAgent builds the policy "agent".
@@ -38,27 +39,26 @@ func NewAgent(o Options) (*Agent, error) {
 		net:           checkpoint.Net,
 		features:      checkpoint.Net.Features(),
 		network:       NewNetwork(checkpoint.Net),
-		packer:        pricing.New(),
 		lookAhead:     lookAhead{policy: NewNetwork(checkpoint.Net), budget: o.LookAhead},
 		calibration:   checkpoint.Calibration,
 		minConfidence: o.MinConfidence,
+		guesses:       checkpoint.Training["run_times"] == "hidden" || slices.Contains(checkpoint.Features, featureNames[fEstimated]),
 	}, nil
 }
 
-// A proposal is the network's choice beside the packer's, as indexes of candidates.
+// A proposal is the network's choice beside the packer's, as the index of a candidate.
 type proposal struct {
 	Rating
-	choice, fallback int
-	packerScores     []float32
-	foreseen         bool    // whether look-ahead finished
-	foreseenGain     float64 // of the choice over the fallback, by look-ahead, in jobs
+	choice       int
+	foreseen     bool    // whether look-ahead finished
+	foreseenGain float64 // of the choice over the fallback, by look-ahead, in jobs
 }
 
 // Decide takes the network's choice, unless its confidence is too low.
 func (a *Agent) Decide(s *env.State) env.Decision {
-	if pricing.Revocable(s) || s.Stoppable() > 0 && len(s.Candidates()) == 1 {
-		d := a.packer.Decide(s)
-		d.Source, d.Note = env.SourceFallback, "the packer decided, as the network does not know of stops"
+	if lack := a.untrained(s); lack != "" {
+		d := a.network.packer.Decide(s)
+		d.Source, d.Confidence, d.Note = env.SourceFallback, 0, "the packer decided, as the network was not trained "+lack
 		return d
 	}
 	p := a.propose(s)
@@ -67,13 +67,13 @@ func (a *Agent) Decide(s *env.State) env.Decision {
 
 func (a *Agent) propose(s *env.State) proposal {
 	p := proposal{Rating: a.network.Rate(s)}
-	p.fallback, p.packerScores = a.packer.Choose(s)
+	a.network.consult(s, &p.Rating)
 	p.blend(s)
-	p.Best = unheld(s, p.Scores, p.Best)
+	p.Best = p.unheld(s, p.Best)
 	p.choice = p.Best
-	if p.finite() {
-		p.choice, p.foreseenGain, p.foreseen = a.lookAhead.choose(s, &p.Rating, p.fallback)
-		p.choice = unheld(s, p.Scores, p.choice)
+	if p.finite() && !pricing.Revocable(s) {
+		p.choice, p.foreseenGain, p.foreseen = a.lookAhead.choose(s, a.network, &p.Rating)
+		p.choice = p.unheld(s, p.choice)
 	}
 	return p
 }
@@ -85,13 +85,13 @@ func (a *Agent) decide(s *env.State, p *proposal) env.Decision {
 		if doubt == "" {
 			doubt = fmt.Sprintf("the network's confidence of %.2f is below %.2f", math.Floor(confidence*100)/100, a.minConfidence)
 		}
-		d.Action, d.Source, d.Scores, d.Note = a.packer.Action(s, p.fallback), env.SourceFallback, p.packerScores, "the packer decided, as "+doubt
+		d.Action, d.Source, d.Scores, d.Note = a.network.action(s, p.fallback), env.SourceFallback, p.packerScores, "the packer decided, as "+doubt
 		return d
 	}
 	if p.choice != p.Best {
 		d.Note = "look-ahead preferred this to the network's first choice"
 	}
-	d.Action = spell(s, p.choice)
+	d.Action = a.network.action(s, p.choice)
 	return d
 }
 

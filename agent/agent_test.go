@@ -81,6 +81,23 @@ func TestThePackerDecidesWhereTheNetworkIsInDoubt(t *testing.T) {
 	}
 }
 
+func TestThePackerDecidesWhatTheNetworkWasNotTrainedOn(t *testing.T) {
+	hidden, stopping := env.DefaultOptions(), env.DefaultOptions()
+	hidden.HiddenRunTimes, stopping.Restart = true, new(env.Restart(120))
+	for _, options := range []env.Options{hidden, stopping} {
+		gym := generated(1, options)
+		got, want := must(gym.Play(must(agent.NewAgent(agent.DefaultOptions())), 1)), must(gym.Play(packer.New(), 1))
+		if got.Cost != want.Cost || got.Fallbacks < got.Decisions*99/100 {
+			t.Errorf("%d fallbacks in %d decisions gave the cost %v; the packer's is %v", got.Fallbacks, got.Decisions, got.Cost, want.Cost)
+		}
+	}
+	tuned := shipped()
+	tuned.Checkpoint.Training["run_times"] = "hidden"
+	if got := must(generated(1, hidden).Play(must(agent.NewAgent(tuned)), 1)); got.Fallbacks > got.Decisions*99/100 {
+		t.Error("a network that was trained on hidden run times decides nothing")
+	}
+}
+
 func TestLookAheadAloneDepartsFromTheNetwork(t *testing.T) {
 	gym := generated(2, env.DefaultOptions())
 	network := must(gym.Play(must(agent.New("network", agent.DefaultOptions())), 1)).Cost
@@ -157,7 +174,7 @@ func TestFeaturesHaveNoUnits(t *testing.T) {
 			j.Submit, j.Deadline, j.Steps = stretch*j.Submit, stretch*j.Deadline, stretch*j.Steps
 		}
 		var encoder agent.Encoder
-		p := packer.New()
+		p := must(agent.New("sjf", agent.DefaultOptions())) // the packer wakes no more than once a second
 		must(must(env.NewGym(cluster, jobs, env.DefaultOptions())).Play(env.PolicyFunc(func(s *env.State) env.Decision {
 			rows = append(rows, encoder.Encode(s)...)
 			return p.Decide(s)

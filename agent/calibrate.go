@@ -37,6 +37,9 @@ func (v Verdict) NoWorse() bool { return v.Gain >= -tie }
 func (a *Agent) Watch(gym *env.Gym, report func(Verdict)) env.Policy {
 	judge := rollout.Judge{Policy: NewNetwork(a.net)}
 	return env.PolicyFunc(func(s *env.State) env.Decision {
+		if a.untrained(s) != "" {
+			return a.Decide(s)
+		}
 		p := a.propose(s)
 		v := Verdict{}
 		if p.choice == p.fallback || !p.finite() {

@@ -1,29 +1,62 @@
 package agent
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/roost/roost/agent/internal/outlook"
+	"github.com/roost/roost/agent/internal/pricing"
 	"github.com/roost/roost/env"
 )
 
 // signs is the number of inputs to the logistic model of confidence. Checkpoints store a weight for
-// each, in the order of evidence.
-const signs = 8
+// each, in the order of evidence. Those of the first release have only the first few.
+const signs, firstSigns = 18, 8
 
 // evidence returns the signs that the network's choice is no worse than the packer's.
 func (p *proposal) evidence(s *env.State) [signs]float64 {
 	choice, fallback := &s.Candidates()[p.choice], &s.Candidates()[p.fallback]
+	flag := func(b bool) float64 { return float64(outlook.Flag(b)) }
+	waits, packerWaits, estimated := flag(choice.Job == nil), flag(fallback.Job == nil), flag(cmp.Or(choice.Job, fallback.Job).Estimated())
+	bothStart, slack := choice.Job != nil && fallback.Job != nil, flag(!outlook.Crowded(s))
+	bothFit, longer := false, 0.0
+	if bothStart {
+		bothFit = choice.Job != fallback.Job && choice.Stops+fallback.Stops == 0 && s.Free(choice.Type) >= outlook.Taken(choice)+outlook.Taken(fallback)
+		longer = float64(ratio((choice.GPUTime+1e-9)/(fallback.GPUTime+1e-9))) / 3
+	}
 	return [signs]float64{
 		1,
 		float64(signed(float64(p.Scores[p.choice] - p.Scores[p.fallback]))),
 		float64(signed(4 * float64(p.packerScores[p.fallback]-p.packerScores[p.choice]))),
 		float64(signed(8 * p.foreseenGain)),
-		float64(outlook.Flag(p.foreseen && math.Abs(p.foreseenGain) <= tie)),
-		float64(outlook.Flag(choice.Job == nil)),
-		float64(outlook.Flag(fallback.Job == nil)),
-		float64(outlook.Flag(choice.Job == fallback.Job)),
+		flag(p.foreseen && math.Abs(p.foreseenGain) <= tie),
+		waits,
+		packerWaits,
+		flag(choice.Job == fallback.Job),
+		// Choices that are the same in all but order or place tie, and ties are commonest where little queues.
+		flag(bothFit),
+		flag(choice.Job == fallback.Job && choice.RunTime == fallback.RunTime && choice.Stops == fallback.Stops),
+		slack,
+		float64(squash(float64(len(s.Pending())))) / 3,
+		estimated,
+		estimated * waits,
+		estimated * packerWaits,
+		slack * waits,
+		longer,
+		flag(choice.Stops+fallback.Stops > 0),
 	}
+}
+
+// untrained says what the decision has that the network never met and cannot see, or returns "".
+func (a *Agent) untrained(s *env.State) string {
+	if !a.network.stops && (s.Stoppable() > 0 || pricing.Revocable(s)) {
+		return "to stop jobs"
+	}
+	if !a.guesses && slices.ContainsFunc(s.Candidates(), func(c env.Candidate) bool { return c.Job != nil && c.Job.Guessed() }) {
+		return "on jobs that give no run time"
+	}
+	return ""
 }
 
 // confidence returns the probability that the choice is no worse than the
@@ -46,8 +79,8 @@ func (a *Agent) confidence(s *env.State, p *proposal) (confidence float64, doubt
 
 func logistic(weights []float64, evidence [signs]float64) float64 {
 	sum := 0.0
-	for i, sign := range evidence {
-		sum += weights[i] * sign
+	for i, weight := range weights {
+		sum += weight * evidence[i]
 	}
 	return 1 / (1 + math.Exp(-sum))
 }

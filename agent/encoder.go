@@ -2,7 +2,6 @@ package agent
 
 import (
 	"math"
-	"slices"
 
 	"github.com/roost/roost/agent/internal/outlook"
 	"github.com/roost/roost/env"
@@ -19,6 +18,8 @@ type Encoder struct {
 	rows  []float32
 	types []typeView
 	perT  float64
+
+	leastGPUTime float64 // of any candidate
 }
 
 // A typeView is what the candidates on one GPU type have in common.
@@ -48,34 +49,58 @@ func (e *Encoder) Encode(s *env.State) []float32 {
 
 // encodeAll is Encode for [AllFeatures].
 func (e *Encoder) encodeAll(s *env.State) []float32 {
+	if e.rows == nil {
+		e.rows = make([]float32, env.MaxCandidates*featureCount)
+	}
 	candidates := s.Candidates()
-	e.rows = slices.Grow(e.rows[:0], env.MaxCandidates*featureCount)[:len(candidates)*featureCount]
+	if len(candidates) == 0 {
+		return nil
+	}
 	e.perT = 1 / s.MeanIdeal()
 	var shared row
 	e.encodeCapacity(&shared, s)
 	e.encodeQueue(&shared, s)
 	e.encodeArrivals(&shared, s)
-	var later outlook.Later
-	var job *env.Request
-	least := 0.0
+	e.encodeCommitments(&shared, s)
+	e.encodePool(&shared, s)
+	var job jobView
 	for i := range candidates {
 		c, f := &candidates[i], (*row)(e.rows[i*featureCount:])
-		if c.Job != job && c.Job != nil {
-			job, later, least = c.Job, outlook.Waiting(s, c.Job), leastAdded(candidates[i:])
-			e.encodeJob(&shared, s, job, later, least)
+		if c.Job != nil && (i == 0 || c.Job != candidates[i-1].Job) {
+			job = viewJob(s, candidates[i:])
+			e.encodeJob(&shared, s, c.Job, &job)
+			e.encodeDoubt(&shared, s, c, job.waited)
 		}
 		*f = shared
 		if c.Job == nil {
 			clear(f[fStart:])
 			continue
 		}
-		e.encodeOutcome(f, s, c, later, least)
+		e.encodeOutcome(f, s, c, &job)
 		e.encodePlace(f, s, c)
 		if c.Partner != nil {
 			e.encodePartner(f, s, c)
+		} else if c.Stops > 0 {
+			e.encodeStops(f, s, c)
 		}
 	}
-	return e.rows
+	return e.rows[:len(candidates)*featureCount]
+}
+
+// A jobView is what the candidates of one job have in common.
+type jobView struct {
+	ideal, waited float64 // the first is what it still needs
+	later         outlook.Later
+	least         float64 // added cost
+}
+
+// viewJob is for the job of the first candidate.
+func viewJob(s *env.State, candidates []env.Candidate) jobView {
+	c := &candidates[0]
+	if c.Run != nil {
+		return jobView{ideal: s.Left(c.Run), waited: c.Job.Waited(c.Run.Start), later: outlook.Staying(s, c.Run), least: leastAdded(candidates)}
+	}
+	return jobView{ideal: c.Job.Ideal, waited: c.Job.Waited(s.Now()), later: outlook.Waiting(s, c.Job), least: leastAdded(candidates)}
 }
 
 // leastAdded returns the least added cost among the leading candidates of one job.
@@ -183,31 +208,31 @@ func (e *Encoder) encodeArrivals(f *row, s *env.State) {
 	f[fEstimateError] = float32(min(2*h.EstimateError, 2))
 }
 
-func (e *Encoder) encodeJob(f *row, s *env.State, r *env.Request, later outlook.Later, least float64) {
-	savable, slack := outlook.Savable(s, r), 0.0
+func (e *Encoder) encodeJob(f *row, s *env.State, r *env.Request, job *jobView) {
+	savable, slack, later := r.Due < math.MaxFloat64 && !r.Late(s.Now()+job.ideal), 0.0, &job.later
 	if savable {
-		slack = r.Due - s.Now() - r.Ideal
+		slack = r.Due - s.Now() - job.ideal
 	}
 	f[fStart] = 1
-	f[fIdeal] = ratio(r.Ideal*e.perT) / 3
-	f[fIdealGPUTime] = e.time(r.Ideal * float64(r.GPUs))
+	f[fIdeal] = ratio(job.ideal*e.perT) / 3
+	f[fIdealGPUTime] = e.time(job.ideal * float64(r.GPUs))
 	f[fSize] = squash(float64(r.GPUs-1)) / 2
 	f[fGang] = outlook.Flag(r.GPUs > 1)
-	f[fWaited] = e.time(s.Now()-r.Submit) / 2
+	f[fWaited] = e.time(job.waited) / 2
 	f[fWeight] = ratio(s.Weight(r))
 	f[fJobSavable] = outlook.Flag(savable)
 	f[fSlack] = e.brief(slack)
-	f[fSlackRatio] = squash(slack/r.Ideal) / 2
+	f[fSlackRatio] = squash(slack/job.ideal) / 2
 	f[fLaterCost] = signed(2*later.AddedCost) / 2
 	f[fLaterWait] = e.brief(later.Wait)
 	f[fLaterMeets] = outlook.Flag(later.Meets)
-	f[fJobLeastAdded] = signed(2 * least)
+	f[fJobLeastAdded] = signed(2 * job.least)
 }
 
-func (e *Encoder) encodeOutcome(f *row, s *env.State, c *env.Candidate, later outlook.Later, least float64) {
+func (e *Encoder) encodeOutcome(f *row, s *env.State, c *env.Candidate, job *jobView) {
 	r := c.Job
 	f[fRunTime] = e.time(c.RunTime)
-	f[fSlowdown] = ratio(c.RunTime / r.Ideal)
+	f[fSlowdown] = ratio(c.RunTime / job.ideal)
 	if c.GPUs != r.GPUs {
 		f[fResized] = ratio(float64(c.GPUs) / float64(r.GPUs))
 	}
@@ -217,9 +242,10 @@ func (e *Encoder) encodeOutcome(f *row, s *env.State, c *env.Candidate, later ou
 		f[fLoses] = f[fJobSavable]
 	}
 	f[fAdded] = signed(2 * c.AddedCost)
-	f[fRegret] = squash(4 * (c.AddedCost - least))
-	f[fAgainstLater] = signed(4*(c.AddedCost-later.AddedCost)) / 2
+	f[fRegret] = squash(4 * (c.AddedCost - job.least))
+	f[fAgainstLater] = signed(4*(c.AddedCost-job.later.AddedCost)) / 2
 	f[fGPUTime] = e.time(c.GPUTime)
+	f[fAgainstLeast] = ratio((c.GPUTime+1e-9)/(e.leastGPUTime+1e-9)) / 3
 }
 
 func (e *Encoder) encodePlace(f *row, s *env.State, c *env.Candidate) {

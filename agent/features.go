@@ -33,6 +33,19 @@ const (
 	fLostByWaiting
 	fEstimateError
 	fMeanTypeSpeed
+	fBusySoon
+	fBusyLater
+	fBusyLong
+	fStoppable
+	fGuard
+	fOldestOverdue
+	fReserved
+
+	// All the candidates together: the same for each, too.
+	fMeanGPUTime
+	fStopShare
+	fEstimated
+	fRevocable
 
 	// The job. These and the rest are zero for the candidate that waits.
 	fStart
@@ -49,6 +62,12 @@ const (
 	fLaterWait
 	fLaterMeets
 	fJobLeastAdded
+	fShortSide
+	fLongSide
+	fOverdue
+	fCanRestart
+	fRestart
+	fRestarts
 
 	// The placement.
 	fRunTime
@@ -61,6 +80,7 @@ const (
 	fRegret
 	fAgainstLater
 	fGPUTime
+	fAgainstLeast
 	fTypeSpeed
 	fAffinity
 	fTypeFree
@@ -79,6 +99,15 @@ const (
 	fPartnerLeft
 	fPartnerMargin
 
+	// The jobs that it stops.
+	fStops
+	fMoves
+	fPace
+	fStoppedGPUs
+	fStoppedLeft
+	fStoppedPressure
+	fStoppedPace
+
 	featureCount
 )
 
@@ -91,19 +120,28 @@ var featureNames = [featureCount]string{
 	fRecentGPUs: "recent_gpus", fTypicalGPUs: "typical_gpus",
 	fSinceArrival: "since_arrival", fSinceArrivalGaps: "since_arrival_gaps",
 	fNextEnd: "next_end", fLostByWaiting: "lost_by_waiting", fEstimateError: "estimate_error", fMeanTypeSpeed: "mean_worth",
+	fBusySoon: "busy_soon", fBusyLater: "busy_later", fBusyLong: "busy_long", fStoppable: "stoppable",
+	fGuard: "guard", fOldestOverdue: "oldest_overdue", fReserved: "reserved",
+
+	fMeanGPUTime: "mean_gpu_time", fStopShare: "stop_share", fEstimated: "estimated", fRevocable: "revocable",
 
 	fStart: "start", fIdeal: "ideal", fIdealGPUTime: "ideal_gpu_time", fSize: "size", fGang: "gang",
 	fWaited: "waited", fWeight: "weight", fJobSavable: "job_savable", fSlack: "slack", fSlackRatio: "slack_ratio",
 	fLaterCost: "later_cost", fLaterWait: "later_wait", fLaterMeets: "later_meets", fJobLeastAdded: "job_least_added_cost",
+	fShortSide: "short_side", fLongSide: "long_side", fOverdue: "overdue", fCanRestart: "can_restart",
+	fRestart: "restart", fRestarts: "restarts",
 
 	fRunTime: "run_time", fSlowdown: "slowdown", fResized: "resized", fMeets: "meets", fMargin: "margin", fLoses: "loses",
-	fAdded: "added_cost", fRegret: "regret", fAgainstLater: "against_later", fGPUTime: "gpu_time",
+	fAdded: "added_cost", fRegret: "regret", fAgainstLater: "against_later", fGPUTime: "gpu_time", fAgainstLeast: "against_least",
 	fTypeSpeed: "worth", fAffinity: "affinity", fTypeFree: "type_free", fTypeFreeGPUs: "type_free_gpus",
 	fTypeNextEnd: "type_next_end", fTypeNextNode: "type_next_node",
 	fNodeFree: "node_free", fBreaksNode: "breaks_node", fOverstay: "overstay", fSpread: "spread",
 	fRivals: "rivals", fRivalGangs: "rival_gangs",
 	fShares: "shares", fPartnerDelay: "partner_delay", fPartnerLost: "partner_lost",
 	fPartnerLeft: "partner_left", fPartnerMargin: "partner_margin",
+
+	fStops: "stops", fMoves: "moves", fPace: "pace", fStoppedGPUs: "stopped_gpus",
+	fStoppedLeft: "stopped_left", fStoppedPressure: "stopped_pressure", fStoppedPace: "stopped_pace",
 }
 
 // AllFeatures returns the name of every feature that this release computes. A

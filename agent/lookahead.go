@@ -16,9 +16,9 @@ const (
 	// for each unit of score that it lacks. Without them, small foreseen gains did not hold up against
 	// real arrivals; with much more, look-ahead never acts.
 	margin, marginPerScore = 0.01, 0.08
-	// maxScoreGap is the lack of score beyond which a candidate is not tried. Such a one is some 50 times
-	// less likely under the softmax, and would have to save a third of a deadline.
-	maxScoreGap = 4
+	// maxScoreGap is the lack of score beyond which a candidate is not tried. Such a one would have to save an
+	// eighth of a deadline, and to try it too takes three times as long for next to no gain.
+	maxScoreGap = 1.5
 )
 
 // lookAhead tries a few candidates by simulating the jobs that are already known.
@@ -31,9 +31,10 @@ type lookAhead struct {
 }
 
 // choose returns the best of the network's favourites and the packer's choice,
-// and the cost that it saves against the latter. If the budget does not let
+// and the cost that it saves against the latter, if it tried that. If the budget does not let
 // every simulation finish, it has foreseen nothing, and the network's first choice stands.
-func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, gain float64, foreseen bool) {
+func (l *lookAhead) choose(s *env.State, n *Network, r *Rating) (choice int, gain float64, foreseen bool) {
+	fallback := r.fallback
 	l.shortlist(r, fallback)
 	// A simulation copies every running job, and takes a step for each waiting one. Charging the copies to
 	// the budget, at this rough rate, bounds a decision's time on a large cluster.
@@ -48,7 +49,7 @@ func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, g
 	choice = r.Best
 	for i, candidate := range l.tried {
 		l.gym.Imagine(s)
-		cost, complete := l.race.Run(&l.gym, s.Action(&s.Candidates()[candidate]), l.policy)
+		cost, complete := l.race.Run(&l.gym, n.action(s, candidate), l.policy)
 		if !complete {
 			return r.Best, 0, false
 		}
@@ -62,6 +63,9 @@ func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, g
 			choice, chosen, best = candidate, cost, lead
 		}
 	}
+	if !slices.Contains(l.tried, fallback) {
+		return choice, 0, false
+	}
 	return choice, packers - chosen, true
 }
 
@@ -69,7 +73,7 @@ func (l *lookAhead) choose(s *env.State, r *Rating, fallback int) (choice int, g
 // difference: a second's delay to a job of an hour costs 70 times as much.
 const tie = 1e-6
 
-// shortlist lists the network's best candidates in order, then the packer's.
+// shortlist lists the network's best candidates in order, then the packer's if it comes close.
 func (l *lookAhead) shortlist(r *Rating, fallback int) {
 	l.tried = append(l.tried[:0], r.Best)
 	for len(l.tried) < min(lookAheadWidth, len(r.Scores)) {
@@ -84,7 +88,7 @@ func (l *lookAhead) shortlist(r *Rating, fallback int) {
 		}
 		l.tried = append(l.tried, next)
 	}
-	if !slices.Contains(l.tried, fallback) {
+	if !slices.Contains(l.tried, fallback) && r.Scores[fallback] >= r.Scores[r.Best]-maxScoreGap {
 		l.tried = append(l.tried, fallback)
 	}
 }

@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"slices"
+
+	"github.com/roost/roost/agent/internal/pricing"
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/scorer"
 	"github.com/roost/roost/models"
@@ -9,9 +12,12 @@ import (
 // A Network is the policy that takes a net's first choice, with no look-ahead
 // and no fallback. It is not safe for concurrent use, though the net is.
 type Network struct {
-	scorer  *scorer.Scorer
-	encoder Encoder
-	scores  [env.MaxCandidates]float32
+	scorer   *scorer.Scorer
+	encoder  Encoder
+	scores   [env.MaxCandidates]float32
+	packer   pricing.Pricer // says how long to wait
+	fallback int            // its last choice
+	stops    bool           // the net has the features of stops. One that lacks them never stops a job
 }
 
 // NewNetwork returns the policy of a net, whose inputs are the features that it names,
@@ -21,7 +27,7 @@ func NewNetwork(net *models.Net) *Network {
 	if net.Features() == nil {
 		net = must(net.WithFeatures(Features()))
 	}
-	return &Network{scorer: must(scorer.New(net, featureNames[:]))}
+	return &Network{scorer: must(scorer.New(net, featureNames[:])), packer: pricing.New(), stops: slices.Contains(net.Features(), featureNames[fStops])}
 }
 
 func must[T any](v T, err error) T {
@@ -36,24 +42,39 @@ type Rating struct {
 	Rows   []float32 // the input: for each candidate, the net's features in the net's order
 	Scores []float32 // for each candidate
 	Value  float32   // of the state
-	Best   int       // the index of the highest score, of the candidates that stop no job
+	Best   int       // the index of the highest score, of the candidates that the network may take
+
+	fallback     int // the packer's choice
+	packerScores []float32
 }
 
 // Rate runs the net on the state's candidates.
 func (n *Network) Rate(s *env.State) Rating {
-	r := Rating{Scores: n.scores[:len(s.Candidates())]}
+	candidates := s.Candidates()
+	r := Rating{Scores: n.scores[:len(candidates)]}
 	r.Rows, r.Value = n.scorer.Score(n.encoder.encodeAll(s), r.Scores)
 	for i, score := range r.Scores {
-		if candidates := s.Candidates(); candidates[i].Stops == 0 && (score > r.Scores[r.Best] || candidates[r.Best].Stops > 0) {
+		if n.knows(&candidates[i]) && (score > r.Scores[r.Best] || !n.knows(&candidates[r.Best])) {
 			r.Best = i
 		}
 	}
 	return r
 }
 
+// consult adds the packer's judgement to a rating, which a wait needs.
+func (n *Network) consult(s *env.State, r *Rating) {
+	r.fallback, r.packerScores = n.packer.Choose(s)
+	n.fallback = r.fallback
+}
+
+func (n *Network) knows(c *env.Candidate) bool { return n.stops || c.Stops == 0 }
+
 // Decide takes the candidate with the highest score. It claims no confidence,
 // since it never compares itself with the packer.
 func (n *Network) Decide(s *env.State) env.Decision {
 	r := n.Rate(s)
-	return env.Decision{Action: spell(s, unheld(s, r.Scores, r.Best)), Source: env.SourceNetwork, Scores: r.Scores}
+	if s.Candidates()[r.Best].Job == nil {
+		n.consult(s, &r)
+	}
+	return env.Decision{Action: n.action(s, r.unheld(s, r.Best)), Source: env.SourceNetwork, Scores: r.Scores}
 }

@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"cmp"
+	"math"
+
 	"github.com/roost/roost/agent/internal/outlook"
 	"github.com/roost/roost/env"
 )
@@ -10,9 +13,9 @@ import (
 
 // unheld returns the choice, unless that waits though some start has no reason to
 // be held. Then it returns the best such start.
-func unheld(s *env.State, scores []float32, choice int) int {
-	candidates := s.Candidates()
-	if candidates[choice].Job != nil || outlook.Crowded(s) {
+func (r *Rating) unheld(s *env.State, choice int) int {
+	candidates, scores := s.Candidates(), r.Scores
+	if candidates[choice].Job != nil || choice == r.fallback || outlook.Crowded(s) {
 		return choice
 	}
 	for i := range candidates {
@@ -27,13 +30,14 @@ func unheld(s *env.State, scores []float32, choice int) int {
 	return choice
 }
 
-// spell is [env.State.Action], but a wait beside free GPUs ends after a typical job's time.
-func spell(s *env.State, choice int) env.Action {
+// action is [env.State.Action] for a candidate of the state of the last consult. A wait
+// ends when the packer would think again, and beside free GPUs after a typical job's time.
+func (n *Network) action(s *env.State, choice int) env.Action {
 	candidates := s.Candidates()
-	action := s.Action(&candidates[choice])
-	for i := 0; action.Kind == env.Wait && i < len(candidates); i++ {
+	action := n.packer.Action(s, choice)
+	for i := 0; action.Kind == env.Wait && choice != n.fallback && i < len(candidates); i++ {
 		if c := &candidates[i]; c.Job != nil && c.Partner == nil && c.Stops == 0 {
-			action.Until = s.Now() + s.MeanIdeal()
+			action.Until = min(cmp.Or(action.Until, math.Inf(1)), s.Now()+s.MeanIdeal())
 		}
 	}
 	return action

@@ -41,7 +41,7 @@ type Options struct {
 }
 
 // DefaultOptions returns the settings with which Roost's figures were measured.
-func DefaultOptions() Options { return Options{MinConfidence: 0.4, LookAhead: 600, Seed: 1} }
+func DefaultOptions() Options { return Options{MinConfidence: 0.4, LookAhead: 300, Seed: 1} }
 
 type entry struct {
 	name  string
@@ -124,7 +124,7 @@ func Check(c *checkpoints.Checkpoint) error {
 	if err != nil {
 		return fmt.Errorf("in the checkpoint, %w", err)
 	}
-	if cal, n := c.Calibration, net.Inputs(); cal != nil && (len(cal.Weights) != signs || len(cal.Low) != n || len(cal.High) != n) {
+	if cal, n := c.Calibration, net.Inputs(); cal != nil && (len(cal.Weights) != signs && len(cal.Weights) != firstSigns || len(cal.Low) != n || len(cal.High) != n) {
 		return fmt.Errorf("the checkpoint's calibration does not have %d weights and %d ranges", signs, n)
 	}
 	return nil

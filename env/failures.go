@@ -134,8 +134,11 @@ func (u *running) tooLarge(r *Request) bool {
 }
 
 func (u *running) anyTooLarge(q *queue) bool {
-	for rest := q.shapes; u.availability.lacking > 0 && len(rest) > 0; rest = rest[len(rest.From(rest[0].Group, 0)):] {
-		if u.tooLarge(rest[0].Ref) {
+	if u.availability.lacking == 0 {
+		return false
+	}
+	for shape := range q.byShape() {
+		if u.tooLarge(shape[0].Ref) {
 			return true
 		}
 	}

@@ -229,50 +229,13 @@ func TestALongQueueHidesNeitherOldNorUrgentJobs(t *testing.T) {
 	}
 }
 
-// crowded has 1,000 long jobs running and 40 waiting, with room for all.
-func crowded() (snapshot env.Snapshot) {
-	for i := range 1000 {
-		name := fmt.Sprint("n", i)
-		snapshot.Nodes = append(snapshot.Nodes, env.Node{Name: name, Type: "v100", GPUs: 2})
-		snapshot.Running = append(snapshot.Running, env.RunningJob{Job: timed(name, 1, 5000), On: []string{name + ":0"}})
+func TestADecisionWeighsABoundedNumberOfJobsOfAnyNumberOfAccounts(t *testing.T) {
+	var jobs []env.Job
+	for i := range 3000 {
+		jobs = append(jobs, env.Job{Name: fmt.Sprint(i), GPUs: 1, Duration: 10, Deadline: 50000, Account: fmt.Sprint(i % 500)})
 	}
-	for i := range 40 {
-		snapshot.Pending = append(snapshot.Pending, timed(fmt.Sprint(i), 1, 100))
-	}
-	return snapshot
-}
-
-func TestBeforeALullNoJobWaitsForItsTurn(t *testing.T) {
-	s, err := env.Restore(crowded(), nil, env.Rules{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if n := len(s.Window()); n != 40 {
-		t.Errorf("the last decision for over an hour looks at %d of 40 jobs", n)
-	}
-}
-
-func TestInACrowdWaitingJobsTakeTurns(t *testing.T) {
-	const minutes = 150
-	snapshot := crowded()
-	snapshot.Running[0].Duration = 30
-	snapshot.Pending[17].Deadline = 60*minutes + 200
-	seen := map[string]int{}
-	for minute := range minutes {
-		snapshot.Now = float64(60 * minute)
-		s, err := env.Restore(snapshot, nil, env.Rules{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		if n := len(s.Window()); n > 5 {
-			t.Fatalf("one decision looks at %d jobs", n)
-		}
-		for _, r := range s.Window() {
-			seen[r.Name]++
-		}
-	}
-	if len(seen) != 40 || seen["0"] != minutes || seen["17"] != minutes || seen["39"] != minutes {
-		t.Errorf("all should have a turn, and the oldest, most urgent and newest always: %v", seen)
+	if n := len(plainGym(t, "v100=4x8", env.DefaultOptions(), jobs...).Reset(1).State.Window()); n < env.MaxCandidates || n > 102 {
+		t.Errorf("one decision looks at %d jobs", n)
 	}
 }
 

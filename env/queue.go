@@ -1,6 +1,7 @@
 package env
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/roost/roost/env/internal/index"
@@ -119,6 +120,19 @@ func (s *sums) count(r *Request, sign int) {
 func (q *queue) find(r *Request) (at int, found bool) {
 	at, found = slices.BinarySearchFunc(q.pending, r.ID, func(p *Request, id int) int { return p.ID - id })
 	return at, found && q.pending[at] == r
+}
+
+// byShape yields the jobs of each shape in turn, the shortest first.
+func (q *queue) byShape() iter.Seq[index.Index[*Request]] {
+	return func(yield func(index.Index[*Request]) bool) {
+		for rest := q.shapes; len(rest) > 0; {
+			shape := rest.From(rest[0].Group, 0)
+			if !yield(shape) {
+				return
+			}
+			rest = rest[len(shape):]
+		}
+	}
 }
 
 // advance charges the jobs for the time that passes.

@@ -10,7 +10,9 @@ import (
 )
 
 // calibrationTime is the part of a timed run that is kept for calibration.
-func calibrationTime(total time.Duration) time.Duration { return min(total/5, 6*time.Second) }
+func calibrationTime(total time.Duration) time.Duration {
+	return max(min(total/5, 6*time.Second), total/25)
+}
 
 // calibrate fits the best network's confidence. With no verdicts, it trusts the packer.
 func (r *run) calibrate(ctx context.Context) (err error) {
@@ -53,9 +55,9 @@ func (r *run) judge(ctx context.Context) ([]agent.Verdict, error) {
 			return err
 		}
 		gym := r.valid[i]
-		policy := a.Watch(gym, func(v agent.Verdict) { verdicts[i] = append(verdicts[i], v) })
+		policy := shareOf(calibrationVerdicts, r.config.Valid, i).watching(a, gym, &verdicts[i])
 		for step := gym.Reset(EpisodeSeed(r.config.Seed, i)); !step.Done() && err == nil; {
-			if time.Now().After(deadline) || len(verdicts[i]) == verdictsPerEpisode {
+			if time.Now().After(deadline) {
 				break
 			}
 			step, err = gym.Step(policy.Decide(step.State).Action)

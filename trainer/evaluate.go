@@ -64,7 +64,7 @@ func Evaluate(ctx context.Context, episodes []Episode, policies []string, o agen
 		if err != nil {
 			return err
 		}
-		outcomes[i], err = play(ctx, gym, len(episodes[e].Jobs), name, o, EpisodeSeed(o.Seed, e))
+		outcomes[i], err = play(ctx, gym, shareOf(evaluationVerdicts, episodes, e), name, o, EpisodeSeed(o.Seed, e))
 		outcomes[i].hidden = options.HiddenRunTimes
 		if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("%s on %s: %w", name, episodes[e].Name, err)

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/roost/roost/agent"
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/schedule"
 )
@@ -60,16 +61,17 @@ func TestAJobThatItsLogCutShortScoresNoEstimate(t *testing.T) {
 	}
 }
 
-func TestHindsightIsBoundedAndSpansALongLog(t *testing.T) {
-	const jobs = 100_000
-	h, verdicts, inSecondHalf := hindsight{jobs: jobs}, 0, 0
-	for decision := range jobs {
-		if h.affords() {
-			h.spend(1)
-			verdicts, inSecondHalf = verdicts+1, inSecondHalf+decision/(jobs/2)
+func TestHindsightIsBoundedAndSpansAnEpisode(t *testing.T) {
+	e := must(GeneratedEpisodes(must(env.NewCluster(must(env.ParseCluster("v100=2x8,k80=2x8")), nil)), 1, env.DefaultOptions(), 1))[0]
+	gym, all, inFirstHalf := must(e.Gym()), []agent.Verdict(nil), 0
+	policy := hindsight{jobs: len(e.Jobs), verdicts: 10}.watching(must(agent.NewAgent(agent.DefaultOptions())), gym, &all)
+	must(gym.Play(env.PolicyFunc(func(s *env.State) env.Decision {
+		if s.History().Jobs <= len(e.Jobs)/2 {
+			inFirstHalf = len(all)
 		}
-	}
-	if verdicts != verdictsPerEpisode || inSecondHalf < verdicts*2/5 {
-		t.Errorf("%d verdicts, %d of them in the second half", verdicts, inSecondHalf)
+		return policy.Decide(s)
+	}), 1))
+	if len(all) > 10 || len(all) < 7 || inFirstHalf > 5 {
+		t.Errorf("%d verdicts, %d of them in the first half", len(all), inFirstHalf)
 	}
 }

@@ -1,6 +1,7 @@
 package trainer
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -14,7 +15,8 @@ import (
 // Vary adds episodes to both sets so that a policy learns to serve clusters that
 // it has never seen: the same jobs on other clusters, a few of them far larger,
 // and at other loads; generated workloads on the built-in catalogue; and, for
-// training, the scenarios. Some get wrong estimates, other deadlines, or weights.
+// training, the scenarios. Some get wrong or hidden run times, other deadlines,
+// weights, the guard, stops or failures.
 func Vary(train, valid []Episode, seed uint64) (variedTrain, variedValid []Episode, err error) {
 	v := &variety{random: rand.New(rand.NewPCG(seed, 2)), options: withoutOutages(train[0].Options)}
 	n := max(len(train), 100)
@@ -149,6 +151,7 @@ func (v *variety) scenario() (e Episode, err error) {
 // perturb changes the jobs in place.
 func (v *variety) perturb(e *Episode) {
 	e.Options.EstimateError = pick(v.random, 0, 0, 0, 0, 0, 0, 0.25, 0.5, 0.5, 1)
+	v.serve(e)
 	if e.Options.HiddenRunTimes { // which leave no estimate to make wrong
 		e.Options.EstimateError = 0
 	}
@@ -169,5 +172,24 @@ func (v *variety) perturb(e *Episode) {
 		if exclusive && job.Fraction == 0 && !job.Sliced {
 			job.Exclusive = true
 		}
+	}
+}
+
+// serve gives some episodes the conditions of a live cluster, where they do not have them already.
+func (v *variety) serve(e *Episode) {
+	o, span := &e.Options, 0.0
+	for _, job := range e.Jobs {
+		span = max(span, job.Submit-e.Jobs[0].Submit)
+	}
+	o.HiddenRunTimes = o.HiddenRunTimes || v.random.IntN(10) == 0
+	o.MaxWait = cmp.Or(o.MaxWait, pick(v.random, 0, 0, 0, 86400.0))
+	if o.Restart == nil && v.random.IntN(7) == 0 {
+		o.Restart = new(env.Restart(v.logUniform(30, 1800)))
+	}
+	if o.Failures == nil && v.random.IntN(20) == 0 && span > 0 { // about one node in three fails once
+		o.Failures = &env.Failures{Every: 3 * span, Repair: span / 50, SaveEvery: span / 200}
+	}
+	if o.Failures != nil && len(o.Failures.Outages) > 0 { // they name the nodes of another cluster
+		o.Failures = nil
 	}
 }

@@ -41,6 +41,17 @@ func Waiting(s *env.State, r *env.Request) Later {
 	return best
 }
 
+// Staying is [Waiting] for a running job: what it can expect if it stays where it is.
+func Staying(s *env.State, run *env.Run) Later {
+	r, left := run.Job, s.Left(run)
+	later := Later{AddedCost: s.Weight(r) * s.Rules().JCTWeight * (run.End - s.Now() - left) / s.MeanIdeal()}
+	if r.Due < math.MaxFloat64 && !r.Late(s.Now()+left) {
+		later.Meets = !r.Late(run.End)
+		later.AddedCost += s.Weight(r) * float64(Flag(!later.Meets))
+	}
+	return later
+}
+
 // Crowded reports whether more than half of the cluster is taken. If not, GPUs are not worth saving.
 func Crowded(s *env.State) bool {
 	free := 0

@@ -68,6 +68,7 @@ func Revocable(s *env.State) bool {
 func revocable(s *env.State, c *env.Candidate) bool { return c.Stops > 0 || flexible(s, c.Job) }
 
 // Choose returns the index of the best candidate, and a score for each: the higher, the better.
+// Scores are roughly in jobs.
 func (p *Pricer) Choose(s *env.State) (best int, scores []float32) {
 	best, mixed := p.cheapest(s)
 	if mixed {
@@ -92,7 +93,7 @@ func (p *Pricer) mostGainful(s *env.State, cheapest int) (best int) {
 			score = v.score(c, gain)
 		}
 		p.gains = append(p.gains, gain)
-		p.scores[i] = float32(math.Asinh(score / unitGain))
+		p.scores[i] = float32(scorePerLog * math.Asinh(score/unitGain))
 		if p.scores[i] > p.scores[best] || c.Job == nil && candidates[best].Stops > 0 && p.scores[best] == 0 {
 			best = i
 		}
@@ -103,6 +104,9 @@ func (p *Pricer) mostGainful(s *env.State, cheapest int) (best int) {
 // unitGain is the unit of scores, which grow with the logarithm of gains above it. It is
 // what a job gains that is ten thousand times as long as the mean.
 const unitGain = 0.005
+
+// scorePerLog makes a gain that is e times as large count like a price that is lower by so many jobs.
+const scorePerLog = 0.15
 
 // bestSize returns the chosen job's candidate on more GPUs, if these add more than another job would with them.
 func (p *Pricer) bestSize(candidates []env.Candidate, chosen int) (best int) {

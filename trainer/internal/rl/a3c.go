@@ -65,7 +65,7 @@ func (l *a3c) batch() []models.Example {
 // among the candidates tried; its gradient is Σ π(a) A(a) ∇ log π(a), exactly,
 // whichever policy drew them, so a comparison may be used again.
 func branchedAdvantages(c comparison) models.Example {
-	return models.Example{Rows: c.rows, Gain: c.gains}
+	return models.Example{Rows: c.rows, Others: c.others, Gain: c.gains}
 }
 
 // criticAdvantages samples a segment of play, and estimates each action's

@@ -1,6 +1,8 @@
 package rl
 
 import (
+	"slices"
+
 	"github.com/roost/roost/agent"
 	"github.com/roost/roost/internal/rollout"
 	"github.com/roost/roost/models"
@@ -23,7 +25,7 @@ const (
 
 	// A comparison costs as much as hundreds of steps of learning from it, so each
 	// batch has a few fresh ones and many from the recent past. Those kept take
-	// about 80 MB for each worker; older ones judge a policy that is long gone.
+	// about 120 MB for each worker; older ones judge a policy that is long gone.
 	freshComparisons, batchComparisons = 8, 256
 	keptComparisons                    = 100_000
 )
@@ -31,6 +33,8 @@ const (
 // A comparison is a few candidates of one decision, and how each fared.
 type comparison struct {
 	rows []float32
+	// others are the rows of the rest, kept only for a network that sees them.
+	others []float32
 	// gains are in jobs, against the first candidate, which was the favourite.
 	gains []float32
 }
@@ -49,9 +53,13 @@ type brancher struct {
 
 // newBrancher takes the net that makes the decisions within branches.
 func newBrancher(a *actor, follower *models.Net, temperature float32) *brancher {
+	kept := keptComparisons
+	if a.net.SeesOtherRows() {
+		kept /= 8 // each is about as many times as large
+	}
 	return &brancher{
 		actor: a, judge: rollout.Judge{Policy: agent.NewNetwork(follower)},
-		temperature: temperature, recent: replay[comparison]{capacity: keptComparisons},
+		temperature: temperature, recent: replay[comparison]{capacity: kept},
 	}
 }
 
@@ -104,6 +112,11 @@ func (b *brancher) compare(r agent.Rating) (c comparison) {
 	for i, gain := range b.judge.Gains(&a.gym, tried...) {
 		c.rows = append(c.rows, rows[tried[i]*width:][:width]...)
 		c.gains = append(c.gains, float32(min(max(gain, -clip), clip)))
+	}
+	for i := 0; a.net.SeesOtherRows() && i < len(r.Scores); i++ {
+		if !slices.Contains(tried, i) {
+			c.others = append(c.others, rows[i*width:][:width]...)
+		}
 	}
 	a.steps, b.judge.Steps = a.steps+b.judge.Steps, 0
 	return c

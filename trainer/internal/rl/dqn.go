@@ -88,7 +88,7 @@ func (l *dqn) batch() []models.Example {
 // branchedTargets measures the differences between Q-values, since the target
 // network has played each branch to its end.
 func branchedTargets(c comparison) models.Example {
-	return models.Example{Rows: c.rows, Target: c.gains, Weight: slices.Repeat([]float32{1}, len(c.gains))}
+	return models.Example{Rows: c.rows, Others: c.others, Target: c.gains, Weight: slices.Repeat([]float32{1}, len(c.gains))}
 }
 
 // bootstrappedTargets plays a little, then replays transitions with n-step targets.
