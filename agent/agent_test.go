@@ -174,7 +174,7 @@ func TestFeaturesHaveNoUnits(t *testing.T) {
 			j.Submit, j.Deadline, j.Steps = stretch*j.Submit, stretch*j.Deadline, stretch*j.Steps
 		}
 		var encoder agent.Encoder
-		p := must(agent.New("sjf", agent.DefaultOptions())) // the packer wakes no more than once a second
+		p := packer.New()
 		must(must(env.NewGym(cluster, jobs, env.DefaultOptions())).Play(env.PolicyFunc(func(s *env.State) env.Decision {
 			rows = append(rows, encoder.Encode(s)...)
 			return p.Decide(s)

@@ -93,10 +93,10 @@ func (a admission) checkNodes(r *Request, gpus []GPU) error {
 	if !a.standings.allows(r, len(gpus)) {
 		return ErrQuota
 	}
-	t, nodes, _ := a.cluster.span(gpus)
-	runTime := r.backfillTime(t, len(gpus), nodes > 1)
-	if a.line.Head(int(gpus[0])) != none {
-		runTime = math.Inf(1) // a partner would delay the job that the reservation waits for
+	runTime := math.Inf(1) // a partner would delay the job that a reservation waits for
+	if a.line.Head(int(gpus[0])) == none {
+		t, nodes, _ := a.cluster.span(gpus)
+		runTime = r.backfillTime(t, len(gpus), nodes > 1)
 	}
 	taken, last := 0, none
 	for _, g := range gpus {

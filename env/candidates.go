@@ -84,12 +84,15 @@ type shortlist struct {
 	starts     []Candidate // of the job last asked about
 	offers     []Candidate // whichever of those two is being made
 	jobs       []*Request  // the window
+	samples    []sample
+	prospects  []prospect
 	ranks      []float64
 	bests      []int // by account, an index of offers
 }
 
 func (l *shortlist) begin(s *State, memory []Candidate) {
 	l.s, l.admission, l.offers = s, admission{&s.running}, memory[:0]
+	l.samples, l.prospects = l.samples[:0], l.prospects[:0]
 }
 
 // startsOf returns all the starts that are weighed for one job, and leaves the candidates alone.
@@ -134,15 +137,16 @@ const spreadTolerance = 1.3
 func (l *shortlist) offerAlone(r *Request, t, gpus int) {
 	fits, runTime := l.fitting(r, t, gpus), r.RunTimeAs(t, gpus, 1)
 	if len(fits) > 0 {
-		c := Candidate{Job: r, GPUs: gpus, Nodes: 1, Node: int(fits[0].Ref), Type: t, RunTime: r.pause + runTime}
+		c := l.add(r, t, gpus)
+		c.Node, c.RunTime = int(fits[0].Ref), r.pause+runTime
 		c.GPUTime = c.RunTime * float64(gpus) * l.s.Worth(t)
 		if r.fractional() {
 			c.GPUTime *= r.Fraction
 		}
-		l.offer(&c, 0)
+		l.appraiseStart(c, 0)
 		if node := l.outlasting(r, gpus, fits, runTime); node != c.Node {
-			c.Node = node
-			l.offer(&c, 0)
+			l.offers = append(l.offers, *c)
+			l.offers[len(l.offers)-1].Node = node
 		}
 	}
 	if gpus > 1 && (len(fits) == 0 || r.RunTimeAs(t, gpus, 2) < spreadTolerance*runTime) {
@@ -166,18 +170,26 @@ func (l *shortlist) outlasting(r *Request, gpus int, fits index.Index[int32], ru
 }
 
 func (l *shortlist) offerOn(r *Request, gpus []GPU) {
-	c := Candidate{Job: r, GPUs: len(gpus), Node: l.cluster.NodeOf(gpus[0]), RunTime: r.pause + r.RunTimeOn(gpus)}
+	c := l.add(r, 0, len(gpus))
+	c.Node, c.RunTime = l.cluster.NodeOf(gpus[0]), r.pause+r.RunTimeOn(gpus)
 	c.Type, c.Nodes, c.Mixed = l.cluster.span(gpus)
 	for _, g := range gpus {
 		c.GPUTime += c.RunTime * l.s.Worth(l.cluster.typeOfGPU(g))
 	}
-	l.offer(&c, 0)
+	l.appraiseStart(c, 0)
 }
 
-// offer lists the start of a waiting job, given its partners' weighted delay.
-func (l *shortlist) offer(c *Candidate, delay float64) {
+// add lists a start on one node, for the caller to fill in where it lies: to copy one costs as much as to make it.
+func (l *shortlist) add(r *Request, t, gpus int) *Candidate {
+	l.offers = append(l.offers, Candidate{})
+	c := &l.offers[len(l.offers)-1]
+	c.Job, c.Type, c.GPUs, c.Nodes = r, t, gpus, 1
+	return c
+}
+
+// appraiseStart is appraise for a waiting job, given its partners' weighted delay.
+func (l *shortlist) appraiseStart(c *Candidate, delay float64) {
 	l.appraise(c, delay, c.Job.Ideal, c.Job.latestStart() >= l.now)
-	l.offers = append(l.offers, *c)
 }
 
 // appraise sets Meets and AddedCost, for a job that has so much ideal time left and,

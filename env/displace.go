@@ -104,8 +104,9 @@ func (l *shortlist) offerParting(stays, leaves *Run, gain, loss float64) {
 	if gain < offeredShare*loss || l.standings.standing(leaves.Job) > l.standings.standing(stays.Job) {
 		return
 	}
-	c := l.joining(stays.Job, stays)
-	c.Partner, c.Run, c.GPUs, c.Stops, c.firstStop = nil, stays, stays.GPUs, 1, int32(len(l.stopped))
+	c := Candidate{Job: stays.Job, Run: stays, GPUs: stays.GPUs, Node: l.cluster.NodeOf(stays.first), Stops: 1, firstStop: int32(len(l.stopped))}
+	l.trying = l.appendGPUs(l.trying[:0], stays)
+	c.Type, c.Nodes, _ = l.cluster.span(l.trying)
 	c.RunTime = stays.work.Pause(l.now) + l.s.Remaining(stays)
 	l.stopped = append(l.stopped, leaves)
 	l.offerMove(&c, roundValue(gain)-roundValue(loss))

@@ -9,9 +9,42 @@ import (
 // sampleStride spreads the hosts that are tried evenly over a long list.
 func sampleStride(hosts index.Index[int32]) int { return 1 + (len(hosts)-1)/partnersTried }
 
+// A prospect is what the search for a partner reads of a host. Every waiting job of a size
+// meets the same ones, so they are laid out side by side once for each decision.
+type prospect struct {
+	busy, weight float64 // the first is how long it has left
+	due          float64 // after which it would become late; +Inf if it is already
+	column, slot int32   // the first is its place in a row of pairings
+}
+
+// A sample is the prospects of one type and size, as a range of shortlist.prospects.
+type sample struct{ kind, gpus, from, to int }
+
+func (l *shortlist) prospectsFor(t, gpus int) []prospect {
+	for i := range l.samples {
+		if s := &l.samples[i]; s.kind == t && s.gpus == gpus {
+			return l.prospects[s.from:s.to]
+		}
+	}
+	hosts, from := l.hosts[t].From(int32(gpus), math.Inf(-1)), len(l.prospects)
+	for i, stride := 0, sampleStride(hosts); i < len(hosts); i += stride {
+		host := &l.runs[hosts[i].Ref]
+		p := prospect{host.End - l.now, host.Job.Weight, host.Job.Due + Tolerance, int32(host.Job.column(t)), host.slot}
+		if host.Job.Late(host.End) {
+			p.due = math.Inf(1)
+		}
+		l.prospects = append(l.prospects, p)
+	}
+	l.samples = append(l.samples, sample{t, gpus, from, len(l.prospects)})
+	return l.prospects[from:]
+}
+
 // offerPair lists the job beside its most promising partner on a type.
 func (l *shortlist) offerPair(r *Request, t int) {
-	hosts := l.hosts[t].From(int32(r.GPUs), math.Inf(-1))
+	hosts := l.prospectsFor(t, r.GPUs)
+	if len(hosts) == 0 {
+		return
+	}
 	// Nearly always the best is legal, so the first search checks nothing.
 	host := l.bestPartner(r, t, hosts, false)
 	if host != nil && !l.joins(r, host) {
@@ -24,12 +57,12 @@ func (l *shortlist) offerPair(r *Request, t int) {
 	busy, hostTime := host.End-l.now, 0.0
 	hostPause := host.work.Pause(l.now)
 	c.RunTime, hostTime = r.pairing(host.Job, t).timesAfter(r.pause, c.RunTime, hostPause, busy-hostPause)
-	l.offerJoin(&c, l.delayPartner(&c, host, hostTime-busy), max(c.RunTime, hostTime)-busy)
+	l.offerJoin(c, l.delayPartner(c, host, hostTime-busy), max(c.RunTime, hostTime)-busy)
 }
 
 // bestPartner is the gym's hottest loop, so it works out only those terms of
 // rank that differ from partner to partner.
-func (l *shortlist) bestPartner(r *Request, t int, hosts index.Index[int32], check bool) (best *Run) {
+func (l *shortlist) bestPartner(r *Request, t int, hosts []prospect, check bool) (best *Run) {
 	perT := 1 / l.s.MeanIdeal() // and rank here is times the mean weight
 	perSecond := l.s.rules.JCTWeight * perT
 	perBusySecond := gpuTimeRank * l.s.past.meanWeight() * perT * float64(r.GPUs) * l.s.Worth(t)
@@ -37,28 +70,26 @@ func (l *shortlist) bestPartner(r *Request, t int, hosts index.Index[int32], che
 	if room >= r.Ideal {
 		ifLate = (1 + meetsRank) * r.Weight
 	}
-	least := math.Inf(1)
-	for i, stride := 0, sampleStride(hosts); i < len(hosts); i += stride {
-		host := &l.runs[hosts[i].Ref]
-		p := r.pairing(host.Job, t)
+	least, now, weight, beside := math.Inf(1), l.now, r.Weight, r.beside
+	for i := range hosts {
+		host := &hosts[i]
+		p := &beside[host.column]
 		if p.speed == 0 {
 			continue
 		}
-		busy := host.End - l.now
-		own, partner := p.times(alone, busy)
-		longer := partner
-		if own > longer {
-			longer = own
+		own, partner := p.times(alone, host.busy)
+		rank := perSecond*(weight*own+host.weight*(partner-host.busy)) + perBusySecond*(max(own, partner)-host.busy)
+		if rank >= least { // the rest can only add to it
+			continue
 		}
-		rank := perSecond*(r.Weight*own+host.Job.Weight*(partner-busy)) + perBusySecond*(longer-busy)
 		if own > room {
 			rank += ifLate
 		}
-		if host.Job.Late(l.now+partner) && !host.Job.Late(host.End) {
-			rank += host.Job.Weight
+		if now+partner > host.due {
+			rank += host.weight
 		}
-		if rank < least-1e-9*r.Weight && (!check || l.joins(r, host)) {
-			best, least = host, rank
+		if rank < least-1e-9*weight && (!check || l.joins(r, &l.runs[host.slot])) {
+			best, least = &l.runs[host.slot], rank
 		}
 	}
 	return best
@@ -69,7 +100,7 @@ func (l *shortlist) offerFraction(r *Request, t int) {
 	if host := l.firstHost(r, l.hosts[t].From(fractionHosts, roundFraction(r.Fraction))); host != nil {
 		c := l.joining(r, host)
 		c.RunTime += r.pause
-		l.offerJoin(&c, 0, max(l.now+c.RunTime-l.line.Until(int(host.first)), 0)*r.Fraction)
+		l.offerJoin(c, 0, max(l.now+c.RunTime-l.line.Until(int(host.first)), 0)*r.Fraction)
 	}
 }
 
@@ -86,9 +117,9 @@ func (l *shortlist) offerSlice(r *Request, t int) {
 		// With equal shares, any two jobs delay each other by the shorter's time.
 		shorter := min(alone, l.s.Remaining(run))
 		c.RunTime += shorter
-		delay += l.delayPartner(&c, run, shorter)
+		delay += l.delayPartner(c, run, shorter)
 	}
-	l.offerJoin(&c, delay, alone)
+	l.offerJoin(c, delay, alone)
 }
 
 // firstHost returns the first of the hosts that the job may join.
@@ -101,9 +132,10 @@ func (l *shortlist) firstHost(r *Request, hosts index.Index[int32]) *Run {
 	return nil
 }
 
-// joining begins the candidate that shares a host's GPUs, with its run time alone.
-func (l *shortlist) joining(r *Request, host *Run) Candidate {
-	c := Candidate{Job: r, Partner: host, GPUs: r.GPUs, Nodes: 1, Node: l.cluster.NodeOf(host.first), Type: host.Type}
+// joining lists the candidate that shares a host's GPUs, so far with its run time alone.
+func (l *shortlist) joining(r *Request, host *Run) *Candidate {
+	c := l.add(r, host.Type, r.GPUs)
+	c.Partner, c.Node = host, l.cluster.NodeOf(host.first)
 	if c.GPUs > 1 {
 		l.trying = l.appendGPUs(l.trying[:0], host)
 		_, c.Nodes, _ = l.cluster.span(l.trying)
@@ -115,7 +147,7 @@ func (l *shortlist) joining(r *Request, host *Run) Candidate {
 // offerJoin takes the partners' weighted delay, and how much longer the GPUs stay busy.
 func (l *shortlist) offerJoin(c *Candidate, delay, longer float64) {
 	c.GPUTime = longer * float64(c.GPUs) * l.s.Worth(c.Type)
-	l.offer(c, delay)
+	l.appraiseStart(c, delay)
 }
 
 // delayPartner notes that a partner would end later, and returns the weighted delay.

@@ -1,9 +1,6 @@
 package env
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // The terms of a rank beside added cost, in jobs. They are rough, as they only choose
 // what a policy gets to see: they favour starts that meet a deadline, over those that
@@ -51,11 +48,11 @@ func (l *shortlist) prune(keep int) {
 	rank[oldest], rank[urgent] = math.Inf(-1), math.Inf(-1)
 	rank = append(rank, rank...)
 	l.ranks = rank
-	ranked := rank[len(all):]
-	slices.Sort(ranked)
-	bar := ranked[keep-1]
-	better, _ := slices.BinarySearch(ranked, bar)
-	kept, ties := all[:0], keep-better
+	bar, ties := nth(rank[len(all):], keep-1), keep
+	for _, r := range rank[:len(all)] {
+		ties -= count(r < bar)
+	}
+	kept := all[:0]
 	for i := range all {
 		if rank[i] == bar {
 			ties--
@@ -65,6 +62,32 @@ func (l *shortlist) prune(keep int) {
 		}
 	}
 	l.offers = kept
+}
+
+// nth returns what would be at index n if the numbers were sorted, and reorders them (Hoare, 1961).
+// To sort them would take a twentieth of a decision.
+func nth(x []float64, n int) float64 {
+	for low, high := 0, len(x)-1; low < high; {
+		pivot, i, j := x[n], low, high
+		for i <= j {
+			for x[i] < pivot {
+				i++
+			}
+			for x[j] > pivot {
+				j--
+			}
+			if i <= j {
+				x[i], x[j], i, j = x[j], x[i], i+1, j-1
+			}
+		}
+		if j < n {
+			low = i
+		}
+		if n < i {
+			high = j
+		}
+	}
+	return x[n]
 }
 
 // favourAccounts lowers the rank of each account's best start below all others.

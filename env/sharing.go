@@ -21,10 +21,7 @@ type pairing struct {
 // times returns how long the job and its partner take if they share from now
 // on, given their times alone. The one that is left speeds up at once.
 func (p *pairing) times(alone, partnerAlone float64) (own, partner float64) {
-	together := alone * p.stretch
-	if other := partnerAlone * p.partnerStretch; other < together {
-		together = other
-	}
+	together := min(alone*p.stretch, partnerAlone*p.partnerStretch)
 	return alone + together*(1-p.speed), partnerAlone + together*(1-p.partnerSpeed)
 }
 
@@ -37,8 +34,10 @@ func (p *pairing) timesAfter(pause, alone, partnerPause, partnerAlone float64) (
 
 // pairing requires that both jobs can pair, and are of one size.
 func (r *Request) pairing(partner *Request, t int) *pairing {
-	return &r.beside[partner.class*len(r.times)+t]
+	return &r.beside[partner.column(t)]
 }
+
+func (r *Request) column(t int) int { return r.class*len(r.times) + t }
 
 // PairSpeeds returns the speeds of two jobs that share GPUs of a type, each
 // relative to its speed alone, or zeros if the profile forbids the pair.

@@ -13,11 +13,12 @@ type Pricer struct {
 	Weights Weights
 	Moves   Moves
 
-	scores []float32
-	gains  []float64
-	gangs  reservations
-	valuer valuer
-	until  float64 // when the last choice, if it waits, is to be thought over
+	scores  []float32
+	gains   []float64
+	gangs   reservations
+	valuer  valuer
+	holdFor float64 // that weight, as a factor
+	until   float64 // when the last choice, if it waits, is to be thought over
 }
 
 // New returns the tuned one.

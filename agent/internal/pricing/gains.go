@@ -29,9 +29,10 @@ type Moves struct {
 // priced as final. On drawn workloads, it is about where starting at once and moving later stops paying.
 const dearRestart = 0.1
 
-// flexible reports whether a start of the job can be undone at little cost.
+// flexible reports whether a start of the job can be undone at little cost. A price is
+// no better for a job of unknown length, so that is flexible at any restart time.
 func flexible(s *env.State, r *env.Request) bool {
-	return r.Restart != nil && float64(*r.Restart) <= dearRestart*s.MeanIdeal()
+	return r.Restart != nil && (float64(*r.Restart) <= dearRestart*s.MeanIdeal() || r.Guessed() && !r.Restart.Never())
 }
 
 // A valuer works out the gains of one decision's candidates.

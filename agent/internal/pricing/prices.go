@@ -12,10 +12,9 @@ import (
 // It also reports whether there are candidates that are not final, which it leaves unscored.
 func (p *Pricer) cheapest(s *env.State) (best int, others bool) {
 	candidates := s.Candidates()
-	p.scores, p.until = p.scores[:0], math.Inf(1)
+	p.scores, p.until, p.holdFor = p.scores[:0], math.Inf(1), math.Exp(p.Weights[holdFor])
 	p.gangs.review(s)
-	var job *env.Request
-	var later outlook.Later
+	var job jobTerms
 	waiting, crowded := p.priceOfWaiting(s), outlook.Crowded(s)
 	best, least := len(candidates)-1, math.Inf(1)
 	for i := range candidates {
@@ -31,12 +30,12 @@ func (p *Pricer) cheapest(s *env.State) (best int, others bool) {
 			p.scores, others = append(p.scores, 0), true
 			continue
 		}
-		if c.Job != job {
-			job, later = c.Job, outlook.Waiting(s, c.Job)
+		if c.Job != job.job {
+			job.set(s, c.Job, &p.Weights)
 		}
-		price := p.price(s, c, later)
+		price := p.price(s, c, &job)
 		p.scores = append(p.scores, float32(-price))
-		if price < least && (price <= waiting || !s.CanWait() || !p.holds(s, c, price-waiting, later.AddedCost < c.AddedCost || crowded && !c.Job.Estimated())) {
+		if price < least && (price <= waiting || !s.CanWait() || !p.holds(s, c, price-waiting, job.later.AddedCost < c.AddedCost || crowded && !c.Job.Estimated())) {
 			best, least = i, price
 		}
 	}
@@ -49,36 +48,59 @@ func (p *Pricer) cheapest(s *env.State) (best int, others bool) {
 // without bound.
 func (p *Pricer) holds(s *env.State, c *env.Candidate, excess float64, reason bool) bool {
 	r, now := c.Job, s.Now()
-	until := now - r.Waited(now) + excess*math.Exp(p.Weights[holdFor])*r.Ideal
+	until := now - r.Waited(now) + excess*p.holdFor*r.Ideal
 	if !reason || until <= now {
 		return false
 	}
-	if latest := r.Due - c.RunTime; c.Meets && latest > now {
+	// The price may creep up meanwhile, and must not wake the packer again and again.
+	const leastStep = 0.1 // of the job's ideal time
+	until = max(until, now+leastStep*r.Ideal)
+	// A deadline is worth waking for only if its urgency would bring the price down to that of waiting.
+	if latest := r.Due - c.RunTime; c.Meets && latest > now+env.Tolerance && excess < -p.Weights[urgency]*s.Weight(r)*(1-1/(1+(latest-now)/s.MeanIdeal())) {
 		until = min(until, latest)
 	}
-	// The price may creep up meanwhile, and must not wake the packer again and again.
-	const leastStep = 0.02 // of the job's ideal time
-	p.until = min(p.until, max(until, now+min(leastStep*r.Ideal, max(r.Due-c.RunTime-now, 1))))
+	p.until = min(p.until, until)
 	return true
 }
 
-func (p *Pricer) price(s *env.State, c *env.Candidate, later outlook.Later) float64 {
-	w, r, perT := &p.Weights, c.Job, 1/s.MeanIdeal()
-	ln := func(x float64) float64 { return float64(outlook.Log(x)) }
+// jobTerms are what the prices of one job's candidates have in common.
+type jobTerms struct {
+	job                       *env.Request
+	later                     outlook.Later
+	perT, weight, price, high float64
+}
+
+func (j *jobTerms) set(s *env.State, r *env.Request, w *Weights) {
+	j.job, j.later, j.perT, j.weight = r, outlook.Waiting(s, r), 1/s.MeanIdeal(), s.Weight(r)
+	j.price = w[size] * ln(r.Ideal*float64(r.GPUs)*j.perT/j.weight)
+	if r.GPUs > 1 {
+		j.price += w[width] * ln(float64(r.GPUs))
+	}
+	if limit := s.Rules().MaxWait; limit > 0 && r.Waited(s.Now()) > limit {
+		j.price += w[overdue] * ln(r.Waited(s.Now())/limit)
+	}
+	_, j.high = r.Spread()
+}
+
+func ln(x float64) float64 { return float64(outlook.Log(x)) }
+
+func (p *Pricer) price(s *env.State, c *env.Candidate, job *jobTerms) float64 {
+	w, r, perT, later := &p.Weights, c.Job, job.perT, &job.later
 	price := c.AddedCost +
 		w[gpuTime]*ln(1+c.GPUTime*perT) +
 		w[scarceTime]*math.Sqrt(c.GPUTime*perT)*(1-outlook.FreeAfter(s, c)) +
 		w[partnerLost]*c.PartnerLost +
 		w[slowdown]*ln(c.RunTime/r.Ideal) +
-		w[size]*ln(r.Ideal*float64(r.GPUs)*perT/s.Weight(r)) +
-		w[regret]*ln(1+max(c.AddedCost-later.AddedCost, 0)) +
-		w[misfit]*ln(1e-3+s.Worth(c.Type)*r.RunTime(c.Type)/r.Ideal) +
-		w[overstay]*ln(1+outlook.Overstay(s, c)*perT)
-	if c.GPUs > 1 {
-		price += w[width] * ln(float64(c.GPUs))
+		job.price +
+		w[misfit]*ln(1e-3+s.Worth(c.Type)*r.RunTime(c.Type)/r.Ideal)
+	if lost := c.AddedCost - later.AddedCost; lost > 0 {
+		price += w[regret] * ln(1+lost)
 	}
-	if _, high := r.Spread(); high > 1 {
-		price += w[doubt] * ln(1+(high-1)*c.RunTime*perT)
+	if longer := outlook.Overstay(s, c); longer > 0 {
+		price += w[overstay] * ln(1+longer*perT)
+	}
+	if job.high > 1 {
+		price += w[doubt] * ln(1+(job.high-1)*c.RunTime*perT)
 	}
 	if delay := p.gangs.delay(s, c); delay > 0 {
 		price += w[delaysGang] * ln(1+delay*perT)
@@ -88,7 +110,7 @@ func (p *Pricer) price(s *env.State, c *env.Candidate, later outlook.Later) floa
 		if !later.Meets {
 			gain += w[lastChance]
 		}
-		price += s.Weight(r) * gain
+		price += job.weight * gain
 	}
 	if c.PartnerDelay > 0 {
 		price += w[slows]

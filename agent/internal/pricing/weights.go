@@ -23,6 +23,7 @@ const (
 	lastGPUs           // 1 / (1 + GPUs of the type left free), if it takes any
 	doubt              // ln(1 + time by which it may outlast its estimate / T)
 	delaysGang         // ln(1 + time by which it outlasts a gang's reservation / T)
+	overdue            // ln(its wait / the wait after which the guard steps in), once it is above that
 	patience           // the price of waiting
 	backlog            // ... and its rise with ln(1 + GPUs asked for / GPUs)
 	holdFor            // ln of the longest that a job is held, in its own ideal times, for each unit of price above that
@@ -32,13 +33,15 @@ const (
 // Weights has one for each term.
 type Weights [terms]float64
 
-// Tuned comes from a search on the training workloads, as they are served:
+// Tuned comes from a search on the training workloads, as they are served. The weight of overdue
+// was then set on logs/train, where it gives 2% of the cost for 4% of the longest wait.
 //
 //	go run ./agent/internal/tune packer benchmark 15
 var Tuned = Weights{
 	gpuTime: -0.049, scarceTime: 0.209, meets: 0.092, urgency: -0.400, lastChance: -0.240, slows: 0.665, partnerLost: 0.023,
 	slowdown: 0.321, size: 0.012, width: -0.016, regret: 0.311, misfit: 0.155, breaksNode: 0.106, spreads: 0.219,
 	overstay: 0.013, lastGPUs: 0.039, doubt: 0.040, delaysGang: 0.145, patience: 0.786, backlog: 0.202, holdFor: 2.090,
+	overdue: -0.4,
 }
 
 // Steps says how far that search tries each weight: less where its term is large.
@@ -46,7 +49,7 @@ var Steps = Weights{
 	gpuTime: 0.03, scarceTime: 0.03, meets: 0.04, urgency: 0.05, lastChance: 0.05, slows: 0.06,
 	partnerLost: 0.08, slowdown: 0.05, size: 0.012, width: 0.02, regret: 0.06, misfit: 0.05, breaksNode: 0.03,
 	spreads: 0.05, overstay: 0.02, lastGPUs: 0.03, doubt: 0.02, delaysGang: 0.04, patience: 0.08, backlog: 0.06,
-	holdFor: 0.4,
+	holdFor: 0.4, overdue: 0.1,
 }
 
 // TunedMoves comes from a search on the same workloads with restarts. Haste, Final and
