@@ -55,11 +55,12 @@ func (s *State) Candidates() []Candidate {
 	if !l.listed {
 		l.begin(s, l.candidates)
 		window := l.window()
-		for _, r := range window {
-			l.offerAll(r)
-		}
 		l.listMoves(window)
-		l.prune(MaxCandidates - 1 - len(l.moves))
+		// Most pairs of a long queue are pruned, and nearly all are legal. So at first only the rest are checked.
+		l.listStarts(window, len(s.guard.reserved) > 0)
+		if !l.careful && !l.pairsHold() {
+			l.listStarts(window, true)
+		}
 		owed := s.turn.owed && quickest(l.offers) != nil
 		for i := range l.moves {
 			l.offers = append(l.offers, l.moves[i].Candidate)
@@ -80,24 +81,38 @@ type shortlist struct {
 	displacing
 
 	listed     bool // candidates are up to date
+	careful    bool // each pair is checked as it is offered
 	candidates []Candidate
 	starts     []Candidate // of the job last asked about
 	offers     []Candidate // whichever of those two is being made
 	jobs       []*Request  // the window
-	samples    []sample
-	prospects  []prospect
-	ranks      []float64
-	bests      []int // by account, an index of offers
+	// The rank of a second of delay, and of one of GPU time, each times the mean weight.
+	perSecond, perGPUSecond float64
+	samples                 []sample
+	prospects               []prospect
+	ranks                   []float64
+	bests                   []int // by account, an index of offers
 }
 
 func (l *shortlist) begin(s *State, memory []Candidate) {
 	l.s, l.admission, l.offers = s, admission{&s.running}, memory[:0]
 	l.samples, l.prospects = l.samples[:0], l.prospects[:0]
+	perT := 1 / s.MeanIdeal()
+	l.perSecond, l.perGPUSecond = s.rules.JCTWeight*perT, gpuTimeRank*s.past.meanWeight()*perT
+}
+
+func (l *shortlist) listStarts(window []*Request, careful bool) {
+	l.offers, l.careful = l.offers[:0], careful
+	for _, r := range window {
+		l.offerAll(r)
+	}
+	l.prune(MaxCandidates - 1 - len(l.moves))
 }
 
 // startsOf returns all the starts that are weighed for one job, and leaves the candidates alone.
 func (l *shortlist) startsOf(s *State, r *Request) []Candidate {
 	l.begin(s, l.starts)
+	l.careful = true
 	l.offerAll(r)
 	l.starts = l.offers
 	return l.starts
@@ -162,7 +177,8 @@ func (l *shortlist) offerAlone(r *Request, t, gpus int) {
 func (l *shortlist) outlasting(r *Request, gpus int, fits index.Index[int32], runTime float64) int {
 	best, end := int(fits[0].Ref), l.now+runTime
 	for _, e := range fits[1:min(len(fits), nodesTried)] {
-		if node := int(e.Ref); min(l.s.Drained(node), end) > l.s.Drained(best)+Tolerance && l.takes(r, node, gpus, runTime) {
+		outlasted := l.s.Drained(best) + Tolerance
+		if node := int(e.Ref); l.s.Drained(node) > outlasted && end > outlasted && l.takes(r, node, gpus, runTime) {
 			best = node
 		}
 	}
@@ -195,11 +211,11 @@ func (l *shortlist) appraiseStart(c *Candidate, delay float64) {
 // appraise sets Meets and AddedCost, for a job that has so much ideal time left and,
 // if savable, could still meet its deadline.
 func (l *shortlist) appraise(c *Candidate, delay, left float64, savable bool) {
-	r := c.Job
+	r, weight := c.Job, l.s.Weight(c.Job)
 	late := r.Late(l.now + c.RunTime)
 	c.Meets = !late && finite(r.Due)
-	c.AddedCost = c.PartnerLost + l.s.rules.JCTWeight*(delay+l.s.Weight(r)*(c.RunTime-left))/l.s.MeanIdeal()
+	c.AddedCost = c.PartnerLost + l.s.rules.JCTWeight*(delay+weight*(c.RunTime-left))/l.s.MeanIdeal()
 	if late && savable {
-		c.AddedCost += l.s.Weight(r)
+		c.AddedCost += weight
 	}
 }

@@ -45,9 +45,8 @@ func (l *shortlist) offerPair(r *Request, t int) {
 	if len(hosts) == 0 {
 		return
 	}
-	// Nearly always the best is legal, so the first search checks nothing.
 	host := l.bestPartner(r, t, hosts, false)
-	if host != nil && !l.joins(r, host) {
+	if host != nil && l.careful && !l.joins(r, host) {
 		host = l.bestPartner(r, t, hosts, true)
 	}
 	if host == nil {
@@ -57,15 +56,13 @@ func (l *shortlist) offerPair(r *Request, t int) {
 	busy, hostTime := host.End-l.now, 0.0
 	hostPause := host.work.Pause(l.now)
 	c.RunTime, hostTime = r.pairing(host.Job, t).timesAfter(r.pause, c.RunTime, hostPause, busy-hostPause)
-	l.offerJoin(c, l.delayPartner(c, host, hostTime-busy), max(c.RunTime, hostTime)-busy)
+	l.offerJoin(c, l.delayPartner(c, host, hostTime-busy), longer(c.RunTime, hostTime)-busy)
 }
 
 // bestPartner is the gym's hottest loop, so it works out only those terms of
 // rank that differ from partner to partner.
 func (l *shortlist) bestPartner(r *Request, t int, hosts []prospect, check bool) (best *Run) {
-	perT := 1 / l.s.MeanIdeal() // and rank here is times the mean weight
-	perSecond := l.s.rules.JCTWeight * perT
-	perBusySecond := gpuTimeRank * l.s.past.meanWeight() * perT * float64(r.GPUs) * l.s.Worth(t)
+	perSecond, perBusySecond := l.perSecond, l.perGPUSecond*float64(r.GPUs)*l.s.Worth(t)
 	alone, room, ifLate := r.RunTime(t), r.Due+Tolerance-l.now, 0.0
 	if room >= r.Ideal {
 		ifLate = (1 + meetsRank) * r.Weight
@@ -78,7 +75,7 @@ func (l *shortlist) bestPartner(r *Request, t int, hosts []prospect, check bool)
 			continue
 		}
 		own, partner := p.times(alone, host.busy)
-		rank := perSecond*(weight*own+host.weight*(partner-host.busy)) + perBusySecond*(max(own, partner)-host.busy)
+		rank := perSecond*(weight*own+host.weight*(partner-host.busy)) + perBusySecond*(longer(own, partner)-host.busy)
 		if rank >= least { // the rest can only add to it
 			continue
 		}
@@ -93,6 +90,16 @@ func (l *shortlist) bestPartner(r *Request, t int, hosts []prospect, check bool)
 		}
 	}
 	return best
+}
+
+// pairsHold reports whether every pair on offer is legal.
+func (l *shortlist) pairsHold() bool {
+	for i := range l.offers {
+		if c := &l.offers[i]; c.Partner != nil && !l.joins(c.Job, c.Partner) {
+			return false
+		}
+	}
+	return true
 }
 
 // offerFraction lists the job on the GPU whose free fraction fits it most closely.
@@ -115,9 +122,9 @@ func (l *shortlist) offerSlice(r *Request, t int) {
 	alone, delay := c.RunTime, 0.0
 	for run := range l.tenants(host.first) {
 		// With equal shares, any two jobs delay each other by the shorter's time.
-		shorter := min(alone, l.s.Remaining(run))
-		c.RunTime += shorter
-		delay += l.delayPartner(c, run, shorter)
+		overlap := min(alone, l.s.Remaining(run))
+		c.RunTime += overlap
+		delay += l.delayPartner(c, run, overlap)
 	}
 	l.offerJoin(c, delay, alone)
 }
@@ -145,8 +152,8 @@ func (l *shortlist) joining(r *Request, host *Run) *Candidate {
 }
 
 // offerJoin takes the partners' weighted delay, and how much longer the GPUs stay busy.
-func (l *shortlist) offerJoin(c *Candidate, delay, longer float64) {
-	c.GPUTime = longer * float64(c.GPUs) * l.s.Worth(c.Type)
+func (l *shortlist) offerJoin(c *Candidate, delay, busier float64) {
+	c.GPUTime = busier * float64(c.GPUs) * l.s.Worth(c.Type)
 	l.appraiseStart(c, delay)
 }
 

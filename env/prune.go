@@ -32,10 +32,11 @@ func (l *shortlist) prune(keep int) {
 		return
 	}
 	rank := l.ranks[:0]
-	oldest, urgent := 0, 0
+	oldest, urgent, accounts := 0, 0, false
 	for i := range all {
 		c := &all[i]
 		rank = append(rank, math.Floor(l.rank(c)*1e9+0.5)) // so that rounding errors break no ties
+		accounts = accounts || c.Job.account != all[0].Job.account
 		if c.Job == all[0].Job && rank[i] < rank[oldest] {
 			oldest = i
 		}
@@ -44,7 +45,9 @@ func (l *shortlist) prune(keep int) {
 			urgent = i
 		}
 	}
-	l.favourAccounts(rank)
+	if accounts {
+		l.favourAccounts(rank)
+	}
 	rank[oldest], rank[urgent] = math.Inf(-1), math.Inf(-1)
 	rank = append(rank, rank...)
 	l.ranks = rank

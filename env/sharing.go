@@ -2,6 +2,7 @@ package env
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/roost/roost/env/internal/index"
@@ -21,13 +22,25 @@ type pairing struct {
 // times returns how long the job and its partner take if they share from now
 // on, given their times alone. The one that is left speeds up at once.
 func (p *pairing) times(alone, partnerAlone float64) (own, partner float64) {
-	together := min(alone*p.stretch, partnerAlone*p.partnerStretch)
+	together := shorter(alone*p.stretch, partnerAlone*p.partnerStretch)
 	return alone + together*(1-p.speed), partnerAlone + together*(1-p.partnerSpeed)
+}
+
+// shorter and longer are min and max for times that are not negative. Such floats are in the
+// order of their bits, which takes neither a branch nor the built-ins' care for NaN.
+func shorter(a, b float64) float64 {
+	return math.Float64frombits(min(math.Float64bits(a), math.Float64bits(b)))
+}
+func longer(a, b float64) float64 {
+	return math.Float64frombits(max(math.Float64bits(a), math.Float64bits(b)))
 }
 
 // timesAfter is times for jobs that each do no work for a pause at first. Meanwhile
 // they slow each other as usual.
 func (p *pairing) timesAfter(pause, alone, partnerPause, partnerAlone float64) (own, partner float64) {
+	if pause == 0 && partnerPause == 0 {
+		return p.times(alone, partnerAlone)
+	}
 	together := min(pause+alone*p.stretch, partnerPause+partnerAlone*p.partnerStretch)
 	return pause + alone + max(together-pause, 0)*(1-p.speed), partnerPause + partnerAlone + max(together-partnerPause, 0)*(1-p.partnerSpeed)
 }

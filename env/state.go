@@ -170,14 +170,22 @@ func (s *State) AppendFree(gpus []GPU, node, n int) []GPU {
 }
 
 // Drained returns when the last job on a node is expected to end; now, if there is none.
-func (s *State) Drained(node int) float64 { return max(s.running.line.Drained(node), s.Now()) }
+func (s *State) Drained(node int) float64 { return s.notPast(s.running.line.Drained(node)) }
 
 // FreeAt returns when a type is expected to have room for a gang, on one node
 // if its nodes are that large, provided that nothing else starts. It looks a
 // bounded way ahead, and so may be early for a busy cluster.
 func (s *State) FreeAt(t, gpus int) float64 {
 	at, _ := s.running.line.FreeAt(t, gpus)
-	return max(at, s.Now())
+	return s.notPast(at)
+}
+
+// notPast is max with now. It is asked for every candidate, and the built-in is several times slower.
+func (s *State) notPast(at float64) float64 {
+	if at < s.running.now {
+		return s.running.now
+	}
+	return at
 }
 
 // FirstRoom returns the node on which [State.FreeAt] expects room, or -1 for a gang that spans several.

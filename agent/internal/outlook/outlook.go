@@ -82,7 +82,10 @@ func BreaksNode(s *env.State, c *env.Candidate) bool {
 
 // Overstay returns the seconds by which the candidate outlasts the other jobs on its node.
 func Overstay(s *env.State, c *env.Candidate) float64 {
-	return max(s.Now()+c.RunTime-s.Drained(c.Node), 0)
+	if longer := s.Now() + c.RunTime - s.Drained(c.Node); longer > 0 {
+		return longer
+	}
+	return 0
 }
 
 // FreeAfter returns the share of the candidate's GPU type that it leaves free.

@@ -31,14 +31,13 @@ func (all *reservations) review(s *env.State) {
 		if r.GPUs == 1 {
 			continue
 		}
-		best, soonest := 0, math.Inf(1)
+		best, from, soonest := 0, 0.0, math.Inf(1)
 		for t := range types {
-			if end := s.FreeAt(t, r.GPUs) + r.RunTime(t); end < soonest {
-				best, soonest = t, end
+			if at := s.FreeAt(t, r.GPUs); at+r.RunTime(t) < soonest {
+				best, from, soonest = t, at, at+r.RunTime(t)
 			}
 		}
-		held := &(*all)[best]
-		if from := s.FreeAt(best, r.GPUs); from > s.Now() && (held.gang == nil || gpuSeconds(r) < gpuSeconds(held.gang)) {
+		if held := &(*all)[best]; soonest < math.MaxFloat64 && from > s.Now() && (held.gang == nil || gpuSeconds(r) < gpuSeconds(held.gang)) {
 			*held = reservation{r, s.FirstRoom(best, r.GPUs), from}
 		}
 	}

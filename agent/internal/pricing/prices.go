@@ -14,7 +14,7 @@ func (p *Pricer) cheapest(s *env.State) (best int, others bool) {
 	candidates := s.Candidates()
 	p.scores, p.until, p.holdFor = p.scores[:0], math.Inf(1), math.Exp(p.Weights[holdFor])
 	p.gangs.review(s)
-	var job jobTerms
+	job := jobTerms{perT: 1 / s.MeanIdeal()}
 	waiting, crowded := p.priceOfWaiting(s), outlook.Crowded(s)
 	best, least := len(candidates)-1, math.Inf(1)
 	for i := range candidates {
@@ -68,10 +68,13 @@ type jobTerms struct {
 	job                       *env.Request
 	later                     outlook.Later
 	perT, weight, price, high float64
+
+	kind   int     // the type of the last one priced, or -1
+	misfit float64 // that term of it
 }
 
 func (j *jobTerms) set(s *env.State, r *env.Request, w *Weights) {
-	j.job, j.later, j.perT, j.weight = r, outlook.Waiting(s, r), 1/s.MeanIdeal(), s.Weight(r)
+	j.job, j.later, j.weight = r, outlook.Waiting(s, r), s.Weight(r)
 	j.price = w[size] * ln(r.Ideal*float64(r.GPUs)*j.perT/j.weight)
 	if r.GPUs > 1 {
 		j.price += w[width] * ln(float64(r.GPUs))
@@ -80,19 +83,23 @@ func (j *jobTerms) set(s *env.State, r *env.Request, w *Weights) {
 		j.price += w[overdue] * ln(r.Waited(s.Now())/limit)
 	}
 	_, j.high = r.Spread()
+	j.kind = -1
 }
 
 func ln(x float64) float64 { return float64(outlook.Log(x)) }
 
 func (p *Pricer) price(s *env.State, c *env.Candidate, job *jobTerms) float64 {
 	w, r, perT, later := &p.Weights, c.Job, job.perT, &job.later
+	if c.Type != job.kind {
+		job.kind, job.misfit = c.Type, w[misfit]*ln(1e-3+s.Worth(c.Type)*r.RunTime(c.Type)/r.Ideal)
+	}
 	price := c.AddedCost +
 		w[gpuTime]*ln(1+c.GPUTime*perT) +
 		w[scarceTime]*math.Sqrt(c.GPUTime*perT)*(1-outlook.FreeAfter(s, c)) +
 		w[partnerLost]*c.PartnerLost +
 		w[slowdown]*ln(c.RunTime/r.Ideal) +
 		job.price +
-		w[misfit]*ln(1e-3+s.Worth(c.Type)*r.RunTime(c.Type)/r.Ideal)
+		job.misfit
 	if lost := c.AddedCost - later.AddedCost; lost > 0 {
 		price += w[regret] * ln(1+lost)
 	}

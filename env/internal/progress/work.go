@@ -19,7 +19,12 @@ type Work struct {
 func Begin(ready, alone float64) Work { return Work{Total: 1, Alone: alone, since: ready} }
 
 // Pause returns the seconds from now until the job is ready.
-func (w *Work) Pause(now float64) float64 { return max(w.since-now, 0) }
+func (w *Work) Pause(now float64) float64 {
+	if w.since <= now {
+		return 0
+	}
+	return w.since - now
+}
 
 // Credit counts seconds that the job has run alone before now.
 func (w *Work) Credit(seconds float64) { w.done += seconds / w.Alone }
@@ -30,7 +35,12 @@ func (w *Work) Rescale(factor float64) {
 }
 
 // Done returns the units that are done by now.
-func (w *Work) Done(now float64) float64 { return w.done + w.rate*max(now-w.since, 0) }
+func (w *Work) Done(now float64) float64 {
+	if now < w.since {
+		return w.done
+	}
+	return w.done + w.rate*(now-w.since)
+}
 
 // Remaining returns the seconds that the job is expected to need alone from now on.
 func (w *Work) Remaining(now float64) float64 { return max(w.Total-w.Done(now), 0) * w.Alone }

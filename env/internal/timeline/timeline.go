@@ -156,7 +156,9 @@ func (l *Timeline) recount(number int) {
 	gpus := l.gpus[l.layout.FirstGPU[number]:l.layout.FirstGPU[number+1]]
 	for i := range gpus {
 		if g := &gpus[i]; g.head != None {
-			n.drained = max(n.drained, g.until)
+			if g.until > n.drained {
+				n.drained = g.until
+			}
 		} else if !g.closed {
 			idle++
 		}
