@@ -13,14 +13,16 @@ const graphRows = 512
 type Learner struct {
 	loss    Loss
 	weights *Net
-	graphs  map[int]*graph // by their room for rows
+	graphs  *graphs // a pointer, since programs may compare Learners
 }
+
+type graphs struct{ byRows map[int]*graph }
 
 // NewLearner returns a learner for networks with the architecture, inputs and width of shape.
 //
 // Deprecated: It only exposes the machinery of training. Use trainer.Train.
 func NewLearner(shape *Net, loss Loss) (*Learner, error) {
-	l := &Learner{loss: loss, weights: shape.Clone(), graphs: map[int]*graph{}}
+	l := &Learner{loss: loss, weights: shape.Clone(), graphs: &graphs{map[int]*graph{}}}
 	if _, err := l.graph(leastRows); err != nil {
 		return nil, err
 	}
@@ -36,10 +38,10 @@ func (l *Learner) graph(rows int) (g *graph, err error) {
 			capacity *= 2
 		}
 	}
-	if l.graphs[capacity] == nil {
-		l.graphs[capacity], err = newGraph(l.weights, l.loss, capacity)
+	if l.graphs.byRows[capacity] == nil {
+		l.graphs.byRows[capacity], err = newGraph(l.weights, l.loss, capacity)
 	}
-	return l.graphs[capacity], err
+	return l.graphs.byRows[capacity], err
 }
 
 // load puts the first of batch's examples into a graph, with as many more as fit, and returns the rest.
