@@ -85,13 +85,13 @@ func (a *Agent) decide(s *env.State, p *proposal) env.Decision {
 		if doubt == "" {
 			doubt = fmt.Sprintf("the network's confidence of %.2f is below %.2f", math.Floor(confidence*100)/100, a.minConfidence)
 		}
-		d.Action, d.Source, d.Scores, d.Note = a.network.action(s, p.fallback), env.SourceFallback, p.packerScores, "the packer decided, as "+doubt
+		d.Action, d.Source, d.Scores, d.Note = a.network.action(s, &p.Rating, p.fallback), env.SourceFallback, p.packerScores, "the packer decided, as "+doubt
 		return d
 	}
 	if p.choice != p.Best {
 		d.Note = "look-ahead preferred this to the network's first choice"
 	}
-	d.Action = a.network.action(s, p.choice)
+	d.Action = a.network.action(s, &p.Rating, p.choice)
 	return d
 }
 

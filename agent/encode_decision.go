@@ -66,7 +66,7 @@ func (e *Encoder) encodeDoubt(f *row, s *env.State, c *env.Candidate, waited flo
 	if limit := s.Rules().MaxWait; limit > 0 {
 		f[fOverdue] = squash(waited / limit)
 	}
-	if r.Restart != nil && !r.Restart.Never() {
+	if r.Restart.Allowed() {
 		f[fCanRestart], f[fRestart] = 1, e.brief(4*float64(*r.Restart))
 	}
 	f[fRestarts] = outlook.Flag(c.Run != nil || r.Progress.Stops > 0)

@@ -209,7 +209,7 @@ func (e *Encoder) encodeArrivals(f *row, s *env.State) {
 }
 
 func (e *Encoder) encodeJob(f *row, s *env.State, r *env.Request, job *jobView) {
-	savable, slack, later := r.Due < math.MaxFloat64 && !r.Late(s.Now()+job.ideal), 0.0, &job.later
+	savable, slack, later := outlook.SavableIn(s, r, job.ideal), 0.0, &job.later
 	if savable {
 		slack = r.Due - s.Now() - job.ideal
 	}

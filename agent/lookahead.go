@@ -49,7 +49,7 @@ func (l *lookAhead) choose(s *env.State, n *Network, r *Rating) (choice int, gai
 	choice = r.Best
 	for i, candidate := range l.tried {
 		l.gym.Imagine(s)
-		cost, complete := l.race.Run(&l.gym, n.action(s, candidate), l.policy)
+		cost, complete := l.race.Run(&l.gym, n.action(s, r, candidate), l.policy)
 		if !complete {
 			return r.Best, 0, false
 		}

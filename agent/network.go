@@ -12,12 +12,11 @@ import (
 // A Network is the policy that takes a net's first choice, with no look-ahead
 // and no fallback. It is not safe for concurrent use, though the net is.
 type Network struct {
-	scorer   *scorer.Scorer
-	encoder  Encoder
-	scores   [env.MaxCandidates]float32
-	packer   pricing.Pricer // says how long to wait
-	fallback int            // its last choice
-	stops    bool           // the net has the features of stops. One that lacks them never stops a job
+	scorer  *scorer.Scorer
+	encoder Encoder
+	scores  [env.MaxCandidates]float32
+	packer  pricing.Pricer // says how long to wait
+	stops   bool           // the net has the features of stops. One that lacks them never stops a job
 }
 
 // NewNetwork returns the policy of a net, whose inputs are the features that it names,
@@ -64,7 +63,6 @@ func (n *Network) Rate(s *env.State) Rating {
 // consult adds the packer's judgement to a rating, which a wait needs.
 func (n *Network) consult(s *env.State, r *Rating) {
 	r.fallback, r.packerScores = n.packer.Choose(s)
-	n.fallback = r.fallback
 }
 
 func (n *Network) knows(c *env.Candidate) bool { return n.stops || c.Stops == 0 }
@@ -76,5 +74,5 @@ func (n *Network) Decide(s *env.State) env.Decision {
 	if s.Candidates()[r.Best].Job == nil {
 		n.consult(s, &r)
 	}
-	return env.Decision{Action: n.action(s, r.unheld(s, r.Best)), Source: env.SourceNetwork, Scores: r.Scores}
+	return env.Decision{Action: n.action(s, &r, r.unheld(s, r.Best)), Source: env.SourceNetwork, Scores: r.Scores}
 }

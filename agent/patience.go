@@ -30,12 +30,12 @@ func (r *Rating) unheld(s *env.State, choice int) int {
 	return choice
 }
 
-// action is [env.State.Action] for a candidate of the state of the last consult. A wait
+// action is [env.State.Action] for a candidate of the rating of the last consult. A wait
 // ends when the packer would think again, and beside free GPUs after a typical job's time.
-func (n *Network) action(s *env.State, choice int) env.Action {
+func (n *Network) action(s *env.State, r *Rating, choice int) env.Action {
 	candidates := s.Candidates()
 	action := n.packer.Action(s, choice)
-	for i := 0; action.Kind == env.Wait && choice != n.fallback && i < len(candidates); i++ {
+	for i := 0; action.Kind == env.Wait && choice != r.fallback && i < len(candidates); i++ {
 		if c := &candidates[i]; c.Job != nil && c.Partner == nil && c.Stops == 0 {
 			action.Until = min(cmp.Or(action.Until, math.Inf(1)), s.Now()+s.MeanIdeal())
 		}

@@ -61,7 +61,7 @@ func (l *shortlist) curve(r *Request, run *Run) value.Curve {
 		Left: left * perT, Due: (r.Due + Tolerance - l.now) * perT, GPUs: r.GPUs,
 		Flow: weight * l.s.rules.JCTWeight / DefaultJCTWeight, Deadline: weight, Guessed: r.Guessed(), Done: done * perT,
 	}
-	if r.stoppable() {
+	if r.Restart.Allowed() {
 		job.Restart = float64(*r.Restart) * perT
 	}
 	return l.formula.Curve(job)
@@ -90,7 +90,7 @@ func (l *shortlist) offerMovesOf(m *tenant) {
 	c := claimant{job: r, run: run, left: run.left(l.now), pause: float64(*r.Restart), curve: m.curve, holds: m.curve.At(run.Pace())}
 	if partner := l.s.Partner(run); partner != nil {
 		curve := l.curve(partner.Job, partner)
-		relief := curve.At(partner.Pace()/partner.Speed()) - curve.At(partner.Pace())
+		relief := curve.Relief(partner.Pace(), partner.Speed())
 		l.offerParting(partner, run, relief, c.holds)
 		c.holds -= relief
 	}

@@ -169,7 +169,7 @@ func (e *estimates) refresh(s *State) {
 
 func (e *estimates) refreshRun(u *running, run *Run) {
 	b, believed := run.Job.basis, run.belief.Time
-	if run.Job.stoppable() {
+	if run.Job.Restart.Allowed() {
 		run.belief = e.forecast.BeliefAt(b.group, run.age(u.now))
 	} else { // its spread is asked for only once it waits again
 		run.belief.Time = e.forecast.Time(b.group, run.age(u.now))

@@ -82,7 +82,7 @@ func (f *followed) foundRunning(job *RunningJob, now float64) *followed {
 			return old
 		}
 	}
-	if !job.stoppable() || f.Planned || len(f.On) == 0 || f.holds(job.On) {
+	if !job.Restart.Allowed() || f.Planned || len(f.On) == 0 || f.holds(job.On) {
 		return f
 	}
 	if job.Start != nil { // its own manager moved it
@@ -97,7 +97,7 @@ func (f *followed) foundWaiting(job *Job, c *Cluster, now float64) *followed {
 	switch {
 	case f.Waits:
 		return f
-	case f.lostNode(c), job.stoppable() && !f.Planned:
+	case f.lostNode(c), job.Restart.Allowed() && !f.Planned:
 		f = f.interrupted(now)
 		f.Progress.Done = min(f.Progress.Done, f.mostKept(job))
 		return f.waiting(f.Progress, now)
@@ -180,7 +180,7 @@ func (l *Learner) recognise(snapshot *Snapshot, c *Cluster) map[string]*followed
 // It sorts pending, and returns the IDs by name.
 func (l *Learner) number(running, pending []*Request) map[string]int {
 	all := slices.Concat(running, pending)
-	if !slices.ContainsFunc(all, (*Request).stoppable) {
+	if !slices.ContainsFunc(all, func(r *Request) bool { return r.Restart.Allowed() }) {
 		return nil
 	}
 	place := func(r *Request) int {

@@ -35,7 +35,7 @@ func (r *Request) Pause() float64 { return r.pause }
 
 func (r *Request) setProgress(p Progress) {
 	r.Progress, r.pause = p, 0
-	if p.Stops > 0 && r.stoppable() {
+	if p.Stops > 0 && r.Restart.Allowed() {
 		r.pause = float64(*r.Restart)
 	}
 }

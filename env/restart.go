@@ -16,6 +16,9 @@ const neverJSON = `"never"`
 // Never reports whether the job must not be stopped.
 func (r Restart) Never() bool { return math.IsInf(float64(r), 1) }
 
+// Allowed reports whether a job with this restart time may be stopped. It is false for nil.
+func (r *Restart) Allowed() bool { return r != nil && !r.Never() }
+
 // MarshalJSON implements json.Marshaler.
 func (r Restart) MarshalJSON() ([]byte, error) {
 	if r.Never() {
@@ -35,7 +38,7 @@ func (r *Restart) UnmarshalJSON(data []byte) error {
 }
 
 func checkRestart(j *Job) error {
-	if j.Restart == nil || j.Restart.Never() {
+	if !j.Restart.Allowed() {
 		return nil
 	}
 	return inRange("restart", float64(*j.Restart), 0, MaxTime)

@@ -113,7 +113,7 @@ func (c *Cluster) snapshotRequests(snapshot *Snapshot, known map[string]*followe
 // placed again, so it keeps its nodes, and is not stopped if it loses its pods.
 func (j *RunningJob) asPlaced(c *Cluster, known *followed) Job {
 	job := j.Job
-	if !job.stoppable() {
+	if !job.Restart.Allowed() {
 		job.Nodes = nil
 	}
 	gpus, _ := c.ParseGPUs(j.On) // running.restore reports the error

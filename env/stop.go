@@ -9,8 +9,6 @@ import (
 
 // This file has who may be stopped and what follows; displace.go has which stops are offered.
 
-func (j *Job) stoppable() bool { return j.Restart != nil && !j.Restart.Never() }
-
 // StoppableFrom returns the time from which a running job may be stopped: +Inf if it
 // has no restart time, or the starvation guard started it. So that nothing thrashes, a
 // job is safe in the instant of its start, and after a restart until it has worked for
@@ -18,7 +16,7 @@ func (j *Job) stoppable() bool { return j.Restart != nil && !j.Restart.Never() }
 func (r *Run) StoppableFrom() float64 { return r.safeUntil }
 
 func safeUntil(r *Request, start float64, guarded bool) float64 {
-	if !r.stoppable() || guarded {
+	if !r.Restart.Allowed() || guarded {
 		return math.Inf(1)
 	}
 	return start + max(2*r.pause, Tolerance)
@@ -60,7 +58,7 @@ func (s *State) stage(a Action) (*running, error) {
 		switch {
 		case run == nil:
 			err = errors.New("it is not running")
-		case !r.stoppable():
+		case !r.Restart.Allowed():
 			err = errors.New("it gives no restart time")
 		case run.guarded:
 			err = errors.New("the starvation guard started it")

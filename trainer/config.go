@@ -138,7 +138,7 @@ func gymSettings(o env.Options) map[string]string {
 	if o.HiddenRunTimes {
 		settings["run_times"] = "hidden"
 	}
-	if o.Restart != nil && !o.Restart.Never() {
+	if o.Restart.Allowed() {
 		settings["restart"] = asDuration(float64(*o.Restart))
 	}
 	if f := o.Failures; f != nil && f.Every > 0 {

@@ -86,3 +86,6 @@ func (c *Curve) At(speed float64) float64 {
 	safe := min(speed/c.needs, 1)
 	return c.flow*speed + c.deadline*safe*safe
 }
+
+// Relief returns what a job gains when its partner leaves. It runs at pace, which is that share of its speed alone.
+func (c *Curve) Relief(pace, share float64) float64 { return c.At(pace/share) - c.At(pace) }

@@ -98,7 +98,7 @@ func setting(e trainer.Episode) []string {
 	if e.Options.MaxWait > 0 {
 		notes = append(notes, "The starvation guard stepped in after "+human.Duration(e.Options.MaxWait)+".")
 	}
-	if restart := e.Options.Restart; restart != nil && !restart.Never() {
+	if restart := e.Options.Restart; restart.Allowed() {
 		notes = append(notes, "A job that gives no restart time of its own could be stopped, at "+human.Duration(float64(*restart))+" for each restart.")
 	}
 	return append(notes, failureNotes(e.Options.Failures)...)

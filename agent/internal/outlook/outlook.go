@@ -45,7 +45,7 @@ func Waiting(s *env.State, r *env.Request) Later {
 func Staying(s *env.State, run *env.Run) Later {
 	r, left := run.Job, s.Left(run)
 	later := Later{AddedCost: s.Weight(r) * s.Rules().JCTWeight * (run.End - s.Now() - left) / s.MeanIdeal()}
-	if r.Due < math.MaxFloat64 && !r.Late(s.Now()+left) {
+	if SavableIn(s, r, left) {
 		later.Meets = !r.Late(run.End)
 		later.AddedCost += s.Weight(r) * float64(Flag(!later.Meets))
 	}
@@ -62,8 +62,11 @@ func Crowded(s *env.State) bool {
 }
 
 // Savable reports whether a waiting job has a deadline that it can still meet.
-func Savable(s *env.State, r *env.Request) bool {
-	return r.Due < math.MaxFloat64 && !r.Late(s.Now()+r.Ideal)
+func Savable(s *env.State, r *env.Request) bool { return SavableIn(s, r, r.Ideal) }
+
+// SavableIn is [Savable] for a job that has so much ideal time left.
+func SavableIn(s *env.State, r *env.Request, left float64) bool {
+	return r.Due < math.MaxFloat64 && !r.Late(s.Now()+left)
 }
 
 // Taken returns how many free GPUs the candidate takes.

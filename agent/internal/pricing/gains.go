@@ -32,7 +32,7 @@ const dearRestart = 0.1
 // flexible reports whether a start of the job can be undone at little cost. A price is
 // no better for a job of unknown length, so that is flexible at any restart time.
 func flexible(s *env.State, r *env.Request) bool {
-	return r.Restart != nil && (float64(*r.Restart) <= dearRestart*s.MeanIdeal() || r.Guessed() && !r.Restart.Never())
+	return r.Restart.Allowed() && (r.Guessed() || float64(*r.Restart) <= dearRestart*s.MeanIdeal())
 }
 
 // A valuer works out the gains of one decision's candidates.
@@ -54,7 +54,7 @@ func (v *valuer) curve(r *env.Request, run *env.Run) value.Curve {
 		Left: left * perT, Due: (r.Due + env.Tolerance - s.Now()) * perT, GPUs: r.GPUs,
 		Flow: s.Weight(r) * s.Rules().JCTWeight / env.DefaultJCTWeight, Deadline: s.Weight(r), Guessed: r.Guessed(), Done: done * perT,
 	}
-	if r.Restart != nil && !r.Restart.Never() {
+	if r.Restart.Allowed() {
 		job.Restart = float64(*r.Restart) * perT
 	}
 	return v.formula.Curve(job)
@@ -102,7 +102,7 @@ func (v *valuer) relief(run *env.Run) float64 {
 		return 0
 	}
 	curve := v.curve(partner.Job, partner)
-	return curve.At(partner.Pace()/partner.Speed()) - curve.At(partner.Pace())
+	return curve.Relief(partner.Pace(), partner.Speed())
 }
 
 // displaced is what the other jobs that a candidate stops lose. Each may find GPUs that are
