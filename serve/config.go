@@ -20,6 +20,12 @@ type Config struct {
 	// Policy is one of [agent.Names], built with the options in Agent.
 	Policy string
 	Agent  agent.Options
+	// CheckpointFile, if set, is where Agent.Checkpoint comes from. It is read if that is
+	// nil, and again whenever the file changes.
+	CheckpointFile string
+	// CandidateFile, if set, holds a checkpoint that decides nothing. The jobs seen are
+	// replayed under it, beside the policy. It too is read whenever it changes.
+	CandidateFile string
 	// Profile holds the speeds. Nil stands for the built-in catalogue.
 	Profile *profile.Profile
 	Rules   env.Rules

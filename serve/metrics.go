@@ -22,7 +22,7 @@ func (s *Server) registerMetrics() {
 	s.metrics = metrics{
 		requests: add.NewCounterVec(prometheus.CounterOpts{Name: "roost_http_requests_total", Help: "Requests answered."}, []string{"route", "code"}),
 		latency:  add.NewHistogramVec(prometheus.HistogramOpts{Name: "roost_http_request_duration_seconds", Help: "Time from a request's headers to its answer.", Buckets: core.LatencyBuckets}, []string{"route"}),
-		reloads:  add.NewCounterVec(prometheus.CounterOpts{Name: "roost_reloads_total", Help: "Reloads of the checkpoint and the certificate."}, []string{"outcome"}),
+		reloads:  add.NewCounterVec(prometheus.CounterOpts{Name: "roost_reloads_total", Help: "Reloads of the checkpoints and the certificate."}, []string{"outcome"}),
 		dropped:  add.NewCounter(prometheus.CounterOpts{Name: "roost_stream_dropped_total", Help: "Websocket clients dropped for being slow."}),
 	}
 	// A series that starts at zero shows its first rise in a rate.

@@ -55,6 +55,7 @@ func TestOpenAPIIsTrueToTheCode(t *testing.T) {
 	for _, value := range []any{
 		api.Request{}, api.Stopping{}, env.Progress{}, env.Node{}, env.Job{}, env.RunningJob{}, env.History{}, env.Arrivals{},
 		api.Answer{}, api.Decision{}, api.Alternative{}, api.JobReport{}, api.GPUReport{},
+		api.Replay{}, api.Score{}, api.Waits{}, api.Checkpoint{},
 	} {
 		goType, got := reflect.TypeOf(value), map[string]string{}
 		own := schemas[goType.Name()]

@@ -40,6 +40,8 @@ func (s *Server) routes(ctx context.Context) []route {
 		{"POST", "/v1/nodes/{node}/report", false, s.limited(s.report)},
 		{"GET", "/v1/jobs/{job...}", false, s.limited(s.job)},
 		{"GET", "/v1/trace", false, s.limited(s.trace)},
+		{"GET", "/v1/cluster", false, s.limited(s.cluster)},
+		{"GET", "/v1/shadow", false, s.limited(s.shadow)},
 		{"GET", streamPath, false, func(w http.ResponseWriter, r *http.Request) { s.stream(ctx, w, r) }},
 	}
 }
@@ -140,6 +142,14 @@ func (s *Server) job(w http.ResponseWriter, r *http.Request) {
 	default:
 		s.replyJSON(w, report)
 	}
+}
+
+func (s *Server) cluster(w http.ResponseWriter, _ *http.Request) {
+	if nodes := s.core.Cluster(); len(nodes) > 0 {
+		s.replyJSON(w, map[string]any{"nodes": nodes})
+		return
+	}
+	refuse(w, http.StatusNotFound, errors.New("cluster: the server has seen no node with a GPU"))
 }
 
 func (s *Server) trace(w http.ResponseWriter, _ *http.Request) {

@@ -15,8 +15,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/roost/roost/agent"
-	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/env/profile"
 	"github.com/roost/roost/serve/internal/core"
 )
@@ -43,6 +41,10 @@ type Server struct {
 	requests chan struct{} // one for each in flight
 	clients  chan struct{} // one for each open stream
 	tracing  sync.Mutex    // a trace may be large, so one is built at a time
+
+	reloading sync.Mutex
+	loaded    stamps        // of the files, when they were last read
+	reloaded  chan struct{} // tells the replay
 }
 
 // New checks the configuration, opens the log and listens. Connections wait
@@ -58,14 +60,18 @@ func New(config Config) (*Server, error) {
 	if config.Token == "" && !address.IP.IsLoopback() {
 		return nil, fmt.Errorf("listen: %q is not a loopback address, so it needs a token: give --token-file or ROOST_TOKEN", config.Listen)
 	}
+	loaded := config.stamps()
 	if config.Agent.Checkpoint == nil { // or each request would read it anew
-		config.Agent.Checkpoint, err = checkpoints.Shipped()
+		config.Agent.Checkpoint, err = loadCheckpoint(config.CheckpointFile)
 		if err != nil {
 			return nil, err
 		}
 	}
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
-	s := &Server{config: config, requests: make(chan struct{}, config.MaxRequests), clients: make(chan struct{}, config.MaxClients)}
+	s := &Server{
+		config: config, loaded: loaded, reloaded: make(chan struct{}, 1),
+		requests: make(chan struct{}, config.MaxRequests), clients: make(chan struct{}, config.MaxClients),
+	}
 	if err := s.loadCertificate(); err != nil {
 		return nil, err
 	}
@@ -74,13 +80,17 @@ func New(config Config) (*Server, error) {
 		return nil, err
 	}
 	s.core, err = core.New(core.Config{
-		Policy: config.Policy, Agent: config.Agent, Profile: cmp.Or(config.Profile, profile.Builtin()), Rules: config.Rules,
+		Policy: config.Policy, Agent: config.Agent, CheckpointName: fileName(config.CheckpointFile),
+		Profile: cmp.Or(config.Profile, profile.Builtin()), Rules: config.Rules,
 		TimeLimit: config.TimeLimit, ReportTTL: config.ReportTTL, Data: config.Data, LogSize: config.LogSize, Log: config.Log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	s.listener, err = net.ListenTCP("tcp", address)
+	err = s.loadCandidate()
+	if err == nil {
+		s.listener, err = net.ListenTCP("tcp", address)
+	}
 	if err != nil {
 		return nil, errors.Join(err, s.core.Close())
 	}
@@ -119,13 +129,15 @@ func (s *Server) Serve(ctx context.Context) error {
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificate.Load(), nil },
 		})
 	}
-	s.config.Log.Info("serving", "url", s.URL(), "policy", s.config.Policy, "data", s.config.Data)
+	s.config.Log.Info("serving", "url", s.URL(), "policy", s.config.Policy, "checkpoint", s.core.Setup().Roost.Checkpoint, "data", s.config.Data)
 	failed := make(chan error, 2)
 	go func() { failed <- server.Serve(listener) }()
+	var background sync.WaitGroup
+	defer func() { stop(); background.Wait() }() // they write to the log
+	background.Go(func() { s.watch(ctx) })
+	background.Go(func() { s.replayAll(ctx) })
 	if s.config.Demo {
-		var demo sync.WaitGroup
-		defer func() { stop(); demo.Wait() }() // it writes to the log
-		demo.Go(func() {
+		background.Go(func() {
 			if err := s.demo(ctx); err != nil {
 				failed <- fmt.Errorf("demo: %w", err)
 			}
@@ -153,34 +165,4 @@ func (s *Server) Serve(ctx context.Context) error {
 func (s *Server) Close() error {
 	s.listener.Close()
 	return s.core.Close()
-}
-
-// Reload takes the policy's options from load, and reads the TLS certificate
-// again. Whichever of them is bad stays as it was, and is logged and returned.
-func (s *Server) Reload(load func() (agent.Options, error)) error {
-	options, err := load()
-	if err == nil {
-		err = s.core.Reload(options)
-	}
-	err = errors.Join(err, s.loadCertificate())
-	if err != nil {
-		s.metrics.reloads.WithLabelValues("failed").Inc()
-		s.config.Log.Error("reload failed; keeping the old one", "error", err)
-		return err
-	}
-	s.metrics.reloads.WithLabelValues("ok").Inc()
-	s.config.Log.Info("reloaded")
-	return nil
-}
-
-func (s *Server) loadCertificate() error {
-	if s.config.TLSCert == "" {
-		return nil
-	}
-	certificate, err := tls.LoadX509KeyPair(s.config.TLSCert, s.config.TLSKey)
-	if err != nil {
-		return fmt.Errorf("tls-cert %s, tls-key %s: %w", s.config.TLSCert, s.config.TLSKey, err)
-	}
-	s.certificate.Store(&certificate)
-	return nil
 }

@@ -25,7 +25,7 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "serve",
 		Short:   "Answer scheduling requests over HTTP",
-		Long:    "Answer scheduling requests over HTTP, and log and stream every decision. The dashboard is at /.\nSIGHUP loads the checkpoint and the certificate again.",
+		Long:    "Answer scheduling requests over HTTP, and log and stream every decision. The dashboard is at /.\nA checkpoint or certificate whose file changes is loaded again, and at once on SIGHUP.",
 		Example: "  roost serve --demo\n  roost serve --checkpoint policy.safetensors --data /var/lib/roost",
 		Args:    cobra.NoArgs,
 	}
@@ -94,6 +94,7 @@ func (f *serverFlags) register(cmd *cobra.Command) {
 	f.token.register(cmd)
 	flags.StringVar(&c.Listen, "listen", c.Listen, "`HOST:PORT`; any host but loopback needs a token")
 	flags.StringVar(&c.Policy, "policy", c.Policy, "`name`, one of: "+strings.Join(agent.Names(), ", "))
+	flags.StringVar(&c.CandidateFile, "candidate", "", "`file` with a checkpoint that decides nothing, and is scored beside the policy in a replay of the jobs seen")
 	flags.BoolVar(&c.Demo, "demo", false, "play a generated workload against the server, to watch on the dashboard")
 	flags.DurationVar(&c.TimeLimit, "time-limit", c.TimeLimit, "time for a request's decisions, after which the packer answers; 0 for none")
 	flags.DurationVar(&c.ReportTTL, "report-ttl", c.ReportTTL, "how long a node's report of its GPUs counts")
@@ -131,6 +132,7 @@ func (f *serverFlags) load(cmd *cobra.Command) (c serve.Config, err error) {
 	if err != nil {
 		return c, err
 	}
+	c.CheckpointFile = f.learned.checkpoint
 	c.Agent, err = f.learned.load()
 	return c, err
 }

@@ -23,23 +23,36 @@ const (
 	EventJob      = "job"      // Job
 	EventEnd      = "end"      // Job
 	EventShadow   = "shadow"   // Comparison
+	EventReplay   = "replay"   // Replay
 	EventTotals   = "totals"   // Totals
 )
 
 // State is all that a client needs before it follows events.
 type State struct {
 	// Gap says that the log cannot resume from where the client asked.
-	Gap    bool   `json:"gap,omitempty"`
-	Policy string `json:"policy"`
+	Gap bool `json:"gap,omitempty"`
+	Policy
 	Nodes  []Node `json:"nodes"`
 	Jobs   []Job  `json:"jobs"`
 	Totals Totals `json:"totals"`
+	// Replay is the latest, if there has been one.
+	Replay *Replay `json:"replay,omitempty"`
 }
 
 // Policy tells of a server that has started, or has loaded its checkpoint again.
 type Policy struct {
 	Policy   string `json:"policy"`
 	Reloaded bool   `json:"reloaded,omitempty"`
+	// Checkpoint is nil for a policy without a network. Candidate is only replayed.
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	Candidate  *Checkpoint `json:"candidate,omitempty"`
+	FairShare  *FairShare  `json:"fair_share,omitempty"`
+}
+
+// FairShare is [env.FairShare], where that is on.
+type FairShare struct {
+	Weights map[string]float64 `json:"weights,omitempty"`
+	Quotas  map[string]int     `json:"quotas,omitempty"`
 }
 
 // A Node is a machine, with what its own reports hold against its GPUs.
@@ -71,6 +84,9 @@ type Job struct {
 	Submit   float64  `json:"submit"`
 	Deadline float64  `json:"deadline,omitempty"`
 	On       []string `json:"on,omitempty"`
+	// Account is its account, or else its user. Fraction is its part of a GPU, if it asked for one.
+	Account  string  `json:"account,omitempty"`
+	Fraction float64 `json:"fraction,omitempty"`
 	// Stops is how often it has been stopped or lost its node, and Held for how long it had GPUs before that.
 	Stops int     `json:"stops,omitempty"`
 	Held  float64 `json:"held,omitempty"`

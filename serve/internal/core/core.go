@@ -29,31 +29,36 @@ import (
 	"github.com/roost/roost/serve/internal/decide"
 	"github.com/roost/roost/serve/internal/health"
 	"github.com/roost/roost/serve/internal/journal"
+	"github.com/roost/roost/serve/internal/shadow"
 )
 
 // Config is the part of a server's configuration that is not about HTTP. No
 // field has a default but Data, which is empty for a temporary log.
 type Config struct {
-	Policy    string
-	Agent     agent.Options
-	Profile   *profile.Profile
-	Rules     env.Rules
-	TimeLimit time.Duration
-	ReportTTL time.Duration
-	Data      string
-	LogSize   int64 // bytes
-	Log       *slog.Logger
+	Policy string
+	Agent  agent.Options
+	// CheckpointName is what to call Agent.Checkpoint. It may be empty.
+	CheckpointName string
+	Profile        *profile.Profile
+	Rules          env.Rules
+	TimeLimit      time.Duration
+	ReportTTL      time.Duration
+	Data           string
+	LogSize        int64 // bytes
+	Log            *slog.Logger
 }
 
 // A Core decides, records, and knows the current state.
 type Core struct {
 	config   Config
-	options  atomic.Pointer[agent.Options]
 	decider  decide.Decider
 	reports  *health.Reports
 	journal  *journal.Journal
 	metrics  metrics
 	learning learning
+
+	active, candidate atomic.Pointer[shadow.Player]
+	replay            atomic.Pointer[api.Replay]
 
 	mu     sync.Mutex // orders changes to the view as their events are in the log
 	view   view
@@ -63,7 +68,8 @@ type Core struct {
 
 // New opens the log, and takes up the state in which the last server left it.
 func New(config Config) (*Core, error) {
-	if _, err := agent.New(config.Policy, config.Agent); err != nil {
+	active, err := newPlayer(config.Policy, config.Agent, config.CheckpointName)
+	if err != nil {
 		return nil, err
 	}
 	if _, err := env.Restore(env.Snapshot{Nodes: []env.Node{{Name: "n", Type: "t", GPUs: 1}}}, config.Profile, config.Rules); err != nil {
@@ -74,9 +80,9 @@ func New(config Config) (*Core, error) {
 		return nil, fmt.Errorf("data: %w", err)
 	}
 	c := &Core{config: config, journal: log, reports: health.New(config.ReportTTL)}
-	c.options.Store(&config.Agent)
+	c.active.Store(active)
 	c.decider.Name, c.decider.Failed = config.Policy, c.policyFailed
-	c.decider.Build = func() (env.Policy, error) { return agent.New(config.Policy, *c.options.Load()) }
+	c.decider.Build = func() (env.Policy, error) { return agent.New(config.Policy, c.active.Load().Options) }
 	c.seq, _ = log.Last()
 	c.registerMetrics()
 	err = cmp.Or(c.view.load(log), c.learning.load(c))
@@ -168,19 +174,6 @@ func (c *Core) policyFailed(err error) {
 // Report takes a node's word on its GPUs.
 func (c *Core) Report(node string, gpus []api.GPUReport) error {
 	return c.reports.Put(node, gpus, time.Now())
-}
-
-// Reload makes later decisions use other options, unless the policy refuses them.
-func (c *Core) Reload(options agent.Options) error {
-	if _, err := agent.New(c.config.Policy, options); err != nil {
-		return err
-	}
-	c.options.Store(&options)
-	return c.announce(true)
-}
-
-func (c *Core) announce(reloaded bool) error {
-	return c.write(func(e *edit) { e.emit(api.EventPolicy, api.Policy{Policy: c.config.Policy, Reloaded: reloaded}) })
 }
 
 // AddReadyCheck makes /readyz fail whenever check does, with its message.

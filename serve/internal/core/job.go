@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -14,6 +15,19 @@ type job struct {
 	api.JobReport
 	// StartKnown is false if Start is only when it was first seen running.
 	StartKnown bool `json:"start_known,omitempty"`
+	// First is its first start, once it has been stopped; see firstStart.
+	First *float64 `json:"first,omitempty"`
+	// Ready is when it was last found to be blocked no longer.
+	Ready float64 `json:"ready,omitempty"`
+	// Requeued is when it last went back to the queue.
+	Requeued float64 `json:"requeued,omitempty"`
+	// Pool is the key of the nodes that it was allowed, if not all.
+	Pool string `json:"pool,omitempty"`
+	// Observed and Epoch are those of the latest round that had it.
+	Observed bool `json:"observed,omitempty"`
+	Epoch    int  `json:"epoch,omitempty"`
+	// Measured says that its Request has its real run time.
+	Measured bool `json:"measured,omitempty"`
 	// Work is kept for a job that gave none, for the trace.
 	Work work `json:"work,omitzero"`
 
@@ -39,7 +53,7 @@ func (j *job) place(on []string, now float64) {
 	case slices.Equal(j.On, on):
 		return
 	case len(on) == 0:
-		j.Work = work{First: j.Work.First, Done: j.Work.done(now)}
+		j.Work, j.First, j.Requeued = work{First: j.Work.First, Done: j.Work.done(now)}, j.firstStart(), now
 		j.Status, j.Start, j.StartKnown, j.End = api.Waiting, nil, false, 0
 	case j.Status == api.Waiting:
 		j.Status, j.Start = api.Running, new(now)
@@ -71,6 +85,9 @@ func (j *job) run(r *env.RunningJob, now float64) {
 // take makes a decision the job's latest, and reports whether it is news.
 func (j *job) take(d *api.Decision, now float64) (news bool) {
 	news = j.Decision == nil || !repeats(j.Decision, d)
+	if j.Decision != nil && j.Decision.Cause == api.Blocked && d.Cause != api.Blocked && j.Stops == 0 {
+		j.Ready = now
+	}
 	switch {
 	case d.Shadow:
 	case d.Action == api.Start:
@@ -142,9 +159,20 @@ func (j *job) slack(now float64) (slack float64, known bool) {
 	return j.Deadline - j.End, j.Deadline != 0 && j.End != 0 && j.Status != api.Withdrawn
 }
 
+// firstStart is nil if it has had none. A start that led to no stretch was not carried out.
+func (j *job) firstStart() *float64 {
+	if j.Stops == 0 {
+		return j.Start
+	}
+	return cmp.Or(j.First, j.Start)
+}
+
+func (j *job) account() string { return cmp.Or(j.Request.Account, j.Request.User) }
+
 // row returns the job with its slack as of now.
 func (j *job) row(now float64) api.Job {
 	row := j.Job
+	row.Account, row.Fraction = j.account(), j.Request.Fraction
 	if slack, known := j.slack(now); known {
 		row.Slack = new(math.Round(slack*1e3) / 1e3)
 	}

@@ -22,6 +22,7 @@ func (c *Core) registerMetrics() {
 	m := &c.metrics
 	m.registry = prometheus.NewRegistry()
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.registry.MustRegister(collector{c})
 	add := promauto.With(m.registry)
 	m.decisions = add.NewCounterVec(prometheus.CounterOpts{Name: "roost_decisions_total", Help: "Decisions logged. A wait that has not changed is not counted again."}, []string{"source", "action"})
 	m.takeovers = add.NewCounterVec(prometheus.CounterOpts{Name: "roost_policy_failures_total", Help: "Times that the packer took over from a policy that was too slow or at fault."}, []string{"cause"})

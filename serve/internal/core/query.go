@@ -16,7 +16,7 @@ func (c *Core) Journal() *journal.Journal { return c.journal }
 // State returns the current state as an event, with the seq of the last event
 // that it includes. That event is durable.
 func (c *Core) State(gap bool) (event []byte, seq uint64, err error) {
-	header, state := api.Header{Type: api.EventState}, api.State{Gap: gap, Policy: c.config.Policy}
+	header, state := api.Header{Type: api.EventState}, api.State{Gap: gap, Policy: c.policy(false), Replay: c.Replay()}
 	err = c.write(func(e *edit) {
 		v := &c.view
 		header.Seq, header.Time, header.Now = c.seq, e.time, v.Now
@@ -53,6 +53,13 @@ func (c *Core) Job(name string) (*api.JobReport, error) {
 	}
 	found.Job = found.row(now)
 	return &found.JobReport, nil
+}
+
+// Now returns the time of the latest round.
+func (c *Core) Now() float64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.view.Now
 }
 
 // Missing returns the jobs that waited or ran in the last round, and that the snapshot lacks.

@@ -28,6 +28,12 @@ type Round struct {
 	State *env.State
 	// Shadow says that the decisions are not acted on, so their jobs keep waiting.
 	Shadow bool
+	// Observed says that the server looked at the cluster itself, as it does every few seconds.
+	// The trace then has only what was measured.
+	Observed bool
+	// Allowed has, by waiting job, the nodes that it may use at present. They are kept for
+	// replays, and out of the trace, which they would tie to the cluster.
+	Allowed map[string][]string
 	// Simulation, if not empty, names the simulated run that the snapshot is of.
 	Simulation  string
 	Comparisons []api.Comparison
@@ -45,7 +51,7 @@ type Departure struct {
 	Withdrawn bool
 	// Unfinished is true if it was withdrawn with work left, so that its run time is not known.
 	Unfinished bool
-	// Job, if not nil, replaces the job in the trace, say with its true duration.
+	// Job, if not nil, replaces the job in the trace. It has its real start, run time and outcome.
 	Job *env.Job
 }
 

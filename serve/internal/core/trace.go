@@ -5,40 +5,57 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/serve/internal/api"
 	"github.com/roost/roost/serve/internal/journal"
+	"github.com/roost/roost/serve/internal/shadow"
 )
 
-// Trace returns the jobs that the log holds, the latest of each name, in order
-// of submission. It leaves out those whose work was neither given nor measured.
+// Trace returns the jobs that the log holds, the latest of each name, in order of submission.
+// No run time in it is an estimate: each was measured, or else declared in a request.
 func (c *Core) Trace() ([]env.Job, error) {
-	byName := map[string]env.Job{}
 	c.mu.Lock()
-	for name, j := range c.view.jobs {
-		byName[name] = j.Request
+	live, now, types := c.view.copyJobs(), c.view.Now, make(map[string]string, len(c.view.nodes))
+	for _, node := range c.view.nodes {
+		types[node.Name] = node.Type
 	}
 	written := c.journal.Append(journal.Batch{})
 	c.mu.Unlock()
-	err := cmp.Or(written(), c.journal.EachPast(func(stored []byte) error {
-		var past struct{ Request env.Job }
-		err := json.Unmarshal(stored, &past)
-		if _, live := byName[past.Request.Name]; !live {
-			byName[past.Request.Name] = past.Request
+	if err := written(); err != nil {
+		return nil, err
+	}
+
+	byName := map[string]env.Job{}
+	add := func(j *job) {
+		if j.Measured || j.declares() {
+			byName[j.Request.Name] = j.Request
 		}
+	}
+	_, err := c.journal.EachPast(func(stored []byte) error {
+		var j job
+		err := json.Unmarshal(stored, &j)
+		add(&j)
 		return err
-	}))
-	jobs := slices.SortedFunc(maps.Values(byName), func(a, b env.Job) int {
-		return cmp.Or(cmp.Compare(a.Submit, b.Submit), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
 	})
-	return slices.DeleteFunc(jobs, func(job env.Job) bool { return !givesWork(&job) }), err
+	for _, j := range live {
+		if j.Status == api.Running {
+			j.measure(Departure{At: now, Unfinished: true}, types[j.node()])
+		}
+		add(j)
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b env.Job) int {
+		return cmp.Or(cmp.Compare(a.Submit, b.Submit), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+	}), err
 }
 
 func givesWork(job *env.Job) bool {
 	return !job.WorkUnknown && (job.Steps > 0 || job.Duration > 0 || len(job.RunTimes) > 0)
 }
+
+// declares reports whether the trace takes the job's word for its work. Where the server
+// watches the cluster itself, it measures every job.
+func (j *job) declares() bool { return !j.Observed && givesWork(&j.Request) }
 
 // work is how far a job has got over all its stretches, in seconds of its ideal time.
 type work struct {
@@ -65,37 +82,48 @@ func (w *work) follow(run *env.Run, startKnown bool, now float64) {
 	}
 }
 
-// measure gives a job that gave no work, and has left, the time for which it held
-// its GPUs, if its start was seen. One that was stopped may have had several kinds,
-// and gets its work at ideal speed, without its restarts.
-func (j *job) measure(nodes []api.Node, how Departure) {
-	r := &j.Request
-	switch done := j.Work.done(j.End); {
-	case givesWork(r):
+// measure gives a job that declares no work its real start, run time and outcome, if its start was seen.
+func (j *job) measure(how Departure, gpuType string) {
+	measured, ran := j.measured(how.At, gpuType)
+	if j.declares() || !ran || j.Stops == 0 && !j.StartKnown {
 		return
+	}
+	if how.Unfinished || len(j.On) == 0 {
+		measured.Outcome = api.Running
+	} else if how.Withdrawn {
+		measured.Outcome = api.Withdrawn
+	}
+	j.Request, j.Measured = measured, true
+}
+
+// measured returns the job with the time for which it held its GPUs until an end, or false if it
+// held none. One that was stopped may have had several kinds. Where its progress was followed, it
+// gets its work at ideal speed, without its restarts.
+func (j *job) measured(end float64, gpuType string) (r env.Job, ran bool) {
+	r = j.Request
+	held := j.Held
+	if j.Start != nil {
+		held += max(end-*j.Start, 0)
+	}
+	switch done := j.Work.done(end); {
 	case j.Stops > 0 && done > env.Tolerance:
 		r.Start, r.Duration, r.MeasuredOn = j.Work.First, done, ""
-	case j.Stops == 0 && j.StartKnown && j.End > *j.Start:
-		r.Start, r.Duration, r.MeasuredOn = j.Start, j.End-*j.Start, typeOf(j.On[0], nodes)
-		if least, most := r.Sizes(); least < most { // a duration is stated for one size
+	case held > 0:
+		r.Start, r.Duration, r.MeasuredOn = j.firstStart(), held, gpuType
+		if least, most := r.Sizes(); least < most && len(j.On) > 0 { // a duration is stated for one size
 			r.MinGPUs, r.GPUs, r.MaxGPUs = least, len(j.On), most
 		}
 	default:
-		return
+		return r, false
 	}
 	r.Steps, r.Gradients, r.RunTimes, r.WorkUnknown = 0, 0, nil, false
-	if how.Unfinished || len(j.On) == 0 {
-		r.Outcome = api.Running
-	} else if how.Withdrawn {
-		r.Outcome = api.Withdrawn
-	}
+	return r, true
 }
 
-// typeOf is empty if the GPU's node is gone.
-func typeOf(gpu string, nodes []api.Node) string {
-	node := gpu[:max(strings.LastIndexByte(gpu, ':'), 0)]
-	if i := slices.IndexFunc(nodes, func(n api.Node) bool { return n.Name == node }); i >= 0 {
-		return nodes[i].Type
+// node returns one that the job is on, or "".
+func (j *job) node() string {
+	if len(j.On) == 0 {
+		return ""
 	}
-	return ""
+	return shadow.NodesOf(j.On[:1])[0]
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -17,6 +18,9 @@ type view struct {
 	nodes []api.Node
 	jobs  map[string]*job // those that wait or run
 	round uint64
+	// machines and pools are for replays.
+	machines machines
+	pools    pools
 	// switched says that the round does not follow on from the last, as when a
 	// replay begins. The jobs that it lacks did not end.
 	switched bool
@@ -26,7 +30,14 @@ type summary struct {
 	Now        float64    `json:"now"`
 	Totals     api.Totals `json:"totals"`
 	Simulation string     `json:"simulation,omitempty"`
+	// Epoch counts the times that rounds did not follow on. Every job since Since has been seen.
+	Epoch int      `json:"epoch,omitempty"`
+	Since *float64 `json:"since,omitempty"`
 }
+
+// longestGap is for how many seconds a server may fail to watch its cluster before replays begin
+// anew. They lack the jobs that came and went meanwhile, which flatters Roost. It allows for an upgrade.
+const longestGap = 15 * 60
 
 // The keys of the table [journal.Cluster].
 const (
@@ -35,14 +46,14 @@ const (
 )
 
 func (v *view) load(log *journal.Journal) error {
-	v.jobs, v.nodes = map[string]*job{}, []api.Node{}
+	v.jobs, v.nodes, v.machines = map[string]*job{}, []api.Node{}, machines{}
 	err := log.Each(journal.Cluster, "", func(key string, value []byte) error {
 		if key == nodesKey {
 			return json.Unmarshal(value, &v.nodes)
 		}
 		return json.Unmarshal(value, &v.summary)
 	})
-	if err != nil {
+	if err := cmp.Or(err, v.machines.load(log), v.pools.load(log)); err != nil {
 		return err
 	}
 	return log.Each(journal.Live, "", func(name string, value []byte) error {
@@ -54,19 +65,23 @@ func (v *view) load(log *journal.Journal) error {
 // update brings the view to the end of a round. Jobs leave before others take
 // their GPUs, so a client that follows the events never sees a GPU overbooked.
 func (v *view) update(e *edit, r *Round, nodes []api.Node) {
-	before, s := v.Totals, &r.Snapshot
+	before, s := v.summary, &r.Snapshot
 	v.switched = s.Now < v.Now || r.Simulation != v.Simulation
+	if v.switched || v.Since == nil || r.Observed && s.Now > v.Now+longestGap {
+		v.Since = new(s.Now)
+	}
 	v.Now, v.Simulation, v.round = s.Now, r.Simulation, v.round+1
+	v.machines.update(e, nodes, v.Now, v.round, v.switched)
 	v.updateNodes(e, nodes)
 
 	present := make([]*job, 0, len(s.Running)+len(s.Pending))
 	for i := range s.Running {
-		j := v.see(e, &s.Running[i].Job)
+		j := v.see(e, r, &s.Running[i].Job)
 		j.run(&s.Running[i], v.Now)
 		present = append(present, j)
 	}
 	for i := range s.Pending {
-		j := v.see(e, &s.Pending[i])
+		j := v.see(e, r, &s.Pending[i])
 		j.wait(&s.Pending[i], v.Now)
 		present = append(present, j)
 	}
@@ -84,6 +99,10 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 		}
 		v.leave(e, v.jobs[name], how)
 	}
+	if v.switched {
+		v.Epoch++
+	}
+	v.pools.trim(e, v.round)
 
 	for _, d := range r.Decisions {
 		d.Shadow = r.Shadow
@@ -97,6 +116,7 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 		}
 	}
 	for _, j := range present {
+		j.Epoch = v.Epoch
 		j.publish(e, v.Now)
 	}
 	for _, comparison := range r.Comparisons {
@@ -108,8 +128,10 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 	}
 	v.Totals.Shadow = r.Shadow
 	v.count()
-	if len(e.batch.Events) > 0 || v.Totals != before {
+	if len(e.batch.Events) > 0 || v.Totals != before.Totals {
 		e.emit(api.EventTotals, v.Totals)
+	}
+	if v.summary != before {
 		e.put(journal.Cluster, summaryKey, e.encode(v.summary))
 	}
 }
@@ -150,7 +172,7 @@ func (v *view) untold(j *job) Departure {
 }
 
 // see notes a job of the snapshot.
-func (v *view) see(e *edit, spec *env.Job) *job {
+func (v *view) see(e *edit, r *Round, spec *env.Job) *job {
 	j := v.jobs[spec.Name]
 	if j != nil && j.Submit != spec.Submit { // another job has taken the name
 		v.leave(e, j, v.untold(j))
@@ -160,7 +182,10 @@ func (v *view) see(e *edit, spec *env.Job) *job {
 		j = newJob(spec)
 		v.jobs[spec.Name] = j
 	}
-	j.round = v.round
+	j.round, j.Observed = v.round, r.Observed
+	if nodes := r.Allowed[spec.Name]; len(nodes) > 0 {
+		j.Pool = v.pools.note(e, j.Pool, nodes, v.round)
+	}
 	if j.Deadline != spec.Deadline {
 		j.Deadline, j.Request.Deadline, j.changed = spec.Deadline, spec.Deadline, true
 	}
@@ -179,9 +204,12 @@ func (v *view) leave(e *edit, j *job, how Departure) {
 		}
 	}
 	if how.Job != nil {
-		j.Request = *how.Job
+		j.Request, j.Measured = *how.Job, givesWork(how.Job)
+		if how.Job.Start != nil && j.Stops == 0 {
+			j.Start, j.StartKnown = how.Job.Start, true
+		}
 	} else if !v.switched {
-		j.measure(v.nodes, how)
+		j.measure(how, v.typeOf(j.node()))
 	}
 	name := j.Job.Job
 	delete(v.jobs, name)
@@ -190,6 +218,23 @@ func (v *view) leave(e *edit, j *job, how Departure) {
 	if stored := e.encode(j); stored != nil {
 		e.batch.Past = append(e.batch.Past, journal.Entry{Key: name, Value: stored})
 	}
+}
+
+// typeOf is empty if the node is unknown.
+func (v *view) typeOf(node string) string {
+	if m := v.machines[node]; m != nil {
+		return m.Node.Type
+	}
+	return ""
+}
+
+// copyJobs returns the jobs for use outside the lock. What they point to is replaced, never altered.
+func (v *view) copyJobs() map[string]*job {
+	jobs := make(map[string]*job, len(v.jobs))
+	for name, j := range v.jobs {
+		jobs[name] = new(*j)
+	}
+	return jobs
 }
 
 func (v *view) decide(e *edit, d *api.Decision) {

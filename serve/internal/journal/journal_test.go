@@ -73,7 +73,7 @@ func TestConcurrentBatchesStayWhole(t *testing.T) {
 	j = open(t, dir)
 	var events, jobs []string
 	_, errEvents := j.Events(0, func(event []byte) bool { events = append(events, string(event)); return true })
-	errJobs := j.EachPast(func(job []byte) error { jobs = append(jobs, string(job)); return nil })
+	_, errJobs := j.EachPast(func(job []byte) error { jobs = append(jobs, string(job)); return nil })
 	if errEvents != nil || errJobs != nil || len(events) != 1200 || len(jobs) != 600 {
 		t.Fatalf("%d events (%v) and %d jobs (%v)", len(events), errEvents, len(jobs), errJobs)
 	}

@@ -63,14 +63,17 @@ func (j *Journal) Past(name string) (job []byte, err error) {
 	return job, err
 }
 
-// EachPast visits the jobs that have left, in that order. It reads a few at a
-// time, so that a long history does not hold up the writer.
-func (j *Journal) EachPast(visit func(job []byte) error) (err error) {
+// EachPast visits the jobs that have left, in that order, and reports whether none has been
+// dropped. It reads a few at a time, so that a long history does not hold up the writer.
+func (j *Journal) EachPast(visit func(job []byte) error) (whole bool, err error) {
 	const perRead = 256 // few enough to decode in milliseconds, and enough to make a transaction cheap
 	for next, more := uint64(0), true; more && err == nil; {
 		err = j.db.View(func(tx *bolt.Tx) error {
 			cursor := tx.Bucket(pastBucket).Cursor()
 			key, stored := cursor.Seek(number(next))
+			if next == 0 {
+				whole = key == nil || binary.BigEndian.Uint64(key) == 1
+			}
 			for n := 0; key != nil && n < perRead; n++ {
 				_, job := splitPast(stored)
 				if err := visit(job); err != nil {
@@ -83,5 +86,5 @@ func (j *Journal) EachPast(visit func(job []byte) error) (err error) {
 			return nil
 		})
 	}
-	return err
+	return whole, err
 }

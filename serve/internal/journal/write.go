@@ -13,7 +13,7 @@ import (
 type Batch struct {
 	// Events take the next seqs, in order.
 	Events [][]byte
-	// Past holds jobs that have left. Each replaces any earlier one of its name.
+	// Past holds jobs that have left. A name finds the latest that had it.
 	Past []Entry
 	// Puts are made in order. A nil value deletes.
 	Puts []Put
@@ -134,9 +134,6 @@ func (j *Journal) apply(tx *bolt.Tx, batches []Batch) error {
 			errs = append(errs, err)
 		}
 		for _, job := range b.Past {
-			if old := names.Get([]byte(job.Key)); old != nil {
-				errs = append(errs, past.delete(old))
-			}
 			key, err := past.push(joinPast(job))
 			errs = append(errs, err, names.Put([]byte(job.Key), key))
 		}
@@ -150,10 +147,12 @@ func (j *Journal) apply(tx *bolt.Tx, batches []Batch) error {
 	}
 	return errors.Join(
 		errors.Join(errs...),
-		events.trim(eventsShare*float64(j.size), func([]byte) error { return nil }),
-		past.trim(pastShare*float64(j.size), func(value []byte) error {
-			name, _ := splitPast(value)
-			return names.Delete(name)
+		events.trim(eventsShare*float64(j.size), func(Entry) error { return nil }),
+		past.trim(pastShare*float64(j.size), func(job Entry) error {
+			if name, _ := splitPast(job.Value); string(names.Get(name)) == job.Key {
+				return names.Delete(name)
+			}
+			return nil
 		}),
 	)
 }
@@ -190,14 +189,14 @@ func (q *queue) delete(key []byte) error {
 }
 
 // trim drops the oldest entries, but none of this transaction, and stores the count of bytes.
-func (q *queue) trim(most float64, dropping func(value []byte) error) error {
+func (q *queue) trim(most float64, dropping func(Entry) error) error {
 	var doomed []Entry
 	cursor, left := q.bucket.Cursor(), q.bytes
 	for key, value := cursor.First(); key != nil && float64(left) > most && binary.BigEndian.Uint64(key) <= q.before; key, value = cursor.Next() {
 		doomed, left = append(doomed, Entry{string(key), value}), left-uint64(len(value)+entryOverhead)
 	}
 	for _, e := range doomed {
-		if err := errors.Join(dropping(e.Value), q.delete([]byte(e.Key))); err != nil {
+		if err := errors.Join(dropping(e), q.delete([]byte(e.Key))); err != nil {
 			return err
 		}
 	}

@@ -17,7 +17,8 @@ type Backend interface {
 	// Observe reads the cluster.
 	Observe(ctx context.Context) (Observation, error)
 	// Departures says how these jobs left, which the log holds and the observation
-	// lacks. One that it leaves out counts as withdrawn.
+	// lacks. For each that really started, however it left, it gives the job with its real
+	// start, run time and outcome. One that it leaves out counts as withdrawn.
 	Departures(jobs []string) map[string]core.Departure
 	// Apply carries out decisions that are in the log already, one for each waiting
 	// job. It deals with a single job's failure itself; an error fails the round.

@@ -20,17 +20,18 @@ func (l *Loop) Round(ctx context.Context, backend Backend) error {
 	if err != nil {
 		return fmt.Errorf("observing: %w", err)
 	}
-	record := core.Round{Snapshot: seen.Snapshot, Shadow: l.shadow}
+	record := core.Round{Snapshot: seen.Snapshot, Shadow: l.shadow, Observed: true, Allowed: map[string][]string{}}
 	record.Snapshot.Pending, record.Snapshot.History = slices.Clone(seen.Snapshot.Pending), l.history
 	for i := range record.Snapshot.Pending {
-		record.Snapshot.Pending[i].Nodes = nil // they change with the cluster, and would tie the trace to it
+		job := &record.Snapshot.Pending[i]
+		record.Allowed[job.Name], job.Nodes = job.Nodes, nil
 	}
 	for _, blocked := range seen.Blocked {
 		record.Snapshot.Pending = append(record.Snapshot.Pending, blocked.Job)
 	}
 
 	// 2. Find out how jobs left, so as to learn from them.
-	record.Departures = departures(backend, l.core.Missing(&record.Snapshot), seen.Snapshot.Now)
+	record.Departures = departures(backend, l.core.Missing(&record.Snapshot), l.core.Now(), seen.Snapshot.Now)
 	seen.Snapshot.History = l.history
 
 	// 3. Decide on all the jobs at once.
@@ -64,15 +65,18 @@ func (l *Loop) Round(ctx context.Context, backend Backend) error {
 	return nil
 }
 
-// departures says how each of the jobs left. Only the back end can vouch for an end.
-func departures(backend Backend, jobs []string, now float64) map[string]core.Departure {
+// departures says how each of the jobs left. Only the back end can vouch for an end. If a
+// job went while nobody looked, all that is known is that it was still there at the last look.
+func departures(backend Backend, jobs []string, last, now float64) map[string]core.Departure {
 	if len(jobs) == 0 {
 		return nil
 	}
 	known, all := backend.Departures(jobs), make(map[string]core.Departure, len(jobs))
 	for _, job := range jobs {
 		departure, found := known[job]
-		if !found {
+		if !found && now-last > Limit.Seconds() {
+			departure = core.Departure{At: last, Withdrawn: true, Unfinished: true}
+		} else if !found {
 			departure = core.Departure{At: now, Withdrawn: true}
 		}
 		all[job] = departure
