@@ -53,13 +53,13 @@ type claimant struct {
 // curve returns the value of a job. Its run is nil if it waits.
 func (l *shortlist) curve(r *Request, run *Run) value.Curve {
 	perT, weight := 1/l.s.MeanIdeal(), l.s.Weight(r)
-	left, done := r.Ideal, r.Progress.Done
+	left := r.Ideal
 	if run != nil {
-		left, done = l.s.Left(run), l.s.Done(run)
+		left = l.s.Left(run)
 	}
 	job := value.Job{
 		Left: left * perT, Due: (r.Due + Tolerance - l.now) * perT, GPUs: r.GPUs,
-		Flow: weight * l.s.rules.JCTWeight / DefaultJCTWeight, Deadline: weight, Guessed: r.Guessed(), Done: done * perT,
+		Flow: weight * l.s.rules.JCTWeight / DefaultJCTWeight, Deadline: weight, PerEnd: l.s.WorkPerEnd(r, run) * perT,
 	}
 	if r.Restart.Allowed() {
 		job.Restart = float64(*r.Restart) * perT

@@ -25,6 +25,20 @@ func safeUntil(r *Request, start float64, guarded bool) float64 {
 // Stoppable returns how many running jobs may be stopped, now or later.
 func (s *State) Stoppable() int { return s.running.stoppable }
 
+// WorkPerEnd returns the ideal time that a job, whose run is nil if it waits, should take for
+// each end. That is the time that it has left, unless it gave no run time and may be stopped:
+// if many like it end early, it is worth a try however long the rest run.
+func (s *State) WorkPerEnd(r *Request, run *Run) float64 {
+	belief, left := &r.belief, r.Ideal
+	if run != nil {
+		belief, left = &run.belief, s.Left(run)
+	}
+	if r.Guessed() && r.Restart.Allowed() {
+		return belief.PerEnd * r.basis.traits.Scale()
+	}
+	return left
+}
+
 // runOf returns a job's run, or nil.
 func (u *running) runOf(r *Request) *Run {
 	for i := range u.runs {

@@ -9,9 +9,8 @@ import "math"
 type Job struct {
 	// Left is the ideal time that it still needs, and Due how long it has until its deadline.
 	Left, Due float64
-	// Guessed says that Left is learned from other jobs, and Done is the ideal time behind the job.
-	Guessed bool
-	Done    float64
+	// PerEnd is the ideal time that it should take for each end: Left, if that is known.
+	PerEnd float64
 	// Restart is what it pays, or would pay, to start again.
 	Restart float64
 	GPUs    int
@@ -21,16 +20,11 @@ type Job struct {
 
 // A Shape holds the constants of the formula.
 type Shape struct {
-	Short float64 // the power of 1/Left: short jobs go first
+	Short float64 // the power of 1/PerEnd: short jobs go first
 	Wide  float64 // the power of its GPUs, against which a value is shared out
 
-	// A guess may be far out, and a job that has run little may well be about to end. So
-	// the time that it has run stands in for a guessed Left, by this share of its logarithm.
-	Doubt float64
-	Young float64 // ln of what is added to that time
-
 	Deadline      float64 // ln of a deadline's worth when there is no time to spare
-	DeadlineShort float64 // the power of 1/Left in that: a short job's is cheaper to save
+	DeadlineShort float64 // the power of 1/PerEnd in that: a short job's is cheaper to save
 	Pressure      float64 // the power of Left/Due in that
 	Spare         float64 // by what share a job should be faster than its deadline needs
 
@@ -39,7 +33,7 @@ type Shape struct {
 }
 
 // Tuned comes from the search that tunes the packer.
-var Tuned = Shape{Short: 0.450, Wide: 0.343, Doubt: 0.45, Young: -3, Deadline: 2.097, DeadlineShort: 0.811, Pressure: 4.299, Spare: 0.276, Restarts: 0.724, Lasts: -0.604}
+var Tuned = Shape{Short: 0.450, Wide: 0.343, Deadline: 2.097, DeadlineShort: 0.811, Pressure: 4.299, Spare: 0.276, Restarts: 0.724, Lasts: -0.604}
 
 // A Curve is a job's value by its speed.
 type Curve struct {
@@ -51,25 +45,22 @@ type Curve struct {
 
 // A Formula is a Shape that is ready for use.
 type Formula struct {
-	shape                  Shape
-	restarts, lasts, young float64
+	shape           Shape
+	restarts, lasts float64
 }
 
 // Formula prepares the shape.
 func (s *Shape) Formula() Formula {
-	return Formula{*s, math.Exp(s.Restarts), math.Exp(s.Lasts), math.Exp(s.Young)}
+	return Formula{*s, math.Exp(s.Restarts), math.Exp(s.Lasts)}
 }
 
-// shortest is the Left below which a job is no more valuable. It keeps values finite.
+// shortest is the time below which a job is no more valuable. It keeps values finite.
 const shortest = 1e-6
 
 // Curve returns a job's.
 func (f *Formula) Curve(j Job) Curve {
 	s, left := &f.shape, max(j.Left, shortest)
-	short, wide := -math.Log(left), 0.0
-	if j.Guessed {
-		short -= s.Doubt * (short + math.Log(j.Done+f.young))
-	}
+	short, wide := -math.Log(max(j.PerEnd, shortest)), 0.0
 	if j.GPUs > 1 {
 		wide = s.Wide * math.Log(float64(j.GPUs))
 	}

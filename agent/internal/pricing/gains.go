@@ -46,13 +46,13 @@ type valuer struct {
 // curve returns the value of a job. Its run is nil if it waits.
 func (v *valuer) curve(r *env.Request, run *env.Run) value.Curve {
 	s, perT := v.s, 1/v.s.MeanIdeal()
-	left, done := r.Ideal, r.Progress.Done
+	left := r.Ideal
 	if run != nil {
-		left, done = s.Left(run), s.Done(run)
+		left = s.Left(run)
 	}
 	job := value.Job{
 		Left: left * perT, Due: (r.Due + env.Tolerance - s.Now()) * perT, GPUs: r.GPUs,
-		Flow: s.Weight(r) * s.Rules().JCTWeight / env.DefaultJCTWeight, Deadline: s.Weight(r), Guessed: r.Guessed(), Done: done * perT,
+		Flow: s.Weight(r) * s.Rules().JCTWeight / env.DefaultJCTWeight, Deadline: s.Weight(r), PerEnd: s.WorkPerEnd(r, run) * perT,
 	}
 	if r.Restart.Allowed() {
 		job.Restart = float64(*r.Restart) * perT

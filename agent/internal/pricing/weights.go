@@ -52,22 +52,22 @@ var Steps = Weights{
 	holdFor: 0.4, overdue: 0.1,
 }
 
-// TunedMoves comes from a search on the same workloads with restarts. Haste, Final and
-// the shape's Doubt and Young were then set on small grids, with dearer restarts and on logs.
+// TunedMoves comes from a search on the same workloads with restarts. Haste and Final
+// were then set on small grids, with dearer restarts.
 //
 //	go run ./agent/internal/tune moves benchmark 5
 var TunedMoves = Moves{Shape: value.Tuned, Margin: 0.170, Haste: 0.3, Refuge: 0.697, Pairs: 0.115, Fast: 0.196, Breaks: -0.056, Spread: -0.105, Final: 1, Review: -1.917}
 
 // MoveSteps is as [Steps].
 var MoveSteps = Moves{
-	Shape:  value.Shape{Short: 0.05, Wide: 0.07, Doubt: 0.1, Young: 0.4, Deadline: 0.25, DeadlineShort: 0.08, Pressure: 0.6, Spare: 0.05, Restarts: 0.25, Lasts: 0.3},
+	Shape:  value.Shape{Short: 0.05, Wide: 0.07, Deadline: 0.25, DeadlineShort: 0.08, Pressure: 0.6, Spare: 0.05, Restarts: 0.25, Lasts: 0.3},
 	Margin: 0.04, Haste: 0.3, Refuge: 0.1, Pairs: 0.12, Fast: 0.1, Breaks: 0.04, Spread: 0.06, Final: 0.2, Review: 0.4,
 }
 
 // Fields lists the constants, for the search.
 func (m *Moves) Fields() []*float64 {
 	return []*float64{
-		&m.Short, &m.Wide, &m.Doubt, &m.Young, &m.Deadline, &m.DeadlineShort, &m.Pressure, &m.Spare, &m.Restarts, &m.Lasts,
+		&m.Short, &m.Wide, &m.Deadline, &m.DeadlineShort, &m.Pressure, &m.Spare, &m.Restarts, &m.Lasts,
 		&m.Margin, &m.Haste, &m.Refuge, &m.Pairs, &m.Fast, &m.Breaks, &m.Spread, &m.Final, &m.Review,
 	}
 }

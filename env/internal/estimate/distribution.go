@@ -124,6 +124,8 @@ type Belief struct {
 	Time float64
 	// A job is shorter than Low one time in ten, and longer than High as often.
 	Low, High float64
+	// PerEnd is the figure to rank by where jobs can be stopped; see perEnd.
+	PerEnd float64
 }
 
 // roots has the fourth root of each point.
@@ -148,9 +150,9 @@ func planTime(p *histogram, age float64) float64 {
 }
 
 // believe sums up the distribution for a job that has run for age.
-func believe(p *histogram, age float64) Belief {
+func believe(p *histogram, age, scale float64) Belief {
 	time := planTime(p, age)
-	belief, first, mass := Belief{time, time, time}, above(age), 0.0
+	belief, first, mass := Belief{time, time, time, time}, above(age), 0.0
 	for _, weight := range p[first:] {
 		mass += weight
 	}
@@ -159,6 +161,9 @@ func believe(p *histogram, age float64) Belief {
 			belief.Low = min(points[b], time)
 		}
 		belief.High, below = max(points[b], time), below+p[b]
+	}
+	if mass > 0 {
+		belief.PerEnd = perEnd(p, first, mass, scale)
 	}
 	return belief
 }

@@ -17,7 +17,7 @@ func expect(m *Memory, t Traits, running ...float64) Belief {
 		f.Running(group, age/t.Scale())
 	}
 	b := f.Belief(group)
-	return Belief{b.Time * t.Scale(), b.Low * t.Scale(), b.High * t.Scale()}
+	return Belief{Time: b.Time * t.Scale(), Low: b.Low * t.Scale(), High: b.High * t.Scale()}
 }
 
 func taught(t Traits, jobs int, seconds float64) *Memory {
@@ -91,7 +91,7 @@ func TestAClaimIsTrustedAsFarAsItsUsersCameTrue(t *testing.T) {
 	for range 30 {
 		m.Learn(liar, 3000)
 	}
-	if b := expect(m, honest); b != (Belief{777, 777, 777}) {
+	if b := expect(m, honest); b != (Belief{Time: 777, Low: 777, High: 777}) {
 		t.Errorf("an honest claim of 777 s is taken as %v", b)
 	}
 	near(t, "a false claim", expect(m, liar).Time, 3000)
@@ -117,7 +117,7 @@ func TestARunningJobAlwaysHasTimeLeft(t *testing.T) {
 	for _, job := range []Traits{{}, {Limit: 3600}, {User: "ann", Claim: 3600}} {
 		p := job.prior()
 		for age := 1e-7; age < 1e4; age *= 1.07 {
-			if b := believe(&p, age); b.Low <= age || b.Low > b.Time || b.High < b.Time || job.Limit > 0 && age < 1 && b.High > 1 {
+			if b := believe(&p, age, day); !(b.PerEnd > 0) || b.Low <= age || b.Low > b.Time || b.High < b.Time || job.Limit > 0 && age < 1 && b.High > 1 {
 				t.Fatalf("%+v at age %v: %+v", job, age, b)
 			}
 		}

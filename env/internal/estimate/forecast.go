@@ -10,6 +10,7 @@ type group struct {
 	rung
 	parent int32      // or -1, for the widest
 	prior  *histogram // of the widest
+	scale  float64    // of its first job, and in a narrowest group without claims of all
 }
 
 // Jobs whose guesses differ learn together, from different priors.
@@ -27,7 +28,7 @@ func (g *Groups) Add(t Traits) int32 {
 	for _, l := range t.rungs(make([]rung, 0, 8)) {
 		at, known := g.byKey[identity{l.key, t.Guess}]
 		if !known {
-			at, g.groups = int32(len(g.groups)), append(g.groups, group{rung: l, parent: parent})
+			at, g.groups = int32(len(g.groups)), append(g.groups, group{rung: l, parent: parent, scale: t.Scale()})
 			g.byKey[identity{l.key, t.Guess}] = at
 			if parent < 0 {
 				g.groups[at].prior = new(t.prior())
@@ -87,7 +88,7 @@ func (f *Forecast) Running(group int32, age float64) {
 func (f *Forecast) Belief(group int32) Belief {
 	l := f.solve(group)
 	if l.unrun.Time == 0 {
-		l.unrun = believe(&l.p, 0)
+		l.unrun = believe(&l.p, 0, f.groups.groups[group].scale)
 	}
 	return l.unrun
 }
@@ -96,7 +97,9 @@ func (f *Forecast) Belief(group int32) Belief {
 func (f *Forecast) Time(group int32, age float64) float64 { return planTime(&f.solve(group).p, age) }
 
 // BeliefAt is [Forecast.Belief] for the whole of a job that has not ended at some age.
-func (f *Forecast) BeliefAt(group int32, age float64) Belief { return believe(&f.solve(group).p, age) }
+func (f *Forecast) BeliefAt(group int32, age float64) Belief {
+	return believe(&f.solve(group).p, age, f.groups.groups[group].scale)
+}
 
 func (f *Forecast) solve(number int32) *live {
 	if l := f.of(number); l.known {
