@@ -93,6 +93,10 @@ func (st *standings) review(f *FairShare, waiting []*Request, u *running) {
 	for run := range u.all() {
 		of(run.Job).held += run.Job.use(run.GPUs)
 	}
+	for i := range u.cluster.endless {
+		r := u.cluster.endless[i].request
+		of(r).held += r.use(r.GPUs)
+	}
 	for _, r := range waiting {
 		of(r)
 	}

@@ -22,6 +22,7 @@ var (
 	errReserved  = errors.New("the node is reserved for a job that has waited too long")
 	errKept      = errors.New("the free GPUs are kept for a job that goes first")
 	errTooLarge  = errors.New("too many of the GPUs that it can use are unavailable")
+	errEndless   = errors.New("jobs that never end hold too much of the nodes that it can use")
 	errOffline   = errors.New("a GPU is unavailable")
 )
 
@@ -52,7 +53,7 @@ func (a admission) roomAt(r *Request, node int, runTime, at float64) (gpus int, 
 // begins. One that is late only delays it: the gym kills nothing.
 func (a admission) backfills(r *Request, node int, runTime float64) bool {
 	_, high := r.Spread()
-	return a.line.Lends(node, a.now+r.pause+high*runTime-Tolerance)
+	return !r.Endless && a.line.Lends(node, a.now+r.pause+high*runTime-Tolerance)
 }
 
 // backfillTime is the run time that counts against a reservation. It is +Inf for a
@@ -144,6 +145,9 @@ func (r *Request) checkShape(gpus []GPU) error {
 	if !c.inPods(gpus, r.PodGPUs) {
 		return fmt.Errorf("it takes a multiple of %d GPUs on each node", r.PodGPUs)
 	}
+	if r.pods != nil && !c.dealt(r.pods, gpus) {
+		return errors.New("its GPUs on each node must be those of whole pods, the largest dealt first")
+	}
 	if !finite(r.RunTimeOn(gpus)) {
 		return errors.New("it cannot run on these GPUs")
 	}
@@ -231,7 +235,7 @@ func (a admission) refusal(r *Request) error {
 		return a.standings.refusal(r)
 	}
 	if a.tooLarge(r) {
-		return errTooLarge
+		return a.whyTooLarge(r)
 	}
 	for t := range a.cluster.types {
 		if !finite(r.RunTime(t)) || a.busy+size > a.cluster.GPUs() {

@@ -42,6 +42,9 @@ func (r *Request) shapeKey() string {
 	for _, times := range r.times {
 		key = strconv.AppendBool(key, finite(times.best))
 	}
+	for _, size := range r.pods {
+		key = strconv.AppendInt(append(key, '+'), int64(size), 10)
+	}
 	for _, n := range r.needs {
 		key = strconv.AppendFloat(append(key, n.name...), n.amount, 'g', -1, 64)
 	}

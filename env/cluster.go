@@ -24,8 +24,13 @@ type Cluster struct {
 	types   []gpuType
 	profile *profile.Profile
 
-	byName map[string]int
-	layout timeline.Layout
+	byName    map[string]int
+	layout    timeline.Layout
+	divisions []division
+
+	// Those of a snapshot's jobs that never end, and the nodes before their part was taken off.
+	endless []endlessJob
+	stated  []Node
 }
 
 type gpuType struct {
@@ -71,6 +76,7 @@ func NewCluster(nodes []Node, speeds *profile.Profile) (*Cluster, error) {
 		}
 		c.add(node, typeByName[name])
 	}
+	c.divisions = divide(nodes)
 	return c, nil
 }
 

@@ -185,8 +185,8 @@ func (l *shortlist) offerCleared(by *claimant, gain float64) {
 		l.stopped = append(l.stopped, l.tenantsByName(h.slot)...)
 	}
 	c.Stops, l.taken = len(l.stopped)-int(c.firstStop), append(l.taken, gpus...)
-	// What stops free of resources and quotas, only the check itself can say.
-	if r.needs != nil || len(l.standings) > 0 {
+	// What stops free of resources and quotas, and whether unequal pods fit, only the check itself can say.
+	if r.needs != nil || r.pods != nil || len(l.standings) > 0 {
 		a := l.spellMove(l.checking, &c)
 		l.checking = a.Stops
 		if l.s.Check(a) != nil {

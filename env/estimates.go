@@ -66,7 +66,7 @@ func (r *Request) learnFrom(traits estimate.Traits, groups *estimate.Groups) {
 }
 
 func (j *Job) traits() estimate.Traits {
-	t := estimate.Traits{Account: j.Account, User: j.User, Title: j.Title, Model: j.Model, GPUs: j.GPUs, Submit: j.Submit}
+	t := estimate.Traits{Account: j.Account, User: j.User, Title: j.Title, Image: j.Image, Model: j.Model, GPUs: j.GPUs, Submit: j.Submit}
 	if j.Limited() {
 		t.Limit = j.Limit
 	}

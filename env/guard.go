@@ -15,6 +15,7 @@ const overdueTried = 16
 // to have room; until then others may backfill them. It stops at the first job that
 // would take the jobs that it started past their share of the cluster. All this
 // follows from the state alone, so a server needs no memory to keep a reservation.
+// Jobs that go first come before the overdue, and take any GPUs that are free.
 type guard struct {
 	start    Action   // the start that it imposes, if Job is set
 	job      *Request // for which it reserves
@@ -43,7 +44,7 @@ func (s *State) ReservedFrom() float64 { return max(s.guard.from, s.Now()) }
 // BeyondGuardShare reports whether a waiting job is overdue, and the guard leaves it
 // to the policy only because of [Rules.GuardShare].
 func (s *State) BeyondGuardShare(r *Request) bool {
-	return s.rules.MaxWait > 0 && r.waitingSince()+s.rules.MaxWait <= s.Now() && !withinShare(s, r)
+	return s.rules.MaxWait > 0 && r.waitingSince()+s.rules.MaxWait <= s.Now() && !r.first() && !withinShare(s, r)
 }
 
 // GuardWake returns when the next waiting job becomes overdue, or +Inf.
@@ -93,12 +94,30 @@ func (g *guard) liftOwn(u *running) {
 }
 
 func (g *guard) review(s *State) {
-	if s.rules.MaxWait == 0 {
+	if s.rules.MaxWait == 0 && s.queue.first == 0 && g.start.Job == nil && g.job == nil {
 		return
 	}
 	g.liftOwn(&s.running)
 	g.start.Job = nil
+	if s.queue.first > 0 && g.serveFirst(s) || s.rules.MaxWait == 0 {
+		return
+	}
 	overdue(s, func(r *Request) bool { return withinShare(s, r) && !g.serve(s, r) })
+}
+
+// serveFirst serves the oldest of the jobs that go first, and reports whether one starts.
+func (g *guard) serveFirst(s *State) bool {
+	tried, pending := 0, s.Pending()
+	for i := 0; i < len(pending) && tried < overdueTried; i++ {
+		if !pending[i].first() {
+			continue
+		}
+		if g.serve(s, pending[i]) {
+			return true
+		}
+		tried++
+	}
+	return false
 }
 
 // serve has an overdue job start, or reserves for it if no older one has a reservation.
@@ -109,7 +128,7 @@ func (g *guard) serve(s *State, r *Request) bool {
 		return false
 	}
 	from, end := g.quickestAfterWaiting(&s.running, r)
-	if start != nil && s.Now()+start.RunTime <= end+r.pause {
+	if start != nil && (r.first() || s.Now()+start.RunTime <= end+r.pause) {
 		g.start = Action{Kind: Start, Job: r, On: admission{&s.running}.spell(g.start.On, start)}
 		return true
 	}
@@ -198,7 +217,7 @@ func (g *guard) firstFit(u *running, r *Request, t, gpus int) (at float64) {
 				g.trying = append(g.trying, node)
 			}
 		}
-		return total >= gpus
+		return total >= gpus && (r.pods == nil || g.portionsHold(r, t))
 	}
 	for _, e := range u.line.Open(t, 1) {
 		fits(u.now, int(e.Ref), u.line.FreeOn(int(e.Ref)))
@@ -211,4 +230,8 @@ func (g *guard) firstFit(u *running, r *Request, t, gpus int) (at float64) {
 		return !finite(at)
 	})
 	return at
+}
+
+func (g *guard) portionsHold(r *Request, t int) bool {
+	return r.dealOn(t, func(node int) int { return g.portions[node] }, nil)
 }

@@ -41,6 +41,8 @@ type Job struct {
 	User    string `json:"user,omitempty"`
 	Account string `json:"account,omitempty"`
 	Title   string `json:"name,omitempty"`
+	// Image is the container image that it runs. Jobs of one image are taken to be alike.
+	Image string `json:"image,omitempty"`
 	// Limit is the time limit asked for. It is evidence of the job's length, and
 	// kills nothing. One under 30 s or over 90 days counts as none; see [Job.Limited].
 	Limit float64 `json:"limit,omitempty"`
@@ -64,6 +66,12 @@ type Job struct {
 	// Priority orders waiting jobs, the highest first. A job keeps from lower ones
 	// the GPUs on which it could start now at its best speed. No lower one has it stopped.
 	Priority int `json:"priority,omitempty"`
+	// GoesFirst has the guard start the job as soon as it fits, and reserve nodes until then, however
+	// briefly it has waited. It is for one that others wait for, such as a gang's lost member.
+	GoesFirst bool `json:"goes_first,omitempty"`
+	// Endless marks a service or a notebook. It goes first, and never backfills. Once a snapshot
+	// has it running, nothing counts on its end or learns from it. A gym still ends it after its work.
+	Endless bool `json:"endless,omitempty"`
 	// Resources are what each pod needs of its node beside GPUs, by the names and in
 	// the units of [Node.Resources]. Without PodGPUs, a pod is one GPU.
 	Resources map[string]float64 `json:"resources,omitempty"`
@@ -74,6 +82,9 @@ type Job struct {
 	// PodGPUs makes the job take a multiple of this many GPUs on each node.
 	// Set to GPUs, it keeps the job on one node.
 	PodGPUs int `json:"pod_gpus,omitempty"`
+	// PodSizes, in place of PodGPUs, are the GPUs of each of the job's unequal pods. Its nodes, in
+	// the cluster's order, each get the largest pods left that fit in the GPUs that it takes there.
+	PodSizes []int `json:"pod_sizes,omitempty"`
 	// Exclusive forbids sharing GPUs as one of a pair.
 	Exclusive bool `json:"exclusive,omitempty"`
 
@@ -123,7 +134,7 @@ func (j *Job) Validate() error {
 	if j.Name == "" {
 		return errors.New("job: the name is empty")
 	}
-	for _, check := range []func(*Job) error{checkRanges, checkWork, checkSizes, checkSharing, checkRestart, checkProgress} {
+	for _, check := range []func(*Job) error{checkRanges, checkWork, checkSizes, checkPodSizes, checkSharing, checkRestart, checkProgress} {
 		if err := check(j); err != nil {
 			return err
 		}
@@ -247,6 +258,8 @@ const (
 
 // Limited reports whether the job has a Limit that can be believed.
 func (j *Job) Limited() bool { return j.Limit >= shortestLimit && j.Limit <= longestLimit }
+
+func (j *Job) first() bool { return j.GoesFirst || j.Endless }
 
 func (j *Job) fractional() bool { return j.Fraction > 0 && j.Fraction < 1 }
 

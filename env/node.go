@@ -3,6 +3,8 @@ package env
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -31,6 +33,18 @@ type Node struct {
 	// Resources are what the node has for jobs beside GPUs, such as "cpu" and "memory".
 	// A node that lists none limits none. Otherwise one that it lacks counts as 0.
 	Resources map[string]float64 `json:"resources,omitempty"`
+	// Zone and Rack say where the node stands. A spread gang gets GPUs of one rack where
+	// one has room, or else of one zone. Racks of different zones may have the same name.
+	Zone string `json:"zone,omitempty"`
+	Rack string `json:"rack,omitempty"`
+	// UUIDs, if given, are those of its GPUs, by index. A node's report is then matched by them.
+	UUIDs []string `json:"gpu_uuids,omitempty"`
+}
+
+// clone returns a node whose Unavailable and Resources are its own.
+func (n Node) clone() Node {
+	n.Unavailable, n.Resources = slices.Clone(n.Unavailable), maps.Clone(n.Resources)
+	return n
 }
 
 // Validate reports the first field that is out of range.
@@ -42,6 +56,8 @@ func (n *Node) Validate() error {
 		return fmt.Errorf("name: %q holds white space, which separates GPUs in a schedule", n.Name)
 	case n.Type == "":
 		return errors.New("gpu_type: it is empty")
+	case len(n.UUIDs) > 0 && len(n.UUIDs) != n.GPUs:
+		return fmt.Errorf("gpu_uuids: it lists %d for %d GPUs", len(n.UUIDs), n.GPUs)
 	}
 	for _, err := range [...]error{
 		inRange("gpus", float64(n.GPUs), 1, MaxGPUs),

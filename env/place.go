@@ -7,7 +7,7 @@ import (
 )
 
 // Place returns free GPUs of a type for a job to run on alone: on the fullest
-// node that has room, or else spread over several. It returns nil if there are
+// node that has room, or else spread over several that are close. It returns nil if there are
 // none. The slice is valid until the next call of Place or [State.Action].
 func (s *State) Place(r *Request, t, gpus int) []GPU {
 	s.placed = admission{&s.running}.place(s.placed, r, t, gpus)
@@ -75,12 +75,20 @@ func (a admission) fitting(r *Request, t, gpus int) index.Index[int32] {
 	return open
 }
 
-// spread finds GPUs on two or more nodes of a type.
+// spread finds GPUs on two or more nodes of a type: in one rack if it can, or else in one zone.
 func (a admission) spread(buffer []GPU, r *Request, t, gpus int) []GPU {
 	if gpus <= r.unit() || a.line.IdleGPUs(t) < gpus {
 		return buffer[:0]
 	}
-	return complete(a.gather(buffer[:0], r, t, gpus), gpus)
+	for i := range a.cluster.divisions {
+		if in, found := a.tightest(&a.cluster.divisions[i], r, t, gpus); found {
+			buffer = complete(a.gather(buffer[:0], r, t, gpus, in), gpus)
+			if len(buffer) > 0 {
+				return buffer
+			}
+		}
+	}
+	return complete(a.gather(buffer[:0], r, t, gpus, domain{}), gpus)
 }
 
 // mix finds GPUs of the job's fastest types first.
@@ -97,7 +105,7 @@ func (a admission) mix(buffer []GPU, r *Request, gpus int) []GPU {
 		if next == none {
 			break
 		}
-		buffer, previous = a.gather(buffer, r, next, gpus), next
+		buffer, previous = a.gather(buffer, r, next, gpus, domain{}), next
 	}
 	return complete(buffer, gpus)
 }
@@ -105,15 +113,21 @@ func (a admission) mix(buffer []GPU, r *Request, gpus int) []GPU {
 // gather adds a type's GPUs to a spread gang until it has its size. A gang that
 // one node could hold mops up the fullest nodes, and so leaves empty ones
 // whole. A larger one takes the emptiest, to span as few as it can.
-func (a admission) gather(gang []GPU, r *Request, t, gpus int) []GPU {
+func (a admission) gather(gang []GPU, r *Request, t, gpus int, in domain) []GPU {
 	if !finite(r.RunTimeAs(t, gpus, 2)) || !a.standings.allows(r, gpus) {
 		return gang
+	}
+	if r.pods != nil {
+		return a.gatherPods(gang, r, t, in)
 	}
 	open, runTime := a.line.Open(t, 1), r.backfillTime(t, gpus, true)
 	for i := 0; i < len(open) && len(gang) < gpus; i++ {
 		e := open[i]
 		if gpus > a.cluster.NodeSize(t) {
 			e = open[len(open)-1-i]
+		}
+		if !in.has(int(e.Ref)) {
+			continue
 		}
 		room, _ := a.room(r, int(e.Ref), runTime)
 		gang = a.appendIdle(gang, int(e.Ref), min(r.portion(min(int(e.Value), room), gpus), gpus-len(gang)))

@@ -21,6 +21,7 @@ type sums struct {
 	gpus            int
 	prioritised     int // jobs whose priority is not 0
 	stopped         int // jobs that have run
+	first           int // jobs that go first
 	books           books
 }
 
@@ -114,6 +115,9 @@ func (s *sums) count(r *Request, sign int) {
 	}
 	if r.Progress.Stops > 0 {
 		s.stopped += sign
+	}
+	if r.first() {
+		s.first += sign
 	}
 }
 

@@ -31,6 +31,7 @@ type Request struct {
 	pause  float64    // see Pause
 	times  []runTimes // by type, at the size asked for
 	sizes  []int      // the sizes that candidates offer, rising
+	pods   []int      // its PodSizes, the largest first
 	only   []bool     // by node; nil if any will do
 	beside []pairing  // by partner's class and type; nil if it never pairs
 	class  int        // its model among the pairable jobs of its size
@@ -91,6 +92,9 @@ func (c *Cluster) request(job Job) (*Request, error) {
 func (r *Request) listSizes() {
 	least, most := r.Sizes()
 	r.sizes = []int{r.GPUs}
+	if len(r.PodSizes) > 0 {
+		r.pods = largestFirst(r.PodSizes)
+	}
 	if least < most {
 		for n := least; n < most; n *= 2 {
 			r.sizes = append(r.sizes, n)
@@ -209,12 +213,15 @@ func (c *Cluster) checkHolds(r *Request, gpus func(node int) int) error {
 				if fit < min(room, n) {
 					room, short = fit, bound
 				}
-				if spreads {
+				if spreads && r.pods == nil {
 					spread += r.portion(room, n)
 				}
 				if packs && room >= n || spread >= n {
 					return nil
 				}
+			}
+			if spreads && r.pods != nil && r.holdsPods(t, gpus) {
+				return nil
 			}
 			anyType += spread
 		}

@@ -37,13 +37,25 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	slices.SortStableFunc(pending, bySubmit)
 	c.classify(slices.Concat(pending, running))
 	ages := l.number(running, pending)
+	for i, r := range running {
+		if !r.Endless {
+			continue
+		}
+		if err := c.setAside(r, &snapshot.Running[i]); err != nil {
+			return nil, fmt.Errorf("running[%d].on: %w", i, err)
+		}
+	}
 	s := new(State)
 	s.reset(c, rules, snapshot.Now)
 	for i, r := range running {
+		if r.Endless {
+			continue
+		}
 		if err := s.running.restore(r, &snapshot.Running[i], known[r.Name].running()); err != nil {
 			return nil, fmt.Errorf("running[%d].on: %w", i, err)
 		}
 	}
+	running = slices.DeleteFunc(running, func(r *Request) bool { return r.Endless })
 	for _, r := range pending {
 		s.queue.add(r, s.Now())
 	}
@@ -120,6 +132,9 @@ func (j *RunningJob) asPlaced(c *Cluster, known *followed) Job {
 	slices.Sort(gpus)
 	if !c.inPods(gpus, job.PodGPUs) {
 		job.PodGPUs, job.Restart = 0, nil
+	}
+	if len(job.PodSizes) > 0 && checkPodSizes(&job) == nil && !c.dealt(largestFirst(job.PodSizes), gpus) {
+		job.PodSizes, job.Restart = nil, nil
 	}
 	estimated := known != nil && known.Traits != nil && known.Traits.Claim == 0
 	if !job.givesWork() && !estimated && j.Start == nil && j.Elapsed == 0 && !j.owned() && j.Limit == 0 {

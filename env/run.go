@@ -62,6 +62,7 @@ type running struct {
 	// These are memory to reuse, which copies do not share.
 	trying, checked []GPU
 	listed          []*Run
+	rooms           []int // by domain
 }
 
 func (u *running) reset(c *Cluster, now float64) {

@@ -48,6 +48,9 @@ func (s *State) Snapshot() Snapshot {
 		}
 		snapshot.Running, jobs = append(snapshot.Running, job), append(jobs, run.Job)
 	}
+	for _, job := range s.Cluster().endless {
+		snapshot.Nodes, snapshot.Running = s.Cluster().stated, append(snapshot.Running, job.stated)
+	}
 	for _, r := range s.queue.pending {
 		snapshot.Pending = append(snapshot.Pending, r.stated())
 	}

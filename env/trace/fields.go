@@ -80,6 +80,14 @@ func (f field) read(r *row, c table.Column) {
 		*to = r.restart(c)
 	case *[]string:
 		*to = items(r.Label(c))
+	case *[]int:
+		for _, item := range items(r.Text(c)) {
+			size, err := strconv.Atoi(item)
+			if err != nil {
+				r.Fail(c, fmt.Errorf("%.40q is not a whole number", item))
+			}
+			*to = append(*to, size)
+		}
 	case *[]float64:
 		for _, item := range items(r.Text(c)) {
 			*to = append(*to, r.NumberIn(c, item))
@@ -151,6 +159,10 @@ func (f field) cell(job *env.Job) (string, error) {
 		return strconv.Itoa(value), nil
 	case []string:
 		list = value
+	case []int:
+		for _, number := range value {
+			list = append(list, strconv.Itoa(number))
+		}
 	case []float64:
 		for _, number := range value {
 			list = append(list, exact(number))

@@ -17,7 +17,7 @@ import (
 // Version 1 of Roost's CSV ignored the columns in optionalFields, so a stored table
 // may hold anything under their names. Unless the file or --columns vouches for such
 // a column, a cell that cannot be read costs a note, and never the job or the file.
-var optionalFields = []string{"work_unknown", "user", "account", "name", "limit", "start", "outcome", "restart", "priority", "resources"}
+var optionalFields = []string{"work_unknown", "user", "account", "name", "limit", "start", "outcome", "restart", "priority", "resources", "image", "goes_first", "endless", "pod_sizes"}
 
 // A file of version 2 says so above its header. Only a priority needs that: it overrules
 // every policy, and other schedulers' numbers for it mean something else.

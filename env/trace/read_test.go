@@ -196,7 +196,7 @@ func TestTheFirstFormatStillReads(t *testing.T) {
 }
 
 func TestEveryFieldOfAJobHasAReader(t *testing.T) {
-	known := []any{"", env.Sync(""), new(env.Restart), new(0.0), 0, false, 0.0, []string(nil), []float64(nil), map[string]float64(nil)}
+	known := []any{"", env.Sync(""), new(env.Restart), new(0.0), 0, false, 0.0, []string(nil), []int(nil), []float64(nil), map[string]float64(nil)}
 	for _, f := range fields {
 		if kind := f.of(&env.Job{}).Type(); !slices.ContainsFunc(known, func(k any) bool { return reflect.TypeOf(k) == kind }) {
 			t.Errorf("field.read and field.cell need a case for %s, a %s", f.name, kind)

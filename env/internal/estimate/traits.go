@@ -14,6 +14,7 @@ type Traits struct {
 	Account string  `json:"account,omitempty"`
 	User    string  `json:"user,omitempty"`
 	Title   string  `json:"name,omitempty"`
+	Image   string  `json:"image,omitempty"`
 	Model   string  `json:"model,omitempty"`
 	GPUs    int     `json:"gpus"`
 	Submit  float64 `json:"submit"`
@@ -90,6 +91,7 @@ func (t *Traits) rungs(rungs []rung) []rung {
 	narrow(true, byCluster, "", min(t.Limit, 1))
 	narrow(t.Account != "", byAccount, "account/"+t.Account)
 	narrow(t.User != "", byUser, "user/"+t.User)
+	narrow(t.Image != "", byRequest, "image/"+t.Image)
 	narrow(true, byRequest, t.Model, float64(t.GPUs), t.Limit)
 	narrow(stem != "", byRequest, stem)
 	narrow(true, byBurst, "", math.Floor(t.Submit/burst))

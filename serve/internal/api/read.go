@@ -154,7 +154,7 @@ func CheckLimits(s *env.Snapshot) error {
 
 // checkText bounds the text that is stored with what is learned of a job.
 func checkText(job *env.Job) error {
-	for _, f := range [...]struct{ name, text string }{{"user", job.User}, {"account", job.Account}, {"name", job.Title}, {"outcome", job.Outcome}} {
+	for _, f := range [...]struct{ name, text string }{{"user", job.User}, {"account", job.Account}, {"name", job.Title}, {"image", job.Image}, {"outcome", job.Outcome}} {
 		if len(f.text) > MaxName {
 			return fmt.Errorf("%s: it passes the limit of %d bytes", f.name, MaxName)
 		}

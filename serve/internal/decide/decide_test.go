@@ -285,3 +285,23 @@ func canStart(s *env.State, r *env.Request) bool {
 	}
 	return false
 }
+
+func TestAReasonSpeaksOnlyOfTheJobsOwnNodes(t *testing.T) {
+	within := func(name string, nodes ...string) env.Job {
+		j := job(name, 1)
+		j.Nodes, j.Exclusive = nodes, true
+		return j
+	}
+	service := within("service")
+	service.Endless = true
+	snapshot := env.Snapshot{
+		Now: 3000, Running: []env.RunningJob{running(within("x"), "m:0"), running(within("y"), "n:0"), running(service, "n:1")},
+		Nodes:   []env.Node{{Name: "m", Type: "v100", GPUs: 2, Unavailable: []int{1}}, {Name: "n", Type: "v100", GPUs: 2}},
+		Pending: []env.Job{within("a", "m"), within("b", "m"), within("c", "n"), within("d")},
+	}
+	answer := must(deciderOf(waits).Decide(t.Context(), must(env.Restore(snapshot, nil, env.Rules{})), 0))
+	expect(t, answer, "a…1 GPU unavailable", "b…behind 1 older", "c…has room; services and notebooks hold 1 GPU", "d…behind 3 older")
+	if reason := answer.Decisions[2].Reason; strings.Contains(reason, "older") {
+		t.Error(reason)
+	}
+}

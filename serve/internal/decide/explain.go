@@ -68,6 +68,8 @@ func explainMove(s *env.State, m *move) api.Decision {
 	}
 	d.Slack = slack(r, own.End)
 	switch {
+	case r.Endless:
+		d.Reason = "runs until it is removed"
 	case d.Slack == nil:
 		d.Reason = "runs for about " + human.Duration(own.End-s.Now())
 	case r.Late(own.End):
@@ -79,6 +81,8 @@ func explainMove(s *env.State, m *move) api.Decision {
 	switch {
 	case m.Kind == env.Reslice:
 		d.Action, d.Reason = api.Reslice, fmt.Sprintf("with a share of %.3g it %s", own.Share, d.Reason)
+	case m.Source == env.SourceGuard && (r.GoesFirst || r.Endless):
+		d.Reason += "; it goes first"
 	case m.Source == env.SourceGuard:
 		d.Reason += "; it goes first, having waited " + human.Duration(r.Waited(s.Now()))
 	case r.Late(idealEnd(s, r)):
@@ -87,7 +91,7 @@ func explainMove(s *env.State, m *move) api.Decision {
 	if m.Kind == env.Start && r.Pause() > 0 {
 		d.Reason += "; that includes " + human.Duration(r.Pause()) + " to restart"
 	}
-	if m.Kind == env.Start && r.Estimated() {
+	if m.Kind == env.Start && r.Estimated() && !r.Endless {
 		d.Reason += "; " + estimate(r, own.End-s.Now()-r.Pause())
 	}
 	if r.Steps > 0 && !s.Cluster().Profile().Knows(r.Model) {

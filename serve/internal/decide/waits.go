@@ -27,8 +27,10 @@ func explainWaits(s *env.State, wait *move) (waits []waiting) {
 		}
 	}
 	overdue, nodes := s.Reservation()
-	closed := whyClosed(s)
-	for older, r := range s.Pending() {
+	pools := newPools(s)
+	for _, r := range s.Pending() {
+		pool := pools.of(r)
+		closed, older := pool.closed, pool.join()
 		d := api.Decision{Job: r.Name, Action: api.Wait, Source: wait.Source, Confidence: wait.Confidence, Slack: slack(r, idealEnd(s, r)), Progress: r.Progress}
 		gpuType, at := roomAt(s, r)
 		soon := ""
@@ -41,8 +43,11 @@ func explainWaits(s *env.State, wait *move) (waits []waiting) {
 		case r == overdue:
 			d.Cause, d.Source, d.Confidence = api.Reserved, env.SourceGuard, 1
 			d.RoomAt = s.ReservedFrom()
-			d.Reason = fmt.Sprintf("has waited %s, so the guard holds %s for it, expected to have room in %s",
-				human.Duration(r.Waited(s.Now())), nodeNames(s, nodes), human.Duration(d.RoomAt-s.Now()))
+			why := "has waited " + human.Duration(r.Waited(s.Now()))
+			if r.GoesFirst || r.Endless {
+				why = "goes first"
+			}
+			d.Reason = fmt.Sprintf("%s, so the guard holds %s for it, expected to have room in %s", why, nodeNames(s, nodes), human.Duration(d.RoomAt-s.Now()))
 		case errors.Is(refusal, env.ErrQuota):
 			d.Cause, d.Source, d.Confidence, d.RoomAt = api.Quota, env.SourceForced, 1, 0
 			d.Reason = "needs " + count(least, "GPU") + " and " + refusal.Error()
@@ -90,21 +95,6 @@ func roomAt(s *env.State, r *env.Request) (gpuType int, at float64) {
 		}
 	}
 	return gpuType, at
-}
-
-// whyClosed accounts for GPUs that look free and are not.
-func whyClosed(s *env.State) (text string) {
-	unavailable := 0
-	for _, node := range s.Cluster().Nodes() {
-		unavailable += len(node.Unavailable)
-	}
-	if unavailable > 0 {
-		text = ", with " + count(unavailable, "GPU") + " unavailable"
-	}
-	if overdue, nodes := s.Reservation(); overdue != nil {
-		text += fmt.Sprintf("; the guard holds %s for %.80s", nodeNames(s, nodes), overdue.Name)
-	}
-	return text
 }
 
 func nodeNames(s *env.State, nodes []int) string {

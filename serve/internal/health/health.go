@@ -38,6 +38,7 @@ type report struct {
 
 type reading struct {
 	index   int
+	uuid    string
 	excess  float64 // MiB in use beyond the spare
 	problem string  // empty if it is healthy
 }
@@ -52,7 +53,7 @@ func (r *Reports) Put(node string, gpus []api.GPUReport, now time.Time) error {
 	}
 	readings := make([]reading, len(gpus))
 	for i, g := range gpus {
-		readings[i] = reading{index: g.Index, excess: g.MemoryUsed - max(spareMiB, spareShare*g.MemoryTotal)}
+		readings[i] = reading{index: g.Index, uuid: fmt.Sprintf("%.100s", g.UUID), excess: g.MemoryUsed - max(spareMiB, spareShare*g.MemoryTotal)}
 		if !*g.Healthy {
 			readings[i].problem = fmt.Sprintf("%.200s", cmp.Or(g.Problem, "it is not healthy"))
 		}
@@ -84,10 +85,13 @@ func (r *Reports) Judge(s *env.Snapshot, speeds *profile.Profile, now time.Time)
 			continue
 		}
 		for _, g := range latest.gpus {
+			if len(node.UUIDs) > 0 { // the cluster's manager may number the cards otherwise
+				g.index = slices.Index(node.UUIDs, g.uuid)
+			}
 			if g.problem == "" && g.excess > 0 && g.excess > booked()[node.Name+":"+strconv.Itoa(g.index)] {
 				g.problem = "it holds more memory than its jobs explain"
 			}
-			if g.problem != "" && g.index < node.GPUs {
+			if g.problem != "" && g.index >= 0 && g.index < node.GPUs {
 				avoid(node, g)
 			}
 		}

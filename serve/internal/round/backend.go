@@ -41,6 +41,8 @@ type Observation struct {
 	Snapshot env.Snapshot
 	// Blocked are the other waiting jobs.
 	Blocked []Blocked
+	// Stopping are the waiting jobs that were told to stop, and still hold GPUs.
+	Stopping []api.Stopping
 	// Placed is for shadow mode. It gives, by job, the nodes on which the cluster's
 	// own scheduler has just started a job that is shown as waiting.
 	Placed map[string][]string

@@ -35,8 +35,9 @@ func (l *Loop) Round(ctx context.Context, backend Backend) error {
 	seen.Snapshot.History = l.history
 
 	// 3. Decide on all the jobs at once.
+	record.Stopping = seen.Stopping
 	if len(seen.Snapshot.Nodes) > 0 {
-		answer, err := l.core.DecideRound(ctx, core.Round{Snapshot: seen.Snapshot, Departures: record.Departures, Shadow: l.shadow}, l.core.TimeLimit())
+		answer, err := l.core.DecideRound(ctx, core.Round{Snapshot: seen.Snapshot, Stopping: seen.Stopping, Departures: record.Departures, Shadow: l.shadow}, l.core.TimeLimit())
 		if err != nil {
 			return fmt.Errorf("deciding: %w", err)
 		}
