@@ -7,6 +7,8 @@
 package backfill
 
 import (
+	"slices"
+
 	"github.com/roost/roost/agent/internal/dispatch"
 	"github.com/roost/roost/env"
 )
@@ -17,19 +19,21 @@ const (
 	FairShareName = "fair-share"
 )
 
-// New returns EASY backfill in order of submission. It keeps no memory.
+// New returns EASY backfill in order of submission, for use by one goroutine.
 func New() env.Policy {
+	var bookings dispatch.Bookings
 	return env.PolicyFunc(func(s *env.State) env.Decision {
-		return env.Decision{Action: next(s, func(*env.Request) float64 { return 0 }), Source: Name, Confidence: 1}
+		return env.Decision{Action: next(s, &bookings, nil), Source: Name, Confidence: 1}
 	})
 }
 
 // A priority orders waiting jobs: the highest first, and of equal ones the oldest.
+// To nil all are equal.
 type priority func(*env.Request) float64
 
 // next returns EASY's next move. The reservation is made anew for each, so a job
 // that ends early brings it forward.
-func next(s *env.State, order priority) env.Action {
+func next(s *env.State, bookings *dispatch.Bookings, order priority) env.Action {
 	first := highest(s, order, func(*env.Request) bool { return true })
 	if first == nil {
 		return env.Action{}
@@ -38,18 +42,23 @@ func next(s *env.State, order priority) env.Action {
 		return a
 	}
 	place := s.Place
-	// Where the starvation guard holds nodes for the job, that is its reservation.
-	if guarded, _ := s.Reservation(); guarded != first {
-		if held := reserve(s, first); held != nil {
-			place = held.place
-		} else if a, fits := anyAlone(s, first); fits {
-			return a
-		}
-	}
-	later := highest(s, order, func(r *env.Request) bool {
+	fits := func(r *env.Request) bool {
 		_, fits := dispatch.FastestOf(s, r, place)
 		return fits
-	})
+	}
+	// Where the starvation guard holds nodes for the job, that is its reservation.
+	if guarded, _ := s.Reservation(); guarded != first {
+		other := anyAlone(s, first)
+		if other == nil && !slices.ContainsFunc(s.Pending(), func(r *env.Request) bool { return hasRoom(s, r) }) {
+			return dispatch.WaitOrAny(s) // whatever the reservation
+		}
+		if held := reserve(s, bookings, first); held != nil {
+			place = held.place
+		} else if other != nil {
+			return s.Action(other)
+		}
+	}
+	later := highest(s, order, fits)
 	if later == nil {
 		return dispatch.WaitOrAny(s)
 	}
@@ -59,6 +68,12 @@ func next(s *env.State, order priority) env.Action {
 
 // highest returns the first in order of the waiting jobs that are wanted, or nil.
 func highest(s *env.State, order priority, wanted func(*env.Request) bool) (best *env.Request) {
+	if order == nil {
+		if at := slices.IndexFunc(s.Pending(), wanted); at >= 0 {
+			return s.Pending()[at]
+		}
+		return nil
+	}
 	top := 0.0
 	for _, r := range s.Pending() {
 		if p := order(r); (best == nil || p > top) && wanted(r) {
@@ -68,13 +83,24 @@ func highest(s *env.State, order priority, wanted func(*env.Request) bool) (best
 	return best
 }
 
-// anyAlone is for a job that no end would make room for as it asks. It may still
-// fit at another size, on mixed types or spread slowly.
-func anyAlone(s *env.State, r *env.Request) (a env.Action, fits bool) {
-	for _, c := range s.Candidates() {
-		if c.Job == r && c.Partner == nil && c.Stops == 0 {
-			return s.Action(&c), true
+// hasRoom reports whether some type has GPUs for the job now, however slow.
+func hasRoom(s *env.State, r *env.Request) bool {
+	for t := range s.Cluster().Types() {
+		if s.Place(r, t, r.GPUs) != nil {
+			return true
 		}
 	}
-	return env.Action{}, false
+	return false
+}
+
+// anyAlone is for a job that no end would make room for as it asks. It may still
+// fit at another size, on mixed types or spread slowly.
+func anyAlone(s *env.State, r *env.Request) *env.Candidate {
+	candidates := s.Candidates()
+	for i := range candidates {
+		if c := &candidates[i]; c.Job == r && c.Partner == nil && c.Stops == 0 {
+			return c
+		}
+	}
+	return nil
 }

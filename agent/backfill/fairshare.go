@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/roost/roost/agent/internal/dispatch"
 	"github.com/roost/roost/env"
 )
 
@@ -19,14 +20,17 @@ const (
 // knows only how long the running jobs have run.
 func FairShare() env.Policy { return new(fairShare) }
 
-type fairShare struct{ usage usage }
+type fairShare struct {
+	usage    usage
+	bookings dispatch.Bookings
+}
 
 // Decide weighs age and fair share alike. Each runs from 0 to 1.
 func (p *fairShare) Decide(s *env.State) env.Decision {
 	p.usage.observe(s)
 	factors := p.factors(s)
 	order := func(r *env.Request) float64 { return min((s.Now()-r.Submit)/maxAge, 1) + factors[accountOf(r)] }
-	a := next(s, order)
+	a := next(s, &p.bookings, order)
 	if a.Kind == env.Start {
 		p.usage.started(a)
 	}

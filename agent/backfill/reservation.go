@@ -21,6 +21,8 @@ type reservation struct {
 	free           []int // by node: the GPUs that it could have when the reservation begins
 	nodes, inPods  int   // of those: the nodes that would hold it, and the GPUs that a spread could use
 
+	roomiest []int // by type, the most GPUs that a job could take on one node now
+
 	spare []int     // the nodes of which some GPU is free now and may be taken, fullest first
 	gang  []env.GPU // memory to reuse
 }
@@ -43,8 +45,8 @@ func longest(r *env.Request, gpus []env.GPU) float64 {
 
 // reserve returns the earliest reservation for a job that cannot start now, or nil
 // if no end would make room for it.
-func reserve(s *env.State, r *env.Request) *reservation {
-	bookings := dispatch.NewBookingsUntil(s, limitEnd)
+func reserve(s *env.State, bookings *dispatch.Bookings, r *env.Request) *reservation {
+	bookings.ResetUntil(s, limitEnd)
 	v := &reservation{s: s, job: r, begins: math.Inf(1)}
 	for t := range s.Cluster().Types() {
 		packed, spread := bookings.Ready(r, t)
@@ -59,7 +61,22 @@ func reserve(s *env.State, r *env.Request) *reservation {
 		v.begins = nextEnd(s)
 	}
 	v.count(bookings)
+	v.roomiest = roomiest(s)
 	return v
+}
+
+func roomiest(s *env.State) []int {
+	c := s.Cluster()
+	most := make([]int, c.Types())
+	guarded, _ := s.Reservation()
+	for node := range c.Nodes() {
+		t := c.TypeOf(node)
+		most[t] = max(most[t], s.FreeOn(node))
+		if guarded != nil { // the guard may lend GPUs that do not count as free
+			most[t] = c.NodeSize(t)
+		}
+	}
+	return most
 }
 
 // nextEnd returns the seconds until the first running job must end.
@@ -120,6 +137,9 @@ func (v *reservation) spares(node, gpus int) bool {
 
 // place is [env.State.Place] for a job that must not delay the reservation.
 func (v *reservation) place(r *env.Request, t, size int) []env.GPU {
+	if size > v.roomiest[t] && r.Gradients == 0 && !dispatch.SpreadsWell(r, t) {
+		return nil // spares gathering GPUs that the job would refuse
+	}
 	gpus := v.s.Place(r, t, size)
 	if gpus == nil || t != v.gpuType || longest(r, gpus) <= v.begins {
 		return gpus

@@ -5,6 +5,7 @@ package cuckoo
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -18,8 +19,9 @@ const (
 	MuriName = "muri"
 )
 
-// A round packs the jobs that have arrived since the last one and usualJobs more,
-// up to mostJobs, and places up to mostGroups. Of more it takes the most pressing.
+// A round packs the jobs that have arrived since the last one and usualJobs more, or
+// [dispatch.Budget] if that is less, up to mostJobs, and places up to mostGroups.
+// Of more it takes the most pressing.
 // mostJobs is the longest queue that the paper times. The others were not tuned: they
 // bound the matching and the assignment, whose work grows with the cube of their size.
 const (
@@ -59,35 +61,33 @@ func (p settings) policy() env.Policy { return dispatch.Policy(Name, (&cuckoo{se
 
 type cuckoo struct {
 	settings
-	youngest *env.Request // of the jobs that waited in the last round
+	arrivals dispatch.Arrivals
+	bookings dispatch.Bookings
 }
 
 // round takes one size of job after another, first the one with the most urgent job.
-func (c *cuckoo) round(s *env.State) (round dispatch.Round) {
-	now := s.Now()
-	jobs := slices.Clone(dispatch.Pressing(s.Pending(), now, min(usualJobs+c.arrivals(s), mostJobs)))
+func (c *cuckoo) round(ctx context.Context, s *env.State) (round dispatch.Round) {
+	now, arrivals := s.Now(), c.arrivals.Count(s)
+	most := min(usualJobs+arrivals, mostJobs, len(s.Pending()))
+	jobs := slices.Clone(dispatch.Pressing(s.Pending(), now, min(dispatch.Budget(s)+arrivals, most)))
 	slices.SortStableFunc(jobs, func(a, b *env.Request) int { return cmp.Compare(c.timeLeft(a, now), c.timeLeft(b, now)) })
-	bookings := dispatch.NewBookings(s)
+	c.bookings.Reset(s)
+	c.bookings.Narrow(jobs, most)
+	if len(jobs) < most {
+		round.Weighed = len(jobs)
+	}
 	for _, class := range bySize(jobs) {
-		c.place(s, bookings, class, &round)
+		if ctx.Err() == nil {
+			c.place(ctx, s, class, &round)
+		}
 	}
 	return round
 }
 
-func (c *cuckoo) arrivals(s *env.State) int {
-	pending, last := s.Pending(), c.youngest
-	c.youngest = pending[len(pending)-1]
-	if last == nil {
-		return len(pending)
-	}
-	old, _ := slices.BinarySearchFunc(pending, last.ID+1, func(r *env.Request, id int) int { return r.ID - id })
-	return len(pending) - old
-}
-
 // place packs and places jobs of one size, and starts the groups that come first
 // on free placements.
-func (c *cuckoo) place(s *env.State, bookings *dispatch.Bookings, jobs []*env.Request, round *dispatch.Round) {
-	placements := bookings.Carve(jobs[0].GPUs)
+func (c *cuckoo) place(ctx context.Context, s *env.State, jobs []*env.Request, round *dispatch.Round) {
+	placements := c.bookings.Carve(jobs[0].GPUs)
 	jobs = slices.DeleteFunc(jobs, func(r *env.Request) bool {
 		unplanned := !slices.ContainsFunc(placements, func(b dispatch.Placement) bool { return !math.IsInf(soloTime(s.Cluster(), r, b), 1) })
 		if unplanned {
@@ -99,27 +99,48 @@ func (c *cuckoo) place(s *env.State, bookings *dispatch.Bookings, jobs []*env.Re
 	if len(free) == 0 {
 		return
 	}
-	groups := pressingGroups(c.pack(s, jobs, free, room(s, free)), jobs, s.Now())
+	groups := pressingGroups(c.pack(ctx, s, jobs, free, room(s, free)), jobs, s.Now())
+	if s.Cluster().GPUs() > dispatch.WholeCluster {
+		placements = c.firstOfEachKind(s.Cluster(), placements, jobs, len(groups))
+	}
 	ready, demands := make([]float64, len(placements)), make([]demand, len(groups))
 	for i, b := range placements {
 		ready[i] = b.Ready
 	}
 	for i, g := range groups {
+		if ctx.Err() != nil {
+			return
+		}
 		demands[i] = c.demand(s, g, placements)
 	}
-	for i, slot := range newAssignment(ready, demands).solve() {
-		if slot.Position == 0 && slot.Queue >= 0 && slot.Queue < len(free) {
-			bookings.Book(free[slot.Queue], demands[i].times[slot.Queue])
-			round.Starts = append(round.Starts, groups[i].starts(free[slot.Queue].GPUs)...)
+	for i, slot := range newAssignment(ready, demands).solve(ctx) {
+		if slot.Position == 0 && slot.Queue >= 0 && ready[slot.Queue] == 0 {
+			c.bookings.Book(placements[slot.Queue], demands[i].times[slot.Queue])
+			round.Starts = append(round.Starts, groups[i].starts(placements[slot.Queue].GPUs)...)
 		}
 	}
+}
+
+// firstOfEachKind keeps the first n of placements that suit the jobs alike, since n groups have no use for more.
+// It keeps all that span nodes, which may differ in other ways.
+func (c *cuckoo) firstOfEachKind(cluster *env.Cluster, placements []dispatch.Placement, jobs []*env.Request, n int) []dispatch.Placement {
+	kindOf, kinds := c.bookings.Kinds(jobs)
+	count := make([]int, kinds)
+	return slices.DeleteFunc(placements, func(b dispatch.Placement) bool {
+		node := cluster.NodeOf(b.GPUs[0])
+		if node != cluster.NodeOf(b.GPUs[len(b.GPUs)-1]) {
+			return false
+		}
+		count[kindOf[node]]++
+		return count[kindOf[node]] > n
+	})
 }
 
 func pressingGroups(groups []group, jobs []*env.Request, now float64) []group {
 	if len(groups) <= mostGroups {
 		return groups
 	}
-	kept := dispatch.Pressing(jobs, now, mostGroups)
+	kept := dispatch.Pressing(slices.SortedFunc(slices.Values(jobs), func(a, b *env.Request) int { return a.ID - b.ID }), now, mostGroups)
 	return slices.DeleteFunc(groups, func(g group) bool { return !slices.Contains(kept, g.first) && !slices.Contains(kept, g.second) })
 }
 

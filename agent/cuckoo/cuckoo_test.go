@@ -21,7 +21,7 @@ func TestThePapersPlacementCostsSix(t *testing.T) {
 			}
 		}
 	}
-	slots := p.solve()
+	slots := p.solve(t.Context())
 	if total := p.cost(0, slots[0]) + p.cost(1, slots[1]); total != 6 || slots[0] == slots[1] {
 		t.Errorf("%v cost %v, want 6", slots, total)
 	}

@@ -2,6 +2,7 @@ package cuckoo
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -24,27 +25,45 @@ const muriWindow = 8
 
 type muri struct {
 	settings
-	random *rand.Rand
+	random   *rand.Rand
+	arrivals dispatch.Arrivals
+	bookings dispatch.Bookings
 }
 
-func (m *muri) round(s *env.State) (round dispatch.Round) {
-	jobs := slices.Clone(s.Pending())
-	slices.SortStableFunc(jobs, func(a, b *env.Request) int { return cmp.Compare(dispatch.GPUTime(a), dispatch.GPUTime(b)) })
+func (m *muri) round(ctx context.Context, s *env.State) (round dispatch.Round) {
+	budget, idle := dispatch.Budget(s)+m.arrivals.Count(s), dispatch.FreeGPUs(s)
+	jobs := dispatch.Least(s.Pending(), budget, func(r *env.Request) float64 {
+		if least, _ := r.Sizes(); least > idle && budget < len(s.Pending()) {
+			return math.Inf(1) // it would only keep a job that fits out of sight
+		}
+		return dispatch.GPUTime(r)
+	})
+	round.Weighed = budget
 	var groups []group
-	bookings := dispatch.NewBookings(s)
+	m.bookings.Reset(s)
+	m.bookings.Narrow(nil, 1) // only the nodes with a free GPU matter
 	for _, class := range bySize(jobs) {
-		free := freeOf(bookings.Carve(class[0].GPUs))
+		var free []dispatch.Placement
+		if class[0].GPUs <= idle && len(class) > 1 { // or else there is nothing to pair
+			free = freeOf(m.bookings.Carve(class[0].GPUs))
+		}
 		matched := min(muriWindow*len(free), len(class), mostJobs)
-		groups = append(groups, m.pack(s, class[:matched], free, len(free))...)
+		groups = append(groups, m.pack(ctx, s, class[:matched], free, len(free))...)
 		for _, r := range class[matched:] {
 			groups = append(groups, group{first: r})
 		}
 	}
 	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(a.gpuTime(), b.gpuTime()) })
-	staged := s.Clone()
-	for _, g := range groups {
-		if dispatch.FreeGPUs(staged) == 0 {
-			break
+	m.start(ctx, s, groups, &round)
+	return round
+}
+
+// start gives each group in turn the GPUs that are left.
+func (m *muri) start(ctx context.Context, s *env.State, groups []group, round *dispatch.Round) {
+	staged := s
+	for i, g := range groups {
+		if dispatch.FreeGPUs(staged) == 0 || ctx.Err() != nil {
+			return
 		}
 		gpus := m.anywhere(staged, g)
 		if gpus == nil {
@@ -53,13 +72,20 @@ func (m *muri) round(s *env.State) (round dispatch.Round) {
 			}
 			continue
 		}
+		if staged == s {
+			// A copy costs as much as the cluster is large, and most rounds end with their first start.
+			if guarded, _ := s.Reservation(); i+1 == len(groups) || guarded == nil && len(gpus) == dispatch.FreeGPUs(s) {
+				round.Starts = g.starts(gpus)
+				return
+			}
+			staged = s.Clone()
+		}
 		for _, a := range g.starts(gpus) {
 			if staged.Apply(a) == nil {
 				round.Starts = append(round.Starts, a)
 			}
 		}
 	}
-	return round
 }
 
 // gpuTime ranks a group by its shorter job.

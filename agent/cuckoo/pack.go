@@ -2,6 +2,7 @@ package cuckoo
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -33,8 +34,8 @@ func (g group) starts(gpus []env.GPU) []env.Action {
 }
 
 func soloTime(c *env.Cluster, r *env.Request, b dispatch.Placement) float64 {
-	for pod := range slices.Chunk(b.GPUs, max(r.PodGPUs, 1)) {
-		if node := c.NodeOf(pod[0]); !r.Accepts(node) || node != c.NodeOf(pod[len(pod)-1]) {
+	for i, pod := 0, max(r.PodGPUs, 1); i < len(b.GPUs); i += pod {
+		if node := c.NodeOf(b.GPUs[i]); !r.Accepts(node) || node != c.NodeOf(b.GPUs[i+pod-1]) {
 			return math.Inf(1)
 		}
 	}
@@ -66,12 +67,12 @@ const (
 
 // pack pairs jobs of one size for the free placements, and then splits the least
 // efficient pairs until there are room groups.
-func (p settings) pack(s *env.State, jobs []*env.Request, free []dispatch.Placement, room int) []group {
+func (p settings) pack(ctx context.Context, s *env.State, jobs []*env.Request, free []dispatch.Placement, room int) []group {
 	var pairs, singles []group
 	mates := slices.Repeat([]int{-1}, len(jobs))
 	table := newEfficiencies(s.Cluster(), jobs, free)
 	if len(jobs) > room {
-		mates = matching.Pairs(len(jobs), p.edges(s.Now(), table))
+		mates = matching.Pairs(ctx, len(jobs), p.edges(ctx, s.Now(), table))
 	}
 	for i, mate := range mates {
 		if mate < 0 {
@@ -87,7 +88,7 @@ func (p settings) pack(s *env.State, jobs []*env.Request, free []dispatch.Placem
 	return append(singles, pairs...)
 }
 
-func (p settings) edges(now float64, table efficiencies) []matching.Edge {
+func (p settings) edges(ctx context.Context, now float64, table efficiencies) []matching.Edge {
 	jobs := table.jobs
 	keep := max(leastEdges, edgeBudget/len(jobs))
 	heaviest := make([][]matching.Edge, len(jobs)) // by job, the heaviest first
@@ -102,7 +103,7 @@ func (p settings) edges(now float64, table efficiencies) []matching.Edge {
 		}
 	}
 	// Neighbours come first and so win ties, or else equal jobs would all keep the same few partners.
-	for apart := 1; apart < len(jobs); apart++ {
+	for apart := 1; apart < len(jobs) && ctx.Err() == nil; apart++ {
 		for a, b := apart, 0; a < len(jobs); a, b = a+1, b+1 {
 			if efficiency := table.of(a, b); efficiency > p.leastEfficiency {
 				weight := p.efficiencyWeight*efficiency + (1-p.efficiencyWeight)*closeness(p.timeLeft(jobs[a], now), p.timeLeft(jobs[b], now))

@@ -1,6 +1,7 @@
 package cuckoo
 
 import (
+	"context"
 	"math"
 
 	"github.com/roost/roost/agent/internal/matching"
@@ -54,8 +55,8 @@ func (p *assignment) cost(group int, at matching.Slot) float64 {
 const tieBreak = 1e-6
 
 // solve returns each group's slot.
-func (p *assignment) solve() []matching.Slot {
-	return matching.Assign(len(p.demands), len(p.ready), func(group int, at matching.Slot) float64 {
+func (p *assignment) solve(ctx context.Context) []matching.Slot {
+	return matching.Assign(ctx, len(p.demands), len(p.ready), func(group int, at matching.Slot) float64 {
 		d, mean := &p.demands[group], p.means[at.Queue]
 		return p.cost(group, at) + tieBreak*p.wait(at)*mean/(mean+d.times[at.Queue]/float64(d.jobs))
 	})

@@ -4,6 +4,7 @@
 package hydra
 
 import (
+	"context"
 	"math"
 	"slices"
 	"strings"
@@ -43,7 +44,7 @@ const stale = -1
 
 // solve commits, again and again, the job and queue for which the whole queue
 // is then cheapest.
-func solve(p *queues.Problem) queues.Plan {
+func solve(ctx context.Context, p *queues.Problem) queues.Plan {
 	sorter := sorter{budget: prefixesPerJob * max(p.New, 1), each: prefixesPerOrder}
 	left := make([]int, len(p.Jobs))
 	for job := range left {
@@ -52,18 +53,24 @@ func solve(p *queues.Problem) queues.Plan {
 	slices.SortFunc(left, func(a, b int) int { return strings.Compare(p.Jobs[a].Name, p.Jobs[b].Name) }) // to break ties
 	held := make([]offer, len(p.Queues))
 	offers := slices.Repeat([]offer{{job: stale}}, len(p.Queues))
-	for len(left) > 0 {
-		q := 0
-		for other := range offers {
+	open, next := firstOfEachKind(p)
+	for len(left) > 0 && ctx.Err() == nil {
+		q := open[0]
+		for _, other := range open {
 			if offers[other].cost.less(offers[q].cost) {
 				q = other
 			}
 		}
-		if at := slices.Index(left, offers[q].job); at >= 0 {
-			held[q], offers[q].job, left = offers[q], stale, slices.Delete(left, at, at+1)
-		} else {
+		at := slices.Index(left, offers[q].job)
+		if at < 0 {
 			offers[q] = bestOffer(&sorter, &p.Queues[q], held[q], left)
+			continue
 		}
+		if held[q].order == nil && next[q] > 0 {
+			place, _ := slices.BinarySearch(open, next[q])
+			open = slices.Insert(open, place, next[q])
+		}
+		held[q], offers[q].job, left = offers[q], stale, slices.Delete(left, at, at+1)
 	}
 	plan := make(queues.Plan, len(held))
 	for q := range held {
@@ -72,6 +79,23 @@ func solve(p *queues.Problem) queues.Plan {
 		}
 	}
 	return plan
+}
+
+// firstOfEachKind returns those queues, and for every queue the next of its kind, or 0. An empty
+// queue is no cheaper than an earlier empty one of its kind, so it need make no offer until that has a job.
+func firstOfEachKind(p *queues.Problem) (first, next []int) {
+	next = make([]int, len(p.Queues))
+	last := slices.Repeat([]int{-1}, p.Kinds)
+	for q := range p.Queues {
+		kind := p.Queues[q].Kind
+		if last[kind] < 0 {
+			first = append(first, q)
+		} else {
+			next[last[kind]] = q
+		}
+		last[kind] = q
+	}
+	return first, next
 }
 
 // bestOffer tries each job in a queue. If none fits, the offer costs +Inf.

@@ -1,6 +1,7 @@
 package hydra
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -55,7 +56,7 @@ func TestBranchAndBoundAgreesWithBruteForce(t *testing.T) {
 }
 
 // plainly is the method as it is stated, with no bound and nothing kept.
-func plainly(p *queues.Problem) queues.Plan {
+func plainly(_ context.Context, p *queues.Problem) queues.Plan {
 	held, placed := make([][]item, len(p.Queues)), make([]bool, len(p.Jobs))
 	for range p.Jobs {
 		best, queue := offer{cost: unbounded}, 0

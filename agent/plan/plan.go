@@ -5,6 +5,7 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -31,8 +32,8 @@ const depth = 128
 
 // New returns the policy, for use by one goroutine. A seed repeats exactly.
 func New(seed uint64) env.Policy {
-	return queues.Policy(Name, depth, func(p *queues.Problem) queues.Plan {
-		return solve(p, min(leastMoves+movesPerPair*p.New*p.New, mostMoves), seed)
+	return queues.Policy(Name, depth, func(ctx context.Context, p *queues.Problem) queues.Plan {
+		return solve(ctx, p, min(leastMoves+movesPerPair*p.New*p.New, mostMoves), seed)
 	})
 }
 
@@ -46,16 +47,16 @@ var (
 	touchUp       = stage{hot: 0.01, cold: 0.001, penalty: 1e5}
 )
 
-func solve(p *queues.Problem, moves int, seed uint64) queues.Plan {
+func solve(ctx context.Context, p *queues.Problem, moves int, seed uint64) queues.Plan {
 	s := newSearch(p, rand.NewPCG(seed, 0))
 	dated, undated := byDeadline(p)
 	if 2*p.New < len(p.Jobs) {
 		s.resume(p.Earlier)
-		s.run(touchUp, slices.Concat(dated, undated), moves)
+		s.run(ctx, touchUp, slices.Concat(dated, undated), moves)
 		return s.plan
 	}
-	s.run(meetDeadlines, dated, moves/10)
-	s.run(lowerJCT, undated, moves-moves/10)
+	s.run(ctx, meetDeadlines, dated, moves/10)
+	s.run(ctx, lowerJCT, undated, moves-moves/10)
 	return s.plan
 }
 

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -61,13 +62,13 @@ func (s *search) resume(plan queues.Plan) {
 
 // run adds those of the jobs that the plan lacks, and anneals. It leaves the
 // best of the plans that it held between coolings.
-func (s *search) run(st stage, jobs []int, moves int) {
+func (s *search) run(ctx context.Context, st stage, jobs []int, moves int) {
 	s.stage = st
 	for q, order := range s.plan {
 		s.costs[q] = s.cost(q, order)
 	}
 	for _, job := range jobs {
-		if s.queueOf[job] == unplaced {
+		if s.queueOf[job] == unplaced && ctx.Err() == nil {
 			s.insert(job)
 		}
 	}
@@ -79,7 +80,7 @@ func (s *search) run(st stage, jobs []int, moves int) {
 				best[q] = append(best[q][:0], order...)
 			}
 		}
-		if i < coolings && len(s.placed) > 0 {
+		if i < coolings && len(s.placed) > 0 && ctx.Err() == nil {
 			temperature := s.unit * s.weight * st.hot * math.Pow(st.cold/st.hot, float64(i)/(coolings-1))
 			for range moves / coolings {
 				s.move(temperature)

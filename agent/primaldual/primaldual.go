@@ -8,9 +8,7 @@
 package primaldual
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"github.com/roost/roost/agent/internal/dispatch"
 	"github.com/roost/roost/env"
@@ -41,7 +39,8 @@ var tuned = parameters{lambda: 2, firstWindow: 1.0 / 16}
 
 type policy struct {
 	parameters
-	bids []bid
+	bids   []bid
+	market market
 }
 
 // A bid is a waiting job that no batch has accepted yet.
@@ -64,7 +63,10 @@ func (p *policy) Decide(s *env.State) env.Decision {
 }
 
 func (p *policy) firstStart(s *env.State) env.Action {
-	c := newMarket(s)
+	if dispatch.FreeGPUs(s) == 0 {
+		return env.Action{}
+	}
+	c := &p.market
 	bids, meanWeight := p.gather(s)
 	window := p.firstWindow * s.MeanIdeal()
 	for batch := 0; batch < maxBatches && len(bids) > 0; batch, window = batch+1, 2*window {
@@ -94,20 +96,20 @@ func (p *policy) firstStart(s *env.State) env.Action {
 	return env.Action{}
 }
 
-// gather returns the waiting jobs, those with the most weight for their GPU time first.
+// gather returns the jobs that bid, those with the most weight for their GPU time first, and resets the market for them.
 func (p *policy) gather(s *env.State) (bids []bid, meanWeight float64) {
-	p.bids = p.bids[:0]
-	waiting := s.Pending()
-	if len(waiting) > maxBids {
+	waiting, budget := s.Pending(), dispatch.Budget(s)
+	if min(len(waiting), budget) > maxBids {
 		waiting = s.Window()
 	}
 	for _, r := range waiting {
-		p.bids = append(p.bids, bid{job: r})
 		meanWeight += r.Weight / float64(len(waiting))
 	}
-	burden := func(r *env.Request) float64 { return dispatch.GPUTime(r) / r.Weight }
-	slices.SortFunc(p.bids, func(a, b bid) int {
-		return cmp.Or(cmp.Compare(burden(a.job), burden(b.job)), a.job.ID-b.job.ID)
-	})
+	bidders := dispatch.Least(waiting, budget, func(r *env.Request) float64 { return dispatch.GPUTime(r) / r.Weight })
+	p.market.reset(s, bidders, len(waiting))
+	p.bids = p.bids[:0]
+	for _, r := range bidders {
+		p.bids = append(p.bids, bid{job: r})
+	}
 	return p.bids, meanWeight
 }

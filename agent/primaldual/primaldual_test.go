@@ -45,7 +45,8 @@ func TestSizeAndPlacementFollowTheNetwork(t *testing.T) {
 
 func TestPricesRiseWithUse(t *testing.T) {
 	s := policytest.Start(t, policytest.Cluster(t, "v100=2x2", nil), []env.Job{{Name: "a", GPUs: 1, Duration: 1}, {Name: "b", GPUs: 1, Duration: 1}})
-	c := newMarket(s)
+	c := new(market)
+	c.reset(s, nil, 0)
 	c.open(100, 16)
 	// A quarter, a half and all of the node's 200 GPU-seconds.
 	for _, step := range []struct {
@@ -57,7 +58,7 @@ func TestPricesRiseWithUse(t *testing.T) {
 		{schedule{gpus: []env.GPU{1}, end: 100}, 15},
 	} {
 		c.book(step.booked)
-		if math.Abs(c.prices[0]-step.price) > 1e-9 || c.prices[1] != 0 {
+		if math.Abs(c.price(0)-step.price) > 1e-9 || c.price(1) != 0 {
 			t.Errorf("prices are %v, want [%v 0]", c.prices, step.price)
 		}
 	}

@@ -17,18 +17,27 @@ type schedule struct {
 
 // cheapest returns the job's cheapest schedule that ends within the window, of
 // equals the one that ends first; its price is +Inf if there is none. It also
-// returns the soonest end of any schedule.
+// returns a lower bound on the end of any schedule.
 func (c *market) cheapest(r *env.Request) (best schedule, soonest float64) {
 	best.price, soonest = math.Inf(1), math.Inf(1)
-	for gpus, runTime := range c.gangs(r) {
+	for gpus, runTime := range c.gangs(r, &soonest) {
 		start, price := 0.0, 0.0
 		for _, g := range gpus {
-			start = max(start, c.Free(g))
-			price += c.prices[c.cluster.NodeOf(g)] * runTime / c.window
+			if c.Free(g) > start {
+				start = c.Free(g)
+			}
 		}
 		end := start + runTime
-		soonest = min(soonest, end)
-		if end <= c.window && (price < best.price || price == best.price && end < best.end) {
+		if end < soonest {
+			soonest = end
+		}
+		if end > c.window {
+			continue
+		}
+		for _, g := range gpus {
+			price += c.price(c.cluster.NodeOf(g)) * runTime / c.window
+		}
+		if price < best.price || price == best.price && end < best.end {
 			best = schedule{append(best.gpus[:0], gpus...), start, end, price}
 		}
 	}
@@ -37,19 +46,30 @@ func (c *market) cheapest(r *env.Request) (best schedule, soonest float64) {
 }
 
 // gangs yields sets of GPUs for the job, each with its run time there: for each
-// type and size, the first GPUs to be free on each node, and across nodes.
-func (c *market) gangs(r *env.Request) iter.Seq2[[]env.GPU, float64] {
+// type and size, the first GPUs to be free on each node, and across nodes. It passes
+// over those that cannot end within the window, and lowers soonest to a bound on their ends.
+func (c *market) gangs(r *env.Request, soonest *float64) iter.Seq2[[]env.GPU, float64] {
 	return func(yield func([]env.GPU, float64) bool) {
 		least, most := r.Sizes()
 		for t, ofType := range c.byType {
 			most := min(most, len(ofType)/podSize(r)*podSize(r))
 			for n := least; n <= most; n = nextSize(r, n, most, c.cluster.NodeSize(t)) {
-				if !c.onOneNode(r, t, n, yield) || !c.acrossNodes(r, t, n, yield) {
+				if bound := c.Free(ofType[n-1]) + shortestRun(r, t, n); bound > c.window {
+					*soonest = min(*soonest, bound)
+				} else if !c.onOneNode(r, t, n, soonest, yield) || !c.acrossNodes(r, t, n, yield) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// shortestRun is a lower bound on the job's run time on n GPUs of a type.
+func shortestRun(r *env.Request, t, n int) float64 {
+	if r.Gradients > 0 { // it then depends on the number of nodes
+		return 0
+	}
+	return min(r.RunTimeAs(t, n, 1), r.RunTimeAs(t, n, 2))
 }
 
 func podSize(r *env.Request) int { return max(r.PodGPUs, 1) }
@@ -62,11 +82,22 @@ func nextSize(r *env.Request, n, most, nodeSize int) int {
 	return min(2*n, most)
 }
 
-func (c *market) onOneNode(r *env.Request, t, n int, yield func([]env.GPU, float64) bool) bool {
+func (c *market) onOneNode(r *env.Request, t, n int, soonest *float64, yield func([]env.GPU, float64) bool) bool {
 	runTime := r.RunTimeAs(t, n, 1)
-	for node, gpus := range c.byNode {
-		if len(gpus) >= n && c.cluster.TypeOf(node) == t && r.Accepts(node) && !yield(gpus[:n], runTime) {
+	for _, node := range c.Nodes(t) {
+		if len(node.GPUs) < n {
+			continue
+		}
+		switch end := c.Free(node.GPUs[n-1]) + runTime; {
+		case end > c.window:
+			if end < *soonest {
+				*soonest = end
+			}
+		case !r.Accepts(node.Index):
+		case !yield(node.GPUs[:n], runTime):
 			return false
+		case c.Free(node.GPUs[len(node.GPUs)-1]) == 0:
+			return true // no node is cheaper or sooner than an empty one
 		}
 	}
 	return true
@@ -108,7 +139,7 @@ func (c *market) spread(r *env.Request, t, n, perNode int) (nodes int) {
 			nodes++
 		}
 		if taken%pod == 0 {
-			c.gang = append(c.gang, c.byNode[node][taken-pod:taken]...)
+			c.gang = append(c.gang, c.On(node)[taken-pod:taken]...)
 		}
 		if len(c.gang) == n {
 			break

@@ -10,6 +10,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/roost/roost/agent/internal/dispatch"
 	"github.com/roost/roost/agent/internal/preempt"
 	"github.com/roost/roost/env"
 )
@@ -44,13 +45,31 @@ func newPolicy(p parameters) *policy {
 
 type method struct {
 	parameters
+	reviewed, nextReview float64 // see reviews
+
 	jobs []job // memory to reuse
+}
+
+// reviewsPerRun is the most reviews in the mean ideal time, on the largest cluster. It delays
+// a stop by 2% of that time at most, and raised no cost on overlays of training episodes.
+const reviewsPerRun = 50
+
+// reviews reports whether the running jobs are weighed at this instant; if not, waiting jobs only take
+// free GPUs. Both the events and the work of a review grow with the cluster, so on a large one reviews keep a distance.
+func (m *method) reviews(s *env.State) bool {
+	if now := s.Now(); now < m.reviewed || now >= m.nextReview {
+		beyond := max(1-dispatch.WholeCluster/float64(s.Cluster().GPUs()), 0)
+		m.reviewed, m.nextReview = now, now+beyond*s.MeanIdeal()/reviewsPerRun
+	}
+	return s.Now() == m.reviewed
 }
 
 type job struct {
 	*env.Request
 	run   *env.Run // nil if it waits
 	queue int
+	// standing orders the jobs of one queue, the highest first.
+	standing float64
 	// until is when it next changes queue, if it goes on running or waiting.
 	until float64
 }
@@ -83,14 +102,17 @@ func (p parameters) locate(r *env.Request, run *env.Run, now float64) job {
 	if run != nil {
 		j.until = now + threshold - held
 	}
+	j.standing = j.rank()
 	return j
 }
 
 func (m *method) list(s *env.State) []job {
 	m.jobs = m.jobs[:0]
-	for run := range s.Running() {
-		if run.StoppableFrom() <= s.Now() {
-			m.jobs = append(m.jobs, m.locate(run.Job, run, s.Now()))
+	if s.Stoppable() > 0 && m.reviews(s) {
+		for run := range s.Running() {
+			if run.StoppableFrom() <= s.Now() {
+				m.jobs = append(m.jobs, m.locate(run.Job, run, s.Now()))
+			}
 		}
 	}
 	for _, r := range s.Pending() {
@@ -99,9 +121,9 @@ func (m *method) list(s *env.State) []job {
 	return m.jobs
 }
 
-// standing orders the jobs of one queue, the highest first: those that run, by how well their
-// type suits them, then those that have run, then the rest. So they do not stop each other.
-func (j *job) standing() float64 {
+// rank returns the job's standing: first those that run, by how well their type suits them,
+// then those that have run, then the rest. So the jobs of one queue do not stop each other.
+func (j *job) rank() float64 {
 	switch {
 	case j.run != nil:
 		// Rounding errors must not break ties.
@@ -118,11 +140,14 @@ func (m *method) Claims(claims []preempt.Claim, s *env.State) []preempt.Claim {
 		return claims
 	}
 	jobs := m.list(s)
+	if len(jobs) == len(s.Pending()) {
+		jobs = slices.DeleteFunc(jobs, func(j job) bool { return !preempt.MayFit(s, j.Request) })
+	}
 	slices.SortFunc(jobs, func(a, b job) int {
 		if a.queue != b.queue {
 			return a.queue - b.queue
 		}
-		return cmp.Or(cmp.Compare(b.standing(), a.standing()), cmp.Compare(a.Submit, b.Submit), a.ID-b.ID)
+		return cmp.Or(cmp.Compare(b.standing, a.standing), cmp.Compare(a.Submit, b.Submit), a.ID-b.ID)
 	})
 	for _, j := range jobs {
 		if j.run != nil && !m.moves {
@@ -137,6 +162,9 @@ func (m *method) Claims(claims []preempt.Claim, s *env.State) []preempt.Claim {
 func (m *method) Wake(s *env.State) float64 {
 	if !preempt.Contended(s) {
 		return 0
+	}
+	if !m.reviews(s) {
+		return m.nextReview
 	}
 	wake := math.Inf(1)
 	for _, j := range m.list(s) {
@@ -156,5 +184,5 @@ func (m *method) Wake(s *env.State) float64 {
 	if math.IsInf(wake, 1) {
 		return 0
 	}
-	return wake
+	return max(wake, m.nextReview)
 }

@@ -11,11 +11,25 @@ import (
 // Bookings are a planner's scratch calendar: when the state expects each GPU to be
 // free, and the jobs that the planner has booked after that. Its times are in
 // seconds from now. It leaves out GPUs that are unavailable or reserved.
+//
+// The zero value is ready for [Bookings.Reset]. What it returns is valid until the next.
 type Bookings struct {
 	cluster *env.Cluster
-	nodes   [][]Node  // by type
-	free    []float64 // by GPU
-	idle    []float64 // by GPU, for how long from now nothing uses it
+	free    []float64   // by GPU
+	idle    []float64   // by GPU, for how long from now nothing uses it
+	on      [][]env.GPU // by node, its usable GPUs, the first to come free first
+	nodes   [][]Node    // by type
+	open    [][]Node    // by type, those that had an idle GPU before anything was booked
+	usable  []env.GPU   // see Order
+
+	// These last from one reset to the next, which then sorts only the GPUs that have changed.
+	ends  []float64 // by GPU, on the state's clock: -Inf if it is idle, and +Inf if it is not usable
+	order []env.GPU // all GPUs, by their ends
+
+	// These are memory to reuse.
+	moved      []env.GPU
+	placements []Placement
+	later      []piece
 }
 
 // A Node is the usable GPUs of one node, the first to come free first.
@@ -24,195 +38,193 @@ type Node struct {
 	GPUs  []env.GPU
 }
 
-// A Placement is a set of GPUs of one type, in rising order, and when all are free.
-type Placement struct {
-	GPUs  []env.GPU
-	Type  int
-	Ready float64
-}
+// Reset leaves only the running jobs in the calendar.
+func (k *Bookings) Reset(s *env.State) { k.ResetUntil(s, nil) }
 
-// NewBookings returns a calendar that holds only the running jobs.
-func NewBookings(s *env.State) *Bookings {
-	return NewBookingsUntil(s, func(run *env.Run) float64 { return run.End })
-}
-
-// NewBookingsUntil is [NewBookings] for a planner with its own view of when each
+// ResetUntil is [Bookings.Reset] for a planner with its own view of when each
 // running job ends. One that should have ended already is about to.
-func NewBookingsUntil(s *env.State, until func(*env.Run) float64) *Bookings {
-	c := s.Cluster()
-	k := &Bookings{cluster: c, nodes: make([][]Node, c.Types()), free: make([]float64, c.GPUs()), idle: make([]float64, c.GPUs())}
-	usable, g := make([]env.GPU, 0, c.GPUs()), env.GPU(0)
-	for index, n := range c.Nodes() {
-		first := len(usable)
-		for end := g + env.GPU(n.GPUs); g < end; g++ {
-			switch from := s.FreeFrom(g); {
-			case math.IsInf(from, -1):
-				usable, k.idle[g] = append(usable, g), math.Inf(1)
-			case !math.IsInf(from, 1):
-				usable, k.free[g] = append(usable, g), env.Tolerance
-				for run := range s.Tenants(g) {
-					k.free[g] = max(k.free[g], until(run)-s.Now())
-				}
+func (k *Bookings) ResetUntil(s *env.State, until func(*env.Run) float64) {
+	if k.cluster != s.Cluster() {
+		k.layOut(s.Cluster())
+	}
+	now, stay := s.Now(), k.order[:0]
+	k.moved = k.moved[:0]
+	for _, g := range k.order {
+		end := s.FreeFrom(g)
+		k.free[g], k.idle[g] = 0, math.Inf(1)
+		if !math.IsInf(end, 0) {
+			if until != nil {
+				end = lastEnd(s, g, until)
+			}
+			k.free[g], k.idle[g] = end-now, 0
+			if k.free[g] <= env.Tolerance {
+				k.free[g], end = env.Tolerance, now
 			}
 		}
-		if gpus := usable[first:]; len(gpus) > 0 {
-			k.sort(gpus)
-			k.nodes[c.TypeOf(index)] = append(k.nodes[c.TypeOf(index)], Node{index, gpus})
+		if end == k.ends[g] {
+			stay = append(stay, g)
+		} else {
+			k.ends[g], k.moved = end, append(k.moved, g)
 		}
 	}
-	return k
+	k.order = Merge(stay, k.moved, k.compareEnds)
+	usable, _ := slices.BinarySearchFunc(k.order, math.Inf(1), func(g env.GPU, end float64) int { return cmp.Compare(k.ends[g], end) })
+	k.usable = append(k.usable[:0], k.order[:usable]...)
+	k.deal()
 }
+
+func (k *Bookings) layOut(c *env.Cluster) {
+	n := c.GPUs()
+	*k = Bookings{
+		cluster: c, free: make([]float64, n), idle: make([]float64, n), nodes: make([][]Node, c.Types()), open: make([][]Node, c.Types()),
+		ends: slices.Repeat([]float64{math.NaN()}, n), // equal to no end
+	}
+	for g := range env.GPU(n) {
+		k.order = append(k.order, g)
+	}
+	room := make([]env.GPU, n)
+	for _, node := range c.Nodes() {
+		k.on, room = append(k.on, room[:0:node.GPUs]), room[node.GPUs:]
+	}
+}
+
+func lastEnd(s *env.State, g env.GPU, until func(*env.Run) float64) float64 {
+	last := s.Now()
+	for run := range s.Tenants(g) {
+		last = max(last, until(run))
+	}
+	return last
+}
+
+func (k *Bookings) compareEnds(a, b env.GPU) int {
+	if k.ends[a] != k.ends[b] {
+		return cmp.Compare(k.ends[a], k.ends[b])
+	}
+	return cmp.Or(k.TypeOf(a)-k.TypeOf(b), int(a-b))
+}
+
+// Merge sorts moved, and puts each in its place among sorted, which are in order.
+func Merge(sorted, moved []env.GPU, compare func(a, b env.GPU) int) []env.GPU {
+	slices.SortFunc(moved, compare)
+	all := append(sorted, moved...)
+	for i, g := range slices.Backward(moved) {
+		at, _ := slices.BinarySearchFunc(all[:len(sorted)], g, compare)
+		copy(all[at+i+1:], all[at:len(sorted)])
+		all[at+i], sorted = g, sorted[:at]
+	}
+	return all
+}
+
+// deal gives the usable GPUs to their nodes, and the nodes to their types.
+func (k *Bookings) deal() {
+	for node := range k.on {
+		k.on[node] = k.on[node][:0]
+	}
+	for _, g := range k.usable {
+		node := k.cluster.NodeOf(g)
+		k.on[node] = append(k.on[node], g)
+	}
+	for t := range k.nodes {
+		k.nodes[t], k.open[t] = k.nodes[t][:0], k.open[t][:0]
+	}
+	for node, gpus := range k.on {
+		if len(gpus) == 0 {
+			continue
+		}
+		t := k.cluster.TypeOf(node)
+		k.nodes[t] = append(k.nodes[t], Node{node, gpus})
+		if k.free[gpus[0]] == 0 {
+			k.open[t] = append(k.open[t], Node{node, gpus})
+		}
+	}
+}
+
+// Narrow is for a planner that weighs only some of the waiting jobs. So that they meet as much
+// competition as all would, it keeps the same share of each type's GPUs: whole nodes, those first
+// on which a GPU comes free first. It always keeps idle GPUs, and enough for the largest job.
+func (k *Bookings) Narrow(jobs []*env.Request, waiting int) {
+	if len(jobs) >= waiting {
+		return
+	}
+	largest := 0
+	for _, r := range jobs {
+		largest = max(largest, r.GPUs)
+	}
+	wanted, kept := make([]int, len(k.nodes)), make([]bool, len(k.on))
+	for t := range wanted {
+		wanted[t] = max(k.cluster.TypeGPUs(t)*len(jobs)/waiting, largest)
+	}
+	narrow := k.usable[:0]
+	for _, g := range k.usable {
+		node := k.cluster.NodeOf(g)
+		if t := k.cluster.TypeOf(node); !kept[node] && (wanted[t] > 0 || k.free[g] == 0) {
+			kept[node], wanted[t] = true, wanted[t]-len(k.on[node])
+		}
+		if kept[node] {
+			narrow = append(narrow, g)
+		}
+	}
+	k.usable = narrow
+	k.deal()
+}
+
+// Order returns the usable GPUs by when they were free before anything was booked, and then by type.
+func (k *Bookings) Order() []env.GPU { return k.usable }
 
 // Nodes returns those of a type that have usable GPUs.
 func (k *Bookings) Nodes(t int) []Node { return k.nodes[t] }
 
+// On returns a node's usable GPUs, the first to come free first.
+func (k *Bookings) On(node int) []env.GPU { return k.on[node] }
+
+// TypeOf returns a GPU's type.
+func (k *Bookings) TypeOf(g env.GPU) int { return k.cluster.TypeOf(k.cluster.NodeOf(g)) }
+
 // Free returns when a GPU has nothing more booked.
 func (k *Bookings) Free(g env.GPU) float64 { return k.free[g] }
+
+// Kinds numbers the nodes from 0 to n-1, so that those of one type on which the same jobs may run
+// share a number. A plan needs no more places of one kind than it has jobs.
+func (k *Bookings) Kinds(jobs []*env.Request) (kindOf []int, n int) {
+	kindOf = make([]int, len(k.on))
+	accepted := make([]byte, len(jobs))
+	for _, nodes := range k.nodes {
+		known := map[string]int{}
+		for _, node := range nodes {
+			for i, r := range jobs {
+				accepted[i] = 0
+				if r.Accepts(node.Index) {
+					accepted[i] = 1
+				}
+			}
+			kind, seen := known[string(accepted)]
+			if !seen {
+				kind, known[string(accepted)] = n, n
+				n++
+			}
+			kindOf[node.Index] = kind
+		}
+	}
+	return kindOf, n
+}
 
 func (k *Bookings) sort(gpus []env.GPU) {
 	slices.SortStableFunc(gpus, func(a, b env.GPU) int { return cmp.Compare(k.free[a], k.free[b]) })
 }
 
-func (k *Bookings) placement(gpus []env.GPU, t int) Placement {
-	b := Placement{GPUs: slices.Clone(gpus), Type: t}
-	slices.Sort(b.GPUs)
-	for _, g := range gpus {
-		b.Ready = max(b.Ready, k.free[g])
-	}
-	return b
-}
-
-// Carve divides the GPUs into placements of one size: within Nodes as far as that
-// goes, and then across them. Those that are ready first come first.
-func (k *Bookings) Carve(size int) []Placement {
-	var placements []Placement
-	for t, nodes := range k.nodes {
-		cut := func(gpus []env.GPU) (rest []env.GPU) {
-			for ; len(gpus) >= size; gpus = gpus[size:] {
-				placements = append(placements, k.placement(gpus[:size], t))
-			}
-			return gpus
-		}
-		var rest []env.GPU
-		for _, n := range nodes {
-			rest = append(rest, cut(n.GPUs)...)
-		}
-		k.sort(rest)
-		cut(rest)
-	}
-	slices.SortStableFunc(placements, func(a, b Placement) int { return cmp.Compare(a.Ready, b.Ready) })
-	return placements
-}
-
-// Earliest returns the placement of a type in which a job would end first, and that
-// end, which is +Inf if the type cannot hold the job.
-func (k *Bookings) Earliest(r *env.Request, t int) (best Placement, end float64) {
-	end = math.Inf(1)
-	if gpus := k.onOneNode(r, t); gpus != nil {
-		best = k.placement(gpus, t)
-		end = best.Ready + r.RunTimeAs(t, r.GPUs, 1)
-		if best.Ready == 0 && !math.IsInf(end, 1) {
-			return best, end
-		}
-	}
-	if gpus := k.spread(r, t); gpus != nil {
-		if b := k.placement(gpus, t); b.Ready+r.RunTimeOn(b.GPUs) < end {
-			return b, b.Ready + r.RunTimeOn(b.GPUs)
-		}
-	}
-	return best, end
-}
-
-// Ready returns when a type first has room for a job on one node, and when on several.
-// Each is +Inf if it never has, and so is the second if the job would spread slowly.
-func (k *Bookings) Ready(r *env.Request, t int) (packed, spread float64) {
-	ready := func(gpus []env.GPU) float64 {
-		b := k.placement(gpus, t)
-		if gpus == nil || math.IsInf(r.RunTimeOn(b.GPUs), 1) || SpreadsSlowly(r, t, b.GPUs) {
-			return math.Inf(1)
-		}
-		return b.Ready
-	}
-	return ready(k.onOneNode(r, t)), ready(k.spread(r, t))
-}
-
-// onOneNode picks the node that has room first, and of several the fullest.
-func (k *Bookings) onOneNode(r *env.Request, t int) (best []env.GPU) {
-	soonest, fewest := math.Inf(1), 0
-	for _, n := range k.nodes[t] {
-		if len(n.GPUs) < r.GPUs {
-			continue
-		}
-		ready, room := k.free[n.GPUs[r.GPUs-1]], r.GPUs
-		if ready > soonest || !r.Accepts(n.Index) {
-			continue
-		}
-		for room < len(n.GPUs) && k.free[n.GPUs[room]] <= ready {
-			room++
-		}
-		if ready < soonest || room < fewest {
-			best, soonest, fewest = n.GPUs[:r.GPUs], ready, room
-		}
-	}
-	return best
-}
-
-// spread picks the pods that come free first, on two nodes or more.
-func (k *Bookings) spread(r *env.Request, t int) []env.GPU {
-	unit := max(r.PodGPUs, 1)
-	if r.GPUs == unit {
-		return nil
-	}
-	var pods [][]env.GPU
-	for _, n := range k.nodes[t] {
-		for end := unit; end <= min(len(n.GPUs), r.GPUs-unit) && r.Accepts(n.Index); end += unit {
-			pods = append(pods, n.GPUs[end-unit:end])
-		}
-	}
-	if len(pods)*unit < r.GPUs {
-		return nil
-	}
-	slices.SortStableFunc(pods, func(a, b []env.GPU) int { return cmp.Compare(k.free[a[unit-1]], k.free[b[unit-1]]) })
-	return slices.Concat(pods[:r.GPUs/unit]...)
-}
-
-// Gap returns GPUs on one node that stay idle for long enough to run the job
-// now, before whatever is booked on them.
-func (k *Bookings) Gap(r *env.Request, t int) (b Placement, found bool) {
-	runTime := r.RunTimeAs(t, r.GPUs, 1)
-	var gpus []env.GPU
-	for _, n := range k.nodes[t] {
-		gpus = gpus[:0]
-		for _, g := range n.GPUs {
-			if k.idle[g] > runTime {
-				gpus = append(gpus, g)
-			}
-		}
-		if len(gpus) >= r.GPUs && r.Accepts(n.Index) {
-			b = k.placement(gpus[:r.GPUs], t)
-			b.Ready = 0
-			return b, true
-		}
-	}
-	return Placement{}, false
-}
-
 // Book takes a placement from when it is ready until end.
 func (k *Bookings) Book(b Placement, end float64) {
-	for _, g := range b.GPUs {
+	for i, g := range b.GPUs {
 		k.free[g], k.idle[g] = max(k.free[g], end), min(k.idle[g], b.Ready)
-	}
-	first, last := k.cluster.NodeOf(b.GPUs[0]), k.cluster.NodeOf(b.GPUs[len(b.GPUs)-1])
-	for _, n := range k.nodes[b.Type] {
-		if first <= n.Index && n.Index <= last {
-			k.sort(n.GPUs)
+		if node := k.cluster.NodeOf(g); i+1 == len(b.GPUs) || k.cluster.NodeOf(b.GPUs[i+1]) != node {
+			k.sort(k.on[node])
 		}
 	}
 }
 
 // Idle reports whether some GPU of a type has nothing to do now.
 func (k *Bookings) Idle(t int) bool {
-	return slices.ContainsFunc(k.nodes[t], func(n Node) bool {
+	return slices.ContainsFunc(k.open[t], func(n Node) bool {
 		return slices.ContainsFunc(n.GPUs, func(g env.GPU) bool { return k.idle[g] > 0 })
 	})
 }

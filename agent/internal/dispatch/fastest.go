@@ -25,3 +25,20 @@ func FastestOf(s *env.State, r *env.Request, place func(r *env.Request, t, gpus 
 	}
 	return env.Action{Kind: env.Start, Job: r, On: place(r, best, r.GPUs)}, true
 }
+
+// GPUTime returns the GPU-seconds that a job needs at best.
+func GPUTime(r *env.Request) float64 { return r.Ideal * float64(r.GPUs) }
+
+// spreadTolerance is how many times as long a spread gang may run. It was chosen on validation episodes.
+const spreadTolerance = 1.1
+
+// SpreadsSlowly reports whether a gang would run clearly slower on these GPUs
+// than on one node of their type. It then does better to wait for a node.
+func SpreadsSlowly(r *env.Request, t int, gpus []env.GPU) bool {
+	return r.RunTimeOn(gpus) > spreadTolerance*r.RunTime(t)
+}
+
+// SpreadsWell is the opposite of [SpreadsSlowly], for two nodes that are yet to be chosen.
+func SpreadsWell(r *env.Request, t int) bool {
+	return r.RunTimeAs(t, r.GPUs, 2) <= spreadTolerance*r.RunTime(t)
+}

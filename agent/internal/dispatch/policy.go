@@ -3,6 +3,7 @@
 package dispatch
 
 import (
+	"context"
 	"slices"
 
 	"github.com/roost/roost/env"
@@ -15,19 +16,27 @@ type Round struct {
 	// Unplanned are jobs for which the method has no place, such as one that fits
 	// only at another size. They start alone, on whatever GPUs are left.
 	Unplanned []*env.Request
+	// Weighed is how many of the waiting jobs the method looked at; 0 for all. If it left
+	// some out and starts half of the rest, it is asked again.
+	Weighed int
 }
+
+// A Method plans one instant. Once its context has ended it may return anything.
+type Method func(context.Context, *env.State) Round
 
 // Policy makes a policy of a method. It asks the method once an instant, and
 // again if jobs start or arrive behind its back.
-func Policy(name string, method func(*env.State) Round) env.Policy {
-	return &policy{name: name, method: method}
+func Policy(name string, method Method) env.Policy {
+	return &policy{name: name, method: method, ctx: context.Background()}
 }
 
 type policy struct {
 	name   string
-	method func(*env.State) Round
+	method Method
+	ctx    context.Context
 
 	round    Round
+	again    bool   // whether the method is asked anew after the round's starts
 	expected moment // to which the rest of the round applies
 }
 
@@ -38,13 +47,20 @@ type moment struct {
 	others  int // tells one priority's turn from the next
 }
 
+// GiveUpWith makes the policy drop its work soon after ctx ends. Its decisions are then not to be used.
+func (p *policy) GiveUpWith(ctx context.Context) { p.ctx = ctx }
+
 func (p *policy) Decide(s *env.State) env.Decision {
 	at := moment{s.Cluster(), s.Now(), len(s.Pending()), s.Backlog().Others}
-	if at != p.expected {
+	if at != p.expected || p.again && len(p.round.Starts) == 0 {
 		p.round = Round{}
 		if at.waiting > 0 && FreeGPUs(s) > 0 {
-			p.round = p.method(s)
+			p.round = p.method(p.ctx, s)
 		}
+		p.again = 0 < p.round.Weighed && p.round.Weighed < at.waiting && 2*len(p.round.Starts) >= p.round.Weighed
+	}
+	if p.ctx.Err() != nil {
+		return env.Decision{Source: p.name}
 	}
 	a := p.next(s)
 	if a.Kind == env.Start {

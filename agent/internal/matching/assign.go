@@ -2,7 +2,10 @@
 // of the vertices of a general graph to each other.
 package matching
 
-import "math"
+import (
+	"context"
+	"math"
+)
 
 // none is no index.
 const none = -1
@@ -12,11 +15,12 @@ type Slot struct{ Queue, Position int }
 
 // Assign gives each job a slot of its own, for the least total cost. A job's
 // cost must not fall as its position rises, and is +Inf in a queue that it
-// cannot join. A job that can join none gets the queue -1.
+// cannot join. A job that can join none gets the queue -1, as do those
+// not reached when ctx ends.
 //
 // This is the Hungarian method, by shortest augmenting paths. A slot is opened
 // only once the one before it is taken, so there are jobs + queues at most.
-func Assign(jobs, queues int, cost func(job int, at Slot) float64) []Slot {
+func Assign(ctx context.Context, jobs, queues int, cost func(job int, at Slot) float64) []Slot {
 	width := jobs + queues
 	a := assignment{
 		cost: cost, width: width, table: make([]float64, jobs*width), jobPrice: make([]float64, jobs),
@@ -28,6 +32,9 @@ func Assign(jobs, queues int, cost func(job int, at Slot) float64) []Slot {
 	placed := make([]Slot, jobs)
 	for job := range jobs {
 		placed[job].Queue = none
+		if ctx.Err() != nil {
+			continue
+		}
 		if taken := a.add(job); taken != none {
 			a.open(Slot{a.slots[taken].Queue, a.slots[taken].Position + 1})
 		}

@@ -43,7 +43,7 @@ func TestPairsAgreesWithBruteForce(t *testing.T) {
 				}
 			}
 		}
-		mates, got := Pairs(n, edges), 0.0
+		mates, got := Pairs(t.Context(), n, edges), 0.0
 		for v, mate := range mates {
 			if mate == none {
 				continue
@@ -94,7 +94,7 @@ func TestAssignAgreesWithBruteForce(t *testing.T) {
 			}
 		}
 		got, taken := 0.0, map[Slot]bool{}
-		for job, slot := range Assign(jobs, queues, func(job int, at Slot) float64 {
+		for job, slot := range Assign(t.Context(), jobs, queues, func(job int, at Slot) float64 {
 			if cost, allowed := costs[job][at]; allowed {
 				return cost
 			}

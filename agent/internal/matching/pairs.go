@@ -1,6 +1,9 @@
 package matching
 
-import "math"
+import (
+	"context"
+	"math"
+)
 
 // An Edge joins two different vertices. Its weight is finite.
 type Edge struct {
@@ -13,14 +16,15 @@ type Edge struct {
 const resolution = 1 << 40
 
 // Pairs returns each vertex's mate, or -1, in a matching of the greatest weight.
+// If ctx ends, it returns the matching so far.
 //
 // This is Edmonds' primal-dual method. A forest of alternating paths grows from
 // the single vertices, along edges without slack. An edge between two trees
 // enlarges the matching, and one within a tree closes an odd cycle, a blossom,
 // which then acts as one vertex. When the forest is stuck, the prices move.
-func Pairs(vertices int, edges []Edge) []int {
+func Pairs(ctx context.Context, vertices int, edges []Edge) []int {
 	f := newForest(vertices, edges)
-	for f.plant() {
+	for ctx.Err() == nil && f.plant() {
 		for augmented := f.grow(); !augmented; {
 			step, stop := f.nextStop()
 			f.reprice(step)

@@ -1,6 +1,8 @@
 package policytest
 
 import (
+	"context"
+
 	"github.com/roost/roost/agent/internal/matching"
 	"github.com/roost/roost/env"
 )
@@ -19,7 +21,7 @@ func LeastJCT(c *env.Cluster, jobs []env.Job) float64 {
 		return float64(at.Position+1) * times[job][c.TypeOf(c.NodeOf(env.GPU(at.Queue)))]
 	}
 	total := 0.0
-	for job, slot := range matching.Assign(len(jobs), c.GPUs(), cost) {
+	for job, slot := range matching.Assign(context.Background(), len(jobs), c.GPUs(), cost) {
 		total += cost(job, slot)
 	}
 	return total / float64(len(jobs))

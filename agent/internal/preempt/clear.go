@@ -46,6 +46,7 @@ type space struct {
 	s              *env.State
 	r              *env.Request
 	room           []int // by node
+	total          int   // of the portions of those
 	packs, spreads bool  // whether the job runs on one node, and well enough on several
 }
 
@@ -55,7 +56,7 @@ func newSpace(s *env.State, r *env.Request, t int) *space {
 	sp.packs, sp.spreads = !math.IsInf(r.RunTimeAs(t, r.GPUs, 1), 1), dispatch.SpreadsWell(r, t)
 	for node := range sp.room {
 		if c.TypeOf(node) == t && r.Accepts(node) {
-			sp.room[node] = s.FreeOn(node)
+			sp.add(node, s.FreeOn(node))
 		}
 	}
 	return sp
@@ -71,9 +72,14 @@ func (sp *space) usable(g env.GPU) (node int, ok bool) {
 func (sp *space) count(v *job, sign int) {
 	for _, g := range v.on {
 		if node, ok := sp.usable(g); ok {
-			sp.room[node] += sign
+			sp.add(node, sign)
 		}
 	}
+}
+
+func (sp *space) add(node, gpus int) {
+	sp.total += sp.portion(sp.room[node]+gpus) - sp.portion(sp.room[node])
+	sp.room[node] += gpus
 }
 
 // portion returns how many of so many GPUs of one node the job can take.
@@ -88,13 +94,7 @@ func (sp *space) portion(room int) int {
 	return 0
 }
 
-func (sp *space) fits() bool {
-	total := 0
-	for _, room := range sp.room {
-		total += sp.portion(room)
-	}
-	return total >= sp.r.GPUs
-}
+func (sp *space) fits() bool { return sp.total >= sp.r.GPUs }
 
 // needed spares each victim that the job can do without, the strongest first.
 func (sp *space) needed(victims []*job) (needed []*job) {

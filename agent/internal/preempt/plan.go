@@ -157,7 +157,7 @@ func (p *plan) next(s *env.State) env.Action {
 func (p *plan) start(s *env.State, st step) (a env.Action, victims []*job) {
 	r := st.job.request
 	if st.job.on == nil {
-		at, waits := slices.BinarySearchFunc(s.Pending(), r.ID, func(r *env.Request, id int) int { return r.ID - id })
+		at, waits := dispatch.Find(s.Pending(), r.ID)
 		if !waits {
 			return env.Action{}, nil
 		}

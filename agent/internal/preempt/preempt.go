@@ -95,10 +95,25 @@ func AppendFastest(claims []Claim, s *env.State, r *env.Request, run *env.Run) [
 // Contended reports whether a change of order could change anything: a job waits, or
 // one that may be stopped has a clearly faster type than its own.
 func Contended(s *env.State) bool {
+	if len(s.Pending()) > 0 || s.Backlog().Others > 0 {
+		return true
+	}
 	for run := range s.Running() {
 		if !math.IsInf(run.StoppableFrom(), 1) && run.Job.RunTime(run.Type) > worthAMove*run.Job.Ideal {
 			return true
 		}
 	}
-	return len(s.Pending()) > 0 || s.Backlog().Others > 0
+	return false
+}
+
+// MayFit reports whether some type has enough GPUs for a job without a stop. If none has, and
+// no running job has a claim, the job's claims would change nothing.
+func MayFit(s *env.State, r *env.Request) bool {
+	for t := range s.Cluster().Types() {
+		if r.GPUs <= s.Free(t) {
+			return true
+		}
+	}
+	guarded, _ := s.Reservation() // the guard may lend GPUs that do not count as free
+	return guarded != nil
 }

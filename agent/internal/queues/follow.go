@@ -2,6 +2,7 @@ package queues
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -13,10 +14,13 @@ import (
 // batches of 400 that the planners were made for; a solver's work grows with its square.
 const mostJobs = 1000
 
-// Policy returns a policy that follows the plans of a solver, which must place
-// every job. It asks for a new plan when events depart from the last. A plan
-// holds up to depth jobs for each GPU: the most pressing, if more wait.
-func Policy(name string, depth int, solve func(*Problem) Plan) env.Policy {
+// A Solver places every job of a problem, unless its context ends first.
+type Solver func(context.Context, *Problem) Plan
+
+// Policy returns a policy that follows the plans of a solver. It asks for a new plan
+// when events depart from the last. A plan holds up to depth jobs for each GPU, and no
+// more than [dispatch.Budget] beside the new ones: the most pressing, if more wait.
+func Policy(name string, depth int, solve Solver) env.Policy {
 	return dispatch.Policy(name, (&follower{depth: depth, solve: solve}).round)
 }
 
@@ -30,38 +34,49 @@ type step struct {
 
 type follower struct {
 	depth     int
-	solve     func(*Problem) Plan
+	solve     Solver
 	steps     []step // in order of start
 	unplanned []*env.Request
+	bookings  dispatch.Bookings
+	arrivals  dispatch.Arrivals
 
 	// What the plan counts on.
-	exact   bool                 // it has no gang, which queues model only roughly
-	planned int                  // its length when it was made
-	waiting map[int]*env.Request // by ID, since a new estimate makes a new request
-	ends    map[*env.Request]float64
+	exact   bool                     // it has all the GPUs, and no gang, which queues model only roughly
+	planned int                      // its length when it was made
+	waiting []*env.Request           // oldest first
+	ends    map[*env.Request]float64 // of the running jobs, if it is exact
 }
 
-func (f *follower) round(s *env.State) dispatch.Round {
-	waiting, changed := make(map[int]*env.Request, len(s.Pending())), false
-	for _, r := range s.Pending() {
-		waiting[r.ID], changed = r, changed || f.waiting[r.ID] != r
-	}
-	f.waiting = waiting
-	// A job keeps its step when its estimate changes, so the solver need not take it for new.
-	for i, st := range f.steps {
-		f.steps[i].job = waiting[st.job.ID]
-	}
-	f.steps = slices.DeleteFunc(f.steps, func(st step) bool { return st.job == nil })
-	bookings := dispatch.NewBookings(s)
-	runningLow := len(f.steps) < len(waiting) && 2*len(f.steps) <= f.planned
+func (f *follower) round(ctx context.Context, s *env.State) dispatch.Round {
+	changed := f.catchUp(s.Pending())
+	f.bookings.Reset(s)
+	runningLow := len(f.steps) < len(f.waiting) && 2*len(f.steps) <= f.planned
 	if changed || runningLow || !f.exact || !f.onTime(s) {
-		f.replan(s, bookings)
+		f.replan(ctx, s)
 	}
-	f.ends = make(map[*env.Request]float64, s.Active())
-	for run := range s.Running() {
-		f.ends[run.Job] = run.End
+	f.ends = map[*env.Request]float64{}
+	if f.exact {
+		for run := range s.Running() {
+			f.ends[run.Job] = run.End
+		}
 	}
-	return dispatch.Round{Starts: f.starts(s, bookings), Unplanned: f.unplanned}
+	return dispatch.Round{Starts: f.starts(s), Unplanned: f.unplanned, Weighed: len(f.steps) + len(f.unplanned)}
+}
+
+// catchUp drops the steps of jobs that no longer wait, and reports whether any job is new or has a new
+// estimate. Such a job keeps its step, so the solver need not take it for new.
+func (f *follower) catchUp(waiting []*env.Request) (changed bool) {
+	_, came := dispatch.Changes(f.waiting, waiting)
+	f.waiting = append(f.waiting[:0], waiting...)
+	kept := f.steps[:0]
+	for _, st := range f.steps {
+		if at, waits := dispatch.Find(waiting, st.job.ID); waits {
+			st.job = waiting[at]
+			kept = append(kept, st)
+		}
+	}
+	f.steps = kept
+	return len(came) > 0
 }
 
 // onTime reports whether the running jobs are those that the last round left,
@@ -81,16 +96,18 @@ func (f *follower) onTime(s *env.State) bool {
 	return expected <= s.Active()
 }
 
-func (f *follower) replan(s *env.State, bookings *dispatch.Bookings) {
-	horizon := min(f.depth*s.Cluster().GPUs(), mostJobs)
-	p, unplanned := newProblem(s, bookings, dispatch.Pressing(s.Pending(), s.Now(), horizon))
+func (f *follower) replan(ctx context.Context, s *env.State) {
+	most := min(f.depth*s.Cluster().GPUs(), mostJobs)
+	jobs := dispatch.Pressing(s.Pending(), s.Now(), min(dispatch.Budget(s)+f.arrivals.Count(s), most))
+	f.bookings.Narrow(jobs, min(len(s.Pending()), most))
+	p, unplanned := newProblem(s, &f.bookings, jobs)
 	p.recall(f.steps)
 	reservedFor, _ := s.Reservation()
-	f.steps, f.unplanned, f.planned, f.exact = f.steps[:0], unplanned, len(p.Jobs), reservedFor == nil
+	f.steps, f.unplanned, f.planned, f.exact = f.steps[:0], unplanned, len(p.Jobs), reservedFor == nil && len(jobs) == min(len(s.Pending()), most)
 	if len(p.Jobs) == 0 {
 		return
 	}
-	for q, jobs := range f.solve(p) {
+	for q, jobs := range f.solve(ctx, p) {
 		queue := &p.Queues[q]
 		start := queue.Ready
 		for _, job := range jobs {
@@ -134,8 +151,8 @@ func (p *Problem) recall(steps []step) {
 
 // starts books the steps in order, and returns those that begin now. A job may
 // pass earlier ones only where it delays none of them.
-func (f *follower) starts(s *env.State, bookings *dispatch.Bookings) (starts []env.Action) {
-	idle := make([]bool, s.Cluster().Types())
+func (f *follower) starts(s *env.State) (starts []env.Action) {
+	bookings, idle := &f.bookings, make([]bool, s.Cluster().Types())
 	for t := range idle {
 		idle[t] = bookings.Idle(t)
 	}

@@ -1,6 +1,7 @@
 package queues
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -11,7 +12,7 @@ import (
 
 // inTurn deals the jobs out to the queues, and notes how many were new.
 func inTurn(news *[]int) env.Policy {
-	return Policy("test", mostJobs, func(p *Problem) Plan {
+	return Policy("test", mostJobs, func(_ context.Context, p *Problem) Plan {
 		*news = append(*news, p.New)
 		plan := make(Plan, len(p.Queues))
 		for job := range p.Jobs {
@@ -61,7 +62,7 @@ func TestOnlyAJobThatDelaysNoGangPassesIt(t *testing.T) {
 	gang := policytest.Job("gang", 10, 10, 0)
 	gang.GPUs = 2
 	jobs := []env.Job{policytest.Job("first", 50, 50, 0), gang, policytest.Job("long", 80, 80, 0), policytest.Job("short", 30, 30, 0)}
-	inOrder := Policy("test", mostJobs, func(p *Problem) Plan {
+	inOrder := Policy("test", mostJobs, func(_ context.Context, p *Problem) Plan {
 		plan := make(Plan, len(p.Queues))
 		for job := range p.Jobs {
 			plan[0] = append(plan[0], job)

@@ -13,8 +13,10 @@ import (
 // A Problem is a set of jobs to be put into queues. Every job fits in at least
 // one. Times are in seconds from now.
 type Problem struct {
-	Jobs   []*env.Request
+	Jobs []*env.Request
+	// Queues are in the order in which they come free, and of Kinds kinds.
 	Queues []Queue
+	Kinds  int
 	// Earlier is the last plan, without the jobs that have started since. It
 	// lacks New of the jobs.
 	Earlier Plan
@@ -27,6 +29,8 @@ type Plan [][]int
 // A Queue belongs to one GPU.
 type Queue struct {
 	Type int
+	// Kind counts from 0. Queues of one kind have the same tasks.
+	Kind int
 	// Ready is when the GPU comes free.
 	Ready float64
 	// Tasks says, by job, what each would be in this queue.
@@ -52,10 +56,11 @@ func (t *Task) Fits() bool { return !math.IsInf(t.Length, 1) }
 // newProblem also returns the jobs that no GPU type can hold at the size they ask for.
 func newProblem(s *env.State, bookings *dispatch.Bookings, jobs []*env.Request) (p *Problem, unplanned []*env.Request) {
 	p = new(Problem)
-	gpus := bookings.Carve(1)
 	firstFree := slices.Repeat([]float64{math.Inf(1)}, s.Cluster().Types())
-	for _, gpu := range gpus {
-		firstFree[gpu.Type] = min(firstFree[gpu.Type], gpu.Ready)
+	for t := range firstFree {
+		for _, n := range bookings.Nodes(t) {
+			firstFree[t] = min(firstFree[t], bookings.Free(n.GPUs[0]))
+		}
 	}
 	var byType [][]Task // by job
 	for _, r := range jobs {
@@ -67,44 +72,29 @@ func newProblem(s *env.State, bookings *dispatch.Bookings, jobs []*env.Request) 
 	}
 
 	// GPUs that suit the same jobs share their tasks, and need no more queues than there are jobs.
-	type kind struct {
-		gpuType int
-		barred  string
-	}
-	tasks, count := map[kind][]Task{}, map[kind]int{}
-	barred := map[int]string{} // by node
-	for _, gpu := range gpus {
-		node := s.Cluster().NodeOf(gpu.GPUs[0])
-		if _, known := barred[node]; !known {
-			barred[node] = p.barredFrom(node)
+	kindOf, kinds := bookings.Kinds(p.Jobs)
+	tasks, count := make([][]Task, kinds), make([]int, kinds)
+	p.Kinds, p.Queues = kinds, make([]Queue, 0, min(kinds*len(p.Jobs), len(bookings.Order())))
+	for _, g := range bookings.Order() {
+		node := s.Cluster().NodeOf(g)
+		kind := kindOf[node]
+		if count[kind] == len(p.Jobs) {
+			continue
 		}
-		k := kind{gpu.Type, barred[node]}
-		count[k]++
-		if count[k] == 1 {
+		t := s.Cluster().TypeOf(node)
+		if count[kind] == 0 {
+			tasks[kind] = make([]Task, len(p.Jobs))
 			for job, r := range p.Jobs {
-				task := byType[job][gpu.Type]
+				tasks[kind][job] = byType[job][t]
 				if !r.Accepts(node) {
-					task.Length = math.Inf(1)
+					tasks[kind][job].Length = math.Inf(1)
 				}
-				tasks[k] = append(tasks[k], task)
 			}
 		}
-		if count[k] <= len(p.Jobs) {
-			p.Queues = append(p.Queues, Queue{Type: gpu.Type, Ready: gpu.Ready, Tasks: tasks[k]})
-		}
+		count[kind]++
+		p.Queues = append(p.Queues, Queue{Type: t, Kind: kind, Ready: bookings.Free(g), Tasks: tasks[kind]})
 	}
 	return p, unplanned
-}
-
-// barredFrom has a byte for each job, which says whether it may use the node.
-func (p *Problem) barredFrom(node int) string {
-	flags := make([]byte, len(p.Jobs))
-	for job, r := range p.Jobs {
-		if !r.Accepts(node) {
-			flags[job] = 1
-		}
-	}
-	return string(flags)
 }
 
 // tasksOf returns the job's task on each GPU type, or nil if none can hold it.

@@ -1,0 +1,76 @@
+//go:build unix
+
+package trainer
+
+import (
+	"fmt"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/roost/roost/agent"
+	"github.com/roost/roost/env"
+)
+
+// cpuSeconds returns the processor time that the process has had, which other work on the machine leaves alone.
+func cpuSeconds(b *testing.B) float64 {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
+}
+
+// crowded makes the jobs arrive twice as fast, so that queues are long on a cluster of any size.
+func crowded(e Episode) Episode {
+	for i := range e.Jobs {
+		job := &e.Jobs[i]
+		job.Submit /= 2
+		if job.Deadline != 0 {
+			job.Deadline -= job.Submit
+		}
+	}
+	return e
+}
+
+// BenchmarkMethodsAtScale plays ten crowded workloads one by one, and then laid over each other on ten
+// times the GPUs. It does so from 48 GPUs and from 96, with each published method and planner.
+func BenchmarkMethodsAtScale(b *testing.B) {
+	episodes := benchEpisodes(b, "train", benchCluster)
+	for _, n := range []int{1, 2} {
+		var small []Episode
+		for i := range 10 {
+			small = append(small, crowded(overlay(b, episodes[i*n:], n)))
+		}
+		large := crowded(overlay(b, episodes, 10*n))
+		for _, name := range agent.Names() {
+			if slices.Contains([]string{"packer", "network", "agent"}, name) {
+				continue // see BenchmarkScale
+			}
+			b.Run(fmt.Sprintf("from-%d/%s", 48*n, name), func(b *testing.B) {
+				play := func(e Episode) (cost, seconds float64) {
+					if name == "tiresias" || name == "gavel" {
+						e.Options.Restart = new(env.Restart(120))
+					}
+					began := cpuSeconds(b)
+					cost = must(must(e.Gym()).Play(must(agent.New(name, agent.DefaultOptions())), 1)).Cost
+					return cost, cpuSeconds(b) - began
+				}
+				var cost, smallTime, largeTime float64
+				for b.Loop() {
+					for _, e := range small {
+						_, seconds := play(e)
+						smallTime += seconds / float64(len(small))
+					}
+					var seconds float64
+					cost, seconds = play(large)
+					largeTime += seconds
+				}
+				b.ReportMetric(cost, "cost")
+				b.ReportMetric(largeTime/float64(b.N), "cpu-s")
+				b.ReportMetric(largeTime/smallTime, "x-time")
+			})
+		}
+	}
+}
