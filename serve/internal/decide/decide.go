@@ -94,8 +94,8 @@ func (d *Decider) Decide(ctx context.Context, s *env.State, limit time.Duration)
 	return explain(after, moves), nil
 }
 
-// attempt runs the policy on a goroutine of its own, since nothing can interrupt
-// one call of Decide. After a failure, the moves do not include a wait.
+// attempt runs the policy on a goroutine of its own, since not every policy can be
+// told to give up. After a failure, the moves do not include a wait.
 func (d *Decider) attempt(ctx context.Context, s *env.State, limit time.Duration) ([]move, error) {
 	if limit > 0 {
 		if int(d.overrunning.Load()) >= runtime.GOMAXPROCS(0) {
@@ -143,6 +143,9 @@ func (d *Decider) run(ctx context.Context, s *env.State, made func(move)) (err e
 	if err != nil {
 		return err
 	}
+	if p, ok := policy.(interface{ GiveUpWith(context.Context) }); ok {
+		p.GiveUpWith(ctx)
+	}
 	return decideAll(ctx, s, env.PolicyFunc(func(s *env.State) env.Decision {
 		decision := policy.Decide(s)
 		if decision.Source == "" {
@@ -172,10 +175,10 @@ const movesPerJob = 64
 // decideAll applies decisions until one waits, and reports each.
 func decideAll(ctx context.Context, s *env.State, p env.Policy, made func(move)) error {
 	for range movesPerJob * (1 + s.Active() + len(s.Pending()) + s.Backlog().Others) {
-		if err := ctx.Err(); err != nil {
+		decision := s.Next(p)
+		if err := ctx.Err(); err != nil { // a policy that has given up may answer anything
 			return err
 		}
-		decision := s.Next(p)
 		decision.On, decision.Stops = slices.Clone(decision.On), slices.Clone(decision.Stops)
 		// An idle cluster on which nothing can start has no legal move at all.
 		if stuck := decision.Kind == env.Wait && len(s.Candidates()) == 0; !stuck {
