@@ -51,15 +51,17 @@ func (f *clusterFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.spec, "cluster", trace.DefaultCluster, "a file, or `TYPE=NODESxGPUS,…`")
 }
 
-func (f *clusterFlags) load() (*env.Cluster, error) {
+// load prints the reader's notes to standard error.
+func (f *clusterFlags) load(cmd *cobra.Command) (*env.Cluster, error) {
 	speeds, err := f.profile.load()
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := trace.LoadCluster(f.spec)
+	nodes, notes, err := trace.LoadClusterWithNotes(f.spec)
 	if err != nil {
 		return nil, err
 	}
+	note(cmd, notes...)
 	return env.NewCluster(nodes, speeds)
 }
 
@@ -67,7 +69,7 @@ func (f *clusterFlags) load() (*env.Cluster, error) {
 type readerFlags struct{ options trace.Options }
 
 func (f *readerFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.options.Columns, "columns", "", "FIELD=COLUMN,… to map a table's columns, or NAME,… to name those of a table with no header")
+	cmd.Flags().StringVar(&f.options.Columns, "columns", "", "FIELD=COLUMN,… to map a table's columns, as in gpus=cards or gpus=percent*workers/100; or NAME,… to name those of a table with no header")
 	cmd.Flags().StringVar(&f.options.Dates, "dates", "", "dmy or mdy, for dates such as 01/02/2024")
 	cmd.Flags().StringVar(&f.options.Decimal, "decimal", "", "point or comma, for numbers such as 1,234")
 	cmd.Flags().IntVar(&f.options.ShardsPerGPU, "shards-per-gpu", 0, "how many of Slurm's shards make one GPU (default 4)")
@@ -207,7 +209,7 @@ func (f *workloadFlags) draw(cmd *cobra.Command, options env.Options, seed uint6
 		note(cmd, "the scenario's jobs and deadlines are drawn, and its speeds are modelled")
 		return trainer.ScenarioEpisodes(f.scenario, f.episodes, options, seed)
 	}
-	cluster, err := f.cluster.load()
+	cluster, err := f.cluster.load(cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -216,7 +218,7 @@ func (f *workloadFlags) draw(cmd *cobra.Command, options env.Options, seed uint6
 }
 
 func (f *workloadFlags) read(cmd *cobra.Command, path string, options env.Options) ([]trainer.Episode, []trace.Trace, error) {
-	cluster, err := f.cluster.load()
+	cluster, err := f.cluster.load(cmd)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -19,7 +19,8 @@ func traceCommand() *cobra.Command {
 		Use:   "trace",
 		Short: "Convert a trace, describe it, or cut it into episodes",
 		Long: "Formats are recognised by content, plain or gzipped: Roost's CSV, Slurm's sacct -P and --json,\n" +
-			"Gavel, Hydra, Philly, Alibaba, Muri, Chronus and ElasticFlow. --columns maps any other table.",
+			"PBS's accounting log, kubectl get pods -o json, the Standard Workload Format, Gavel, Hydra,\n" +
+			"Philly, Alibaba, Muri, Chronus and ElasticFlow. --columns maps any other table.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
@@ -62,7 +63,7 @@ func (f *traceArguments) load(cmd *cobra.Command, paths []string, speeds *profil
 }
 
 func (f *traceArguments) loadOn(cmd *cobra.Command, paths []string, cluster *clusterFlags) ([]trace.Trace, *env.Cluster, error) {
-	c, err := cluster.load()
+	c, err := cluster.load(cmd)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -42,9 +42,11 @@ func (r *row) time(c table.Column) float64 {
 	return seconds
 }
 
+var errNoSubmission = errors.New("the job has no time of submission")
+
 func (r *row) submit(c table.Column) float64 {
 	if r.Missing(c) {
-		r.Fail(c, errors.New("the job has no time of submission"))
+		r.Fail(c, errNoSubmission)
 	}
 	return r.time(c)
 }
@@ -67,7 +69,7 @@ func (r *reader) checkSerialDates(t *Trace) error {
 	var days []string
 	for _, role := range []string{"submit", "deadline", "start", "end"} {
 		if c := r.column(role); c.Present() {
-			days = append(days, role+"="+r.table.Header[c.Number-1]+":d")
+			days = append(days, role+"="+r.table.Name(c)+":d")
 		}
 	}
 	return fmt.Errorf("%s: %v may be seconds or a spreadsheet's serial date; give --columns %s for dates, or :s for seconds",

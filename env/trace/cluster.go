@@ -7,16 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/roost/roost/env"
-	"github.com/roost/roost/internal/table"
 	"github.com/roost/roost/internal/textfile"
 )
 
@@ -28,55 +27,59 @@ const DefaultCluster = "t4=2x4,v100=2x8,a10=2x4,a100=1x8,h100=1x8"
 // parsed whole, into many times its size; a larger cluster fits in a table, which is streamed.
 const maxNodeDocument = 16 << 20
 
-// The columns of a table of nodes. The last of each is Alibaba's.
-const (
-	nodeName = "node|name|sn"
-	nodeType = "gpu_type|model"
-	nodeGPUs = "gpus|gpu"
-)
-
 var startsAsDocument = regexp.MustCompile(`^\s*[{[]|(?m)^(nodes\s*:|\s*-\s+["{\w]+.*:)`)
 
 // LoadCluster returns the nodes of a cluster that is given as TYPE=NODESxGPUS,…
 // or as the path of a file. The file is a table with the columns node, gpu_type
-// and gpus, and perhaps gpu_memory, bandwidth_gbps, unavailable and resources; or
+// and gpus, and perhaps others of env.Node's; or the output of sinfo; or
 // Alibaba's node list; or a list of env.Node in JSON or YAML, bare or under "nodes".
 // A table's rows with 0 GPUs are left out.
 func LoadCluster(specOrPath string) ([]env.Node, error) {
+	nodes, _, err := LoadClusterWithNotes(specOrPath)
+	return nodes, err
+}
+
+// LoadClusterWithNotes is [LoadCluster] that also says what it ignored or assumed.
+func LoadClusterWithNotes(specOrPath string) (nodes []env.Node, notes []string, err error) {
 	if _, err := os.Stat(specOrPath); err != nil && strings.Contains(specOrPath, "=") {
-		return env.ParseCluster(specOrPath)
+		nodes, err = env.ParseCluster(specOrPath)
+		return nodes, nil, err
 	}
 	text, err := textfile.Open(specOrPath)
 	if errors.Is(err, os.ErrNotExist) {
-		return nil, fmt.Errorf("cluster: %q is neither a file nor TYPE=NODESxGPUS, as in v100=2x8", specOrPath)
+		return nil, nil, fmt.Errorf("cluster: %q is neither a file nor TYPE=NODESxGPUS, as in v100=2x8", specOrPath)
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer text.Close()
 	return readCluster(text, specOrPath)
 }
 
-func readCluster(text io.Reader, path string) ([]env.Node, error) {
+func readCluster(text io.Reader, path string) (nodes []env.Node, notes []string, err error) {
 	buffered := bufio.NewReader(text)
 	list := &nodeList{lines: map[string]int{}}
 	read := list.readTable
 	if head, _ := buffered.Peek(4096); startsAsDocument.Match(head) {
-		read = list.readDocument
+		read = list.readDocuments
 	}
 	if err := read(buffered, path); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if len(list.nodes) == 0 {
-		return nil, fmt.Errorf("%s: the cluster has no node with a GPU", path)
+		return nil, nil, errors.New(strings.Join(append([]string{path + ": the cluster has no node with a GPU"}, list.notes...), "; "))
 	}
-	return list.nodes, nil
+	for _, note := range list.notes {
+		notes = append(notes, path+": "+note)
+	}
+	return list.nodes, notes, nil
 }
 
 type nodeList struct {
 	nodes []env.Node
 	lines map[string]int // by name
 	gpus  int
+	notes []string
 }
 
 func (l *nodeList) add(node env.Node, line int) error {
@@ -95,89 +98,44 @@ func (l *nodeList) add(node env.Node, line int) error {
 	return nil
 }
 
-func isNodeList(header []string) bool {
-	return hasColumn(header, nodeName) && hasColumn(header, nodeType) && hasColumn(header, nodeGPUs)
+// note adds one, unless it is there already.
+func (l *nodeList) note(text string) {
+	if !slices.Contains(l.notes, text) {
+		l.notes = append(l.notes, text)
+	}
 }
 
-func (l *nodeList) readTable(text io.Reader, path string) error {
-	file, err := table.Read(text, path, table.Locale{NoFlag: true})
-	if err != nil {
-		return err
-	}
-	head := file.Head()
-	at := slices.IndexFunc(head, func(line table.Line) bool { return isNodeList(line.Cells) })
-	if at < 0 {
-		return fmt.Errorf("%s: not a cluster: no header has the columns node, gpu_type and gpus", path)
-	}
-	t, err := file.Below(head[at])
-	if err != nil {
-		return err
-	}
-	var name, gpuType, gpus, memory, bandwidth, unavailable table.Column
-	for _, c := range []struct {
-		column *table.Column
-		names  string
-	}{
-		{&name, nodeName}, {&gpuType, nodeType}, {&gpus, nodeGPUs},
-		{&memory, "gpu_memory|gpu_memory_mib"}, {&bandwidth, "bandwidth_gbps"}, {&unavailable, "unavailable"},
-	} {
-		*c.column, err = t.Column(strings.Split(c.names, "|")...)
-		if err != nil {
-			return err
-		}
-	}
-	resources := resourcesColumn(t)
-	for r := range t.Rows(table.Column{}) {
-		node := env.Node{
-			Name: r.Text(name), Type: r.Label(gpuType), GPUs: r.Int(gpus),
-			Memory: r.Number(memory), Bandwidth: r.Number(bandwidth), Resources: readResources(r, resources),
-		}
-		for _, item := range items(r.Text(unavailable)) {
-			index, err := strconv.Atoi(item)
-			if err != nil {
-				r.Fail(unavailable, fmt.Errorf("%.40q is not the index of a GPU", item))
-			}
-			node.Unavailable = append(node.Unavailable, index)
-		}
-		if node.GPUs != 0 || r.Missing(gpus) {
-			r.Fail(table.Column{}, l.add(node, r.Line))
-		}
-		if r.Err() != nil {
-			return r.Err()
-		}
-	}
-	return nil
-}
-
-// resourcesColumn finds the column only if a cell of it lists resources. Stored
-// tables may have one of that name with other text, which has always been ignored.
-func resourcesColumn(t *table.Table) table.Column {
-	c, _ := t.Column("resources") // absent, if it stands twice
-	for r := range t.Rows(table.Column{}) {
-		var amounts map[string]float64
-		if fault := r.Try(func() { amounts = readResources(r, c) }); fault == nil && amounts != nil {
-			return c
-		}
-	}
-	return table.Column{}
-}
-
-// readDocument reads YAML, of which JSON is a part, since that parser knows lines.
-func (l *nodeList) readDocument(text io.Reader, path string) error {
+// readDocuments reads YAML, of which JSON is a part, since that parser knows lines.
+func (l *nodeList) readDocuments(text io.Reader, path string) error {
 	data, err := io.ReadAll(io.LimitReader(text, maxNodeDocument+1))
 	if len(data) > maxNodeDocument {
 		err = fmt.Errorf("the file passes the limit of %d MiB; write the nodes as a table", maxNodeDocument>>20)
 	}
-	var root yaml.Node
-	if err == nil {
-		err = yaml.Unmarshal(data, &root)
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); err == nil; {
+		var document yaml.Node
+		err = decoder.Decode(&document)
+		if err == nil && document.Content[0].ShortTag() != "!!null" {
+			if err := l.readDocument(document.Content[0], path); err != nil {
+				return err
+			}
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+	if errors.Is(err, io.EOF) {
+		return nil
 	}
-	var snapshot struct{ Nodes []yaml.Node }
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+func (l *nodeList) readDocument(root *yaml.Node, path string) error {
+	var snapshot struct {
+		Nodes  []yaml.Node
+		Others map[string]yaml.Node `yaml:",inline"`
+	}
 	if root.Decode(&snapshot.Nodes) != nil && root.Decode(&snapshot) != nil || snapshot.Nodes == nil {
-		return fmt.Errorf(`%s: not a cluster: it is not a list of nodes, and has none under "nodes"`, path)
+		return fmt.Errorf(`%s:%d: not a cluster: it is not a list of nodes, and has no one list under "nodes"`, path, root.Line)
+	}
+	if len(snapshot.Others) > 0 {
+		l.note(fmt.Sprintf("ignored the keys %.200q; only nodes is read", strings.Join(slices.Sorted(maps.Keys(snapshot.Others)), ", ")))
 	}
 	for _, item := range snapshot.Nodes {
 		node, err := decodeNode(&item)

@@ -1,9 +1,7 @@
 package trace
 
 import (
-	"encoding/csv"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"reflect"
@@ -58,7 +56,11 @@ func (f field) read(r *row, c table.Column) {
 	case *env.Sync:
 		*to = env.Sync(strings.ToLower(r.Label(c)))
 	case *int:
-		*to = r.Int(c)
+		if to == &r.job.GPUs {
+			r.readGPUs(c)
+		} else {
+			*to = r.Int(c)
+		}
 	case *bool:
 		*to = r.Bool(c)
 	case *float64:
@@ -98,6 +100,29 @@ func (f field) read(r *row, c table.Column) {
 		} else {
 			*to = readPairs(r.Row, c, "one TYPE=SECONDS for each type, as in a100=60|v100=90")
 		}
+	}
+}
+
+// readGPUs lets a log give parts of a GPU, and none.
+func (r *row) readGPUs(c table.Column) {
+	if r.strict {
+		r.Need(c, "the number of GPUs")
+		r.job.GPUs = r.Int(c)
+		return
+	}
+	gpus := r.Number(c)
+	if gpus > 1 && gpus != math.Trunc(gpus) {
+		r.remark("rounded up to whole GPUs for %s")
+	}
+	r.setGPUs(gpus)
+}
+
+// setGPUs makes a fraction of less than one GPU, and rounds more up.
+func (r *row) setGPUs(gpus float64) {
+	const rounding = 1e-9 // seven sevenths are one
+	r.job.GPUs = int(math.Ceil(max(min(gpus, math.MaxInt32), math.MinInt32) - rounding))
+	if gpus > 0 && gpus < 1-rounding {
+		r.share = gpus
 	}
 }
 
@@ -189,40 +214,4 @@ func exact(value float64) string {
 		return strconv.FormatFloat(value, 'g', -1, 64)
 	}
 	return strconv.FormatFloat(value, 'f', -1, 64)
-}
-
-// Write writes jobs as Roost's CSV, which Read gives back exactly. It has the
-// columns job, submit, gpus and deadline, and of the rest those in use. Text
-// that a spreadsheet would run as a formula gets an apostrophe in front. If a job
-// has a priority, a line above the header states the format's version.
-func Write(w io.Writer, jobs []env.Job) error {
-	var used []field
-	var cells []string
-	for _, f := range fields {
-		inUse := slices.Contains([]string{"job", "submit", "gpus", "deadline"}, f.name)
-		for i := 0; i < len(jobs) && !inUse; i++ {
-			inUse = !f.of(&jobs[i]).IsZero()
-		}
-		if inUse {
-			used, cells = append(used, f), append(cells, f.name)
-		}
-	}
-	if slices.Contains(cells, "priority") {
-		if _, err := fmt.Fprintf(w, "%s%d\n", versionTitle, latestVersion); err != nil {
-			return err
-		}
-	}
-	out := csv.NewWriter(w)
-	err := out.Write(cells)
-	for i := 0; i < len(jobs) && err == nil; i++ {
-		for column, f := range used {
-			cells[column], err = f.cell(&jobs[i])
-			if err != nil {
-				return fmt.Errorf("job %q: %w", jobs[i].Name, err)
-			}
-		}
-		err = out.Write(cells)
-	}
-	out.Flush()
-	return out.Error()
 }

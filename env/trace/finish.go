@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,12 +15,18 @@ import (
 // finish puts the jobs in order and writes the notes.
 func (r *reader) finish() (Trace, error) {
 	t := r.trace
-	t.Notes = r.table.Notes
-	for _, s := range r.skipped {
-		t.Notes = append(t.Notes, fmt.Sprintf("skipped %s, the first on line %d: %s", plural(s.count, "row"), s.line, s.text))
+	if !r.format.selfContained { // which reads every column
+		r.table.NoteIgnored("--columns FIELD=COLUMN reads one", slices.Collect(maps.Values(r.columns))...)
 	}
+	t.Notes = append(r.skipNotes(), r.table.Notes...)
 	if len(t.Jobs) == 0 {
-		return Trace{}, errors.New(strings.Join(append([]string{t.path + ": the trace has no jobs"}, t.Notes...), "; "))
+		return Trace{}, r.noJobs()
+	}
+	if !r.strict {
+		t.Notes = append(t.Notes, r.dropRunaways(&t)...)
+	}
+	if running := countJobs(t.Jobs, func(job *env.Job) bool { return r.unended[job.Name] }); running > 0 {
+		t.Notes = append(t.Notes, plural(running, "job")+" had not ended; the time so far counts as the run time")
 	}
 	if len(t.Jobs) < cap(t.Jobs)/2 {
 		t.Jobs = slices.Clone(t.Jobs)
@@ -29,13 +36,6 @@ func (r *reader) finish() (Trace, error) {
 	}
 	if r.format.assumes != "" {
 		t.Notes = append(t.Notes, r.format.assumes)
-	}
-	if r.format == &roost && len(r.unused) > 0 {
-		var names []string
-		for _, c := range r.unused {
-			names = append(names, r.table.Header[c.Number-1])
-		}
-		t.Notes = append(t.Notes, fmt.Sprintf("ignored the columns %.200q; --columns FIELD=COLUMN reads one", strings.Join(names, ", ")))
 	}
 	sortBySubmit(t.Jobs)
 	if err := r.checkSerialDates(&t); err != nil && r.strict {
@@ -57,6 +57,27 @@ func (r *reader) finish() (Trace, error) {
 		t.Notes = append(t.Notes, assumptions(t.Jobs)...)
 	}
 	return t, nil
+}
+
+func (r *reader) skipNotes() (notes []string) {
+	if r.faults > 0 {
+		notes = append(notes, fmt.Sprintf("skipped %s that cannot be read, the first at %v", plural(r.faults, "row"), r.firstFault))
+	}
+	for _, s := range r.skipped {
+		notes = append(notes, fmt.Sprintf("skipped %s, the first on line %d: %s", plural(s.count, "row"), s.line, s.text))
+	}
+	return notes
+}
+
+func (r *reader) noJobs() error {
+	parts := slices.Concat([]string{r.trace.path + ": the trace has no jobs"}, r.skipNotes(), r.table.Notes)
+	if r.format.ifNoGPUs != "" && !r.sawGPU && slices.ContainsFunc(r.skipped, func(h heading) bool { return h.text == noGPU }) {
+		parts = append(parts, r.format.ifNoGPUs)
+	}
+	if r.format.ifNoJobs != "" {
+		parts = append(parts, r.format.ifNoJobs)
+	}
+	return errors.New(strings.Join(parts, "; "))
 }
 
 // assumptions says what stands in for the things that a log does not record.

@@ -23,6 +23,8 @@ type format struct {
 	// columns says where each of Roost's fields is, and whatever else skip and
 	// finish ask for. "start" and "end" stand in for a missing duration.
 	columns map[string]string
+	// standIns are, for a field, the roles whose cells count in turn where its own is missing.
+	standIns map[string][]string
 	// unit is the seconds in one unit of time. Zero counts as 1. Units has
 	// the roles that differ.
 	unit  float64
@@ -31,8 +33,10 @@ type format struct {
 	epoch bool
 	// forScheduler says that the file is no log: every row must be a job.
 	forScheduler bool
-	// selfContained says that finish finds a job's GPUs and work by itself.
-	selfContained bool
+	// selfContained says that finish finds a job's GPUs and work by itself, and countsGPUs that it finds the GPUs.
+	selfContained, countsGPUs bool
+	// shape is for a format that never quotes. It says what the column of a title holds.
+	shape func(title string) table.Shape
 	// reusesNames allows a job's name to come again.
 	reusesNames bool
 	// skip gives the reason, if any, why a row is not a job.
@@ -41,6 +45,8 @@ type format struct {
 	finish func(*row)
 	// assumes is a note on every file, and advice is for one that lacks a column.
 	assumes, advice string
+	// ifNoJobs is advice for a file without a job, and ifNoGPUs for one in which no row has a GPU.
+	ifNoJobs, ifNoGPUs string
 }
 
 // roost is Roost's own CSV, and the base of any table mapped with --columns.
@@ -172,7 +178,7 @@ func gavelSLO(r *row) {
 func hydraRunTimes(r *row) {
 	r.job.GPUs, r.job.RunTimes = 1, map[string]float64{}
 	for _, c := range r.unused {
-		gpuType := strings.ToLower(r.table.Header[c.Number-1])
+		gpuType := strings.ToLower(r.table.Name(c))
 		if strings.HasPrefix(gpuType, "unnamed") || gpuType == "index" || r.Missing(c) || r.Endless(c) {
 			continue
 		}
@@ -187,9 +193,7 @@ func alibabaPod(r *row) {
 	if r.job.GPUs > 1 {
 		r.job.PodGPUs = r.job.GPUs // a pod cannot span nodes
 	}
-	if strings.EqualFold(r.Cell(r.column("phase")), "Running") {
-		r.remark(stillRunning)
-	}
+	r.running = strings.EqualFold(r.Cell(r.column("phase")), "Running")
 }
 
 func chronusDeadline(r *row) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/roost/roost/env"
 )
@@ -15,10 +16,48 @@ const (
 	// It takes this many such jobs to show that a whole column is wrong. Fewer may be
 	// jobs whose end the log missed.
 	enoughOverruns = 10
+	// Slurm calls a job a runaway if its log missed the end. A job that has an end is taken for one only if
+	// it ran this many times its limit, and this many seconds more, which no grace period explains.
+	runawayFactor, runawaySlack = 10, 86400
+	// A job that has no limit is taken for one if it has not ended after so many seconds: a year.
+	longestRun = 365 * 86400
 )
 
 func farPastLimit(job *env.Job) bool {
 	return job.Limit > 0 && job.Duration > max(overrunFactor*job.Limit, job.Limit+overrunSlack)
+}
+
+// dropRunaways leaves out the jobs whose end the log seems to have missed, since one of them can outweigh all others.
+// Where most jobs run far past their limits, it is the limits that are wrong.
+func (r *reader) dropRunaways(t *Trace) (notes []string) {
+	given := countJobs(t.Jobs, func(job *env.Job) bool { return job.Limit > 0 })
+	over := countJobs(t.Jobs, func(job *env.Job) bool { return farPastLimit(job) && !r.unended[job.Name] })
+	runaway := func(job *env.Job) bool {
+		switch unended := r.unended[job.Name]; {
+		case !job.Limited() || 2*over > given:
+			return unended && job.Duration > max(longestRun, job.Limit)
+		case unended:
+			return farPastLimit(job)
+		}
+		return job.Duration > max(runawayFactor*job.Limit, job.Limit+runawaySlack)
+	}
+	count := countJobs(t.Jobs, runaway)
+	if count == 0 || count == len(t.Jobs) { // then there is nothing else to go by
+		return nil
+	}
+	const mostNamed = 10
+	var named []string
+	t.Jobs = slices.DeleteFunc(t.Jobs, func(job env.Job) bool {
+		if runaway(&job) && len(named) < mostNamed {
+			how := fmt.Sprintf("running for %.0f days", job.Duration/86400)
+			if job.Limited() {
+				how = fmt.Sprintf("at %.0f times its limit", job.Duration/job.Limit)
+			}
+			named = append(named, fmt.Sprintf("job %.60s on line %d, %s", job.Name, t.lines[job.Name], how))
+		}
+		return runaway(&job)
+	})
+	return []string{fmt.Sprintf("left out %s whose end the log seems to have missed: %s", plural(count, "runaway job"), strings.Join(named, "; "))}
 }
 
 // checkLimits returns notes on limits that are missing or absurd. If most jobs run far

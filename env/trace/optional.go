@@ -33,7 +33,6 @@ const longestWait = 10 * 365 * 86400
 // An optionalColumn holds one of optionalFields.
 type optionalColumn struct {
 	field
-	column  table.Column
 	vouched bool
 
 	unread int   // cells
@@ -83,7 +82,7 @@ func (r *reader) findOptional(sources map[string]source, l layout) error {
 			r.columns[f.name] = c
 		default:
 			// Version 1 let --columns name a start that it did not read.
-			r.optional = append(r.optional, optionalColumn{field: f, column: c, vouched: vouched && f.name != "start"})
+			r.optional = append(r.optional, optionalColumn{field: f, vouched: vouched && f.name != "start"})
 			r.columns[f.name] = c
 		}
 	}
@@ -107,11 +106,11 @@ func (r *row) readOptional() {
 	for i := range r.optional {
 		o := &r.optional[i]
 		if o.vouched {
-			o.read(r, o.column)
+			o.read(r, r.cellOf(o.name))
 			continue
 		}
 		err := r.Try(func() {
-			o.read(r, o.column)
+			o.read(r, r.cellOf(o.name))
 			r.Fail(table.Column{}, o.validate(r.job))
 		})
 		if err != nil {

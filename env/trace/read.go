@@ -5,19 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/table"
 )
 
-// Reasons to skip a row, and remarks on one, that several formats share.
+// Reasons to skip a row that several formats share.
 const (
 	neverStarted = "never started"
-	stillRunning = "%s had not ended; the time so far counts as the run time"
+	noGPU        = "no GPU"
 )
 
 // A reader turns the rows of one table into jobs.
@@ -26,6 +24,7 @@ type reader struct {
 	format   *format
 	options  Options
 	columns  map[string]table.Column // by role
+	named    map[string]bool         // the fields that --columns gives
 	unused   []table.Column
 	optional []optionalColumn
 	// strict is for files made for a scheduler, in which every row must be a job.
@@ -35,28 +34,40 @@ type reader struct {
 	trace            Trace
 	clock            clock
 	skipped, remarks tally
-	repeats          map[string]int     // how often each name came again; nil if none may
-	submissions      map[submission]int // where a log may hold one twice: its job's index
-}
+	repeats          map[string]int      // how often each name came again; nil if none may
+	submissions      map[submission]*run // where a log may hold one twice
+	unended          map[string]bool     // by name, the jobs that were still running
+	sawGPU           bool
 
-// A submission is one run of a job in Slurm's log: a requeue keeps the ID and resets the time.
-type submission struct {
-	id   string
-	time float64
+	faults     int // rows of a log that were skipped as they cannot be read
+	firstFault error
 }
 
 // A row is the job being read.
 type row struct {
 	*table.Row
 	*reader
-	job     *env.Job
-	remarks []string
+	job *env.Job
+	findings
+}
+
+// findings are what reading a row shows beside its job.
+type findings struct {
+	notes    []string
+	byClock  bool    // the work is the time from start to end
+	running  bool    // it had not ended
+	share    float64 // of one GPU, if it has less
+	unusable string  // why the format's finish takes it for no job
 }
 
 func (r *reader) column(role string) table.Column { return r.columns[role] }
 
 // remark adds the job to a note, in which %s stands for the number of jobs.
-func (r *row) remark(note string) { r.remarks = append(r.remarks, note) }
+func (r *row) remark(note string) {
+	if !slices.Contains(r.notes, note) {
+		r.notes = append(r.notes, note)
+	}
+}
 
 func readText(text io.Reader, path string, o Options) (Trace, error) {
 	if o.ShardsPerGPU < 0 {
@@ -70,7 +81,14 @@ func readText(text io.Reader, path string, o Options) (Trace, error) {
 	if err != nil {
 		return Trace{}, err
 	}
-	r := &reader{table: t, format: f, options: o, trace: Trace{Name: episodeName(path), Format: f.name, Rows: t.Len(), path: path}}
+	if f.shape != nil {
+		var shapes []table.Shape
+		for _, title := range t.Header {
+			shapes = append(shapes, f.shape(title))
+		}
+		t.Mend(shapes)
+	}
+	r := &reader{table: t, format: f, options: o, unended: map[string]bool{}, trace: Trace{Name: episodeName(path), Format: f.name, Rows: t.Len(), path: path}}
 	if err := r.findColumns(l); err != nil {
 		return Trace{}, err
 	}
@@ -78,69 +96,6 @@ func readText(text io.Reader, path string, o Options) (Trace, error) {
 		return Trace{}, err
 	}
 	return r.finish()
-}
-
-func (r *reader) findColumns(l layout) error {
-	sources := map[string]source{}
-	for role, names := range r.format.columns {
-		sources[role] = source{name: names}
-	}
-	if l.named["steps"].name != "" || l.named["duration"].name != "" {
-		// A table may give both; the one that was asked for counts.
-		delete(sources, "steps")
-		delete(sources, "duration")
-	}
-	maps.Copy(sources, l.named)
-	r.columns = map[string]table.Column{}
-	for _, role := range slices.Sorted(maps.Keys(sources)) {
-		if slices.Contains(optionalFields, role) && role != "start" { // with an end, a start gives the work
-			continue
-		}
-		c, err := r.findColumn(role, sources[role])
-		if err != nil {
-			return err
-		}
-		r.columns[role] = c
-	}
-	if err := r.findOptional(sources, l); err != nil {
-		return err
-	}
-	used := map[int]bool{}
-	for _, c := range r.columns {
-		used[c.Number] = true
-	}
-	for i, name := range r.table.Header {
-		if !used[i+1] && name != "" {
-			r.unused = append(r.unused, table.Column{Number: i + 1})
-		}
-	}
-
-	has := func(role string) bool { return r.column(role).Present() }
-	timed := has("start") && has("end")
-	r.strict = r.format == &roost && r.options.Columns == "" && !timed || r.format.forScheduler
-	if r.format.reusesNames || r.format == &roost && !r.strict {
-		r.repeats, r.submissions = map[string]int{}, map[submission]int{}
-	}
-	var lack string
-	switch {
-	case !has("submit"):
-		lack = "the table has no times: no column says when a job was submitted (submit)"
-	case r.format.selfContained:
-		return nil
-	case !has("gpus") && !has("tres"):
-		lack = "no column counts a job's GPUs (gpus)"
-	case !has("steps") && !has("duration") && !has("run_times") && !timed:
-		lack = "no column gives a job's work (steps, duration, or start and end)"
-	default:
-		return nil
-	}
-	return fmt.Errorf("%s: %s; %s", r.trace.path, lack, cmp.Or(r.format.advice, roost.advice))
-}
-
-func (r *reader) findColumn(role string, from source) (table.Column, error) {
-	c, err := r.table.Column(strings.Split(from.name, "|")...)
-	c.Unit = cmp.Or(from.unit, c.Unit, r.format.units[role], r.format.unit)
-	return c, err
 }
 
 func (r *reader) readRows() error {
@@ -154,23 +109,46 @@ func (r *reader) readRows() error {
 	r.trace.lines = make(map[string]int, r.table.Len())
 	current := &row{reader: r, job: new(env.Job)}
 	number := 0
-	for cells := range r.table.Rows(r.column("free text")) {
-		current.Row, current.remarks, *current.job = cells, current.remarks[:0], env.Job{}
+	for cells := range r.table.Rows() {
+		current.Row, current.findings, *current.job = cells, findings{notes: current.notes[:0]}, env.Job{}
 		if !r.column("job").Present() {
 			current.job.Name = strconv.Itoa(number)
 		}
 		number++
-		reason := current.read(present)
-		if reason == "" && cells.Err() == nil {
-			current.readOptional()
-			reason = current.keep()
+		if err := current.take(present); err != nil {
+			return err
 		}
-		if cells.Err() != nil {
-			return cells.Err()
+	}
+	// So many faults are of the file or of --columns, and skipping them would leave another workload.
+	if r.faults > len(r.trace.Jobs) || r.faults >= 10 && 10*r.faults > r.table.Len() {
+		if r.faults > 1 {
+			return fmt.Errorf("%w; %d of the %d rows cannot be read", r.firstFault, r.faults, r.table.Len())
 		}
-		if reason != "" {
-			r.skipped.add(reason, cells.Line)
-		}
+		return r.firstFault
+	}
+	return nil
+}
+
+// take keeps the row's job, or counts the row as skipped. In a log, that goes for one that cannot be read too.
+func (r *row) take(present []field) error {
+	clock, reason := r.clock, ""
+	if r.Err() == nil {
+		reason = r.read(present)
+	}
+	if reason == "" && r.Err() == nil {
+		r.readOptional()
+		reason = r.keep()
+	}
+	switch err := r.Err(); {
+	case err == nil && reason == "":
+	case err == nil:
+		r.skipped.add(reason, r.Line)
+	case r.strict || table.OfWholeFile(err):
+		return err
+	case errors.Is(err, errNoSubmission):
+		r.skipped.add("no time of submission", r.Line)
+	default:
+		r.clock, r.faults, r.firstFault = clock, r.faults+1, cmp.Or(r.firstFault, err)
 	}
 	return nil
 }
@@ -183,33 +161,54 @@ func (r *row) read(present []field) (skip string) {
 		}
 	}
 	for _, f := range present {
-		f.read(r, r.column(f.name))
+		f.read(r, r.cellOf(f.name))
 	}
-	start, end := r.column("start"), r.column("end")
-	byClock := !hasWork(r.job) && r.Missing(r.column("duration")) && start.Present() && end.Present()
-	if byClock && !r.Missing(start) && !r.Missing(end) {
-		r.job.Duration = toMicroseconds(r.time(end) - r.time(start))
-		if r.job.Duration < 0 {
-			r.Fail(end, errors.New("the job ends before it starts"))
-		}
-	}
+	r.readClock()
 	if r.format.finish != nil {
 		r.format.finish(r)
+		for _, f := range present {
+			if c := r.column(f.name); r.named[f.name] && !r.Missing(c) { // it beats what the format makes of the row
+				f.of(r.job).SetZero()
+				f.read(r, c)
+			}
+		}
 	}
+	r.job.Fraction = cmp.Or(r.job.Fraction, r.share)
+	r.sawGPU = r.sawGPU || r.job.GPUs != 0
 	r.remarkOnSurprises()
 	switch {
 	case r.strict:
+	case r.unusable != "":
+		return r.unusable
 	case r.job.GPUs == 0:
-		return "no GPU"
+		return noGPU
 	case hasWork(r.job):
-	case byClock && r.Missing(start):
+	case r.byClock && r.Missing(r.column("start")):
 		return neverStarted
-	case byClock && r.Missing(end):
+	case r.byClock && r.Missing(r.column("end")):
 		return "not ended"
 	default:
 		return "no run time"
 	}
 	return ""
+}
+
+// readClock takes the time from start to end for the work, where the row gives no other.
+func (r *row) readClock() {
+	start, end := r.column("start"), r.column("end")
+	r.byClock = !hasWork(r.job) && r.Missing(r.column("duration")) && start.Present() && end.Present()
+	if !r.byClock || r.Missing(start) || r.Missing(end) {
+		return
+	}
+	const clockChange = 3600 // seconds
+	switch ran := toMicroseconds(r.time(end) - r.time(start)); {
+	case ran >= 0:
+		r.job.Duration = ran
+	case ran >= -clockChange && r.clock.dated && !r.strict:
+		r.unusable = "it ends before it starts, as where the clocks go back; a column of run times would settle that"
+	default:
+		r.Fail(end, errors.New("the job ends before it starts"))
+	}
 }
 
 // remarkOnSurprises notes what is valid, but may not mean what the author expects.
@@ -240,11 +239,11 @@ func (r *row) keep() (skip string) {
 	}
 	if r.format.reusesNames {
 		key := submission{name, r.job.Submit}
-		if i, again := r.submissions[key]; again {
-			merge(&jobs[i], r.job)
+		if earlier := r.submissions[key]; earlier != nil {
+			r.merge(earlier)
 			return "the same ID and submission as a row above"
 		}
-		r.submissions[key] = len(jobs)
+		r.submissions[key] = &run{len(jobs), []interval{r.interval()}}
 	}
 	if r.repeats != nil {
 		for r.trace.lines[r.job.Name] != 0 {
@@ -256,16 +255,11 @@ func (r *row) keep() (skip string) {
 		}
 	}
 	r.trace.Jobs, r.trace.lines[r.job.Name] = append(jobs, *r.job), r.Line
-	for _, note := range r.remarks {
-		r.reader.remarks.add(note, r.Line)
+	if r.running {
+		r.unended[r.job.Name] = true
+	}
+	for _, note := range r.notes {
+		r.remarks.add(note, r.Line)
 	}
 	return ""
-}
-
-// merge takes a second dump's row for a job. The dump that has it run longer is the
-// later one: the other caught it running.
-func merge(job, again *env.Job) {
-	if again.Duration >= job.Duration {
-		job.Duration, job.Limit, job.Outcome = again.Duration, again.Limit, again.Outcome
-	}
 }

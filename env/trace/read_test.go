@@ -128,7 +128,7 @@ job,submit,model,gpus,duration,measured_on,name,deadline,fraction
 }
 
 func TestConversions(t *testing.T) {
-	for _, c := range slices.Concat(conversions, optionalConversions) {
+	for _, c := range slices.Concat(conversions, optionalConversions, logConversions) {
 		got, notes := convert(strings.TrimSpace(c.in), c.options)
 		if got != strings.TrimSpace(c.want)+"\n" || !strings.Contains(notes, c.note) {
 			t.Errorf("%s: got\n%s%s\nwant\n%s\n%s", c.name, got, notes, c.want, c.note)
@@ -142,6 +142,15 @@ func TestFaultsNameThePlaceAndTheCause(t *testing.T) {
 		{header + "b,0,1,NaN,,,", "", `f:3: duration: "NaN" is not a number`},
 		{header + "b,0,-1,5,,,", "", "f:3: gpus: -1 is not between"},
 		{header + "b,0,0,5,,,", "", "f:3: gpus: 0 is not between"},
+		{header + "b,0,,5,,,", "", "f:3: gpus: the cell is empty"},
+		{header + "b,0,1,3,600,,,", "", "f:3: the row has 8 cells for 7 columns"},
+		{header, "gpus=gpus*cards/100", `is not in the header "job, submit, gpus, duration, deadline, min_gpus, fraction": "cards"`},
+		{"t,n,d\n0,1,x\n0,1,y\n0,1,5", "submit=t,gpus=n,duration=d", `f:2: d: "x" is not a number or a duration such as 1:30:00 or 90 min; 2 of the 3 rows`},
+		{"t,n,d\n0,1,5\n0,1,5\n0,1,1:30", "submit=t,gpus=n,duration=d", `f:4: d: "1:30" may start with hours`},
+		{"JobID|Submit|ElapsedRaw|AllocTRES\n1|1700000000|5|cpu=8", "", "AccountingStorageTRES=gres/gpu"},
+		{"JobID|Submit|ElapsedRaw|AllocTRES|JobName\n1|1700000000|5|gres/gpu=1|a\nJobID|Submit|AllocTRES\n2|1700000000|gres/gpu=1", "", "f:3: a second header"},
+		{`{"jobs": [{"job_id": 1, "comment": "", "job_state": "PENDING"}]}`, "", "squeue or scontrol, which list only the jobs of this moment; dump Slurm's jobs with `sacct -a"},
+		{`{"items": [{"kind": "Node", "spec": {}}]}`, "", "f:1: this item is not a pod"},
 		{header + "b,0,1.5,5,,,", "", `f:3: gpus: "1.5" is not a whole number`},
 		{header + "b,0,1,,,,", "", "f:3: steps or duration: the job has no work"},
 		{header + "b,,1,5,,,", "", "f:3: submit: the job has no time"},
@@ -221,6 +230,22 @@ func TestRowsInAnyOrderAreSortedStablyAndNumbersAreExact(t *testing.T) {
 	})
 }
 
+func TestAJobWithHugeNamesReadsBack(t *testing.T) {
+	huge := strings.Repeat(`"é`, 1<<20)
+	jobs := []env.Job{{Name: huge + "a", Model: huge, GPUs: 1, Duration: 5}, {Name: huge + "b", Model: huge, GPUs: 2, Duration: 5}}
+	var file bytes.Buffer
+	if err := Write(&file, jobs); err != nil {
+		t.Fatal(err)
+	}
+	if got := must(Read(&file, "f", Options{})).Jobs; len(got) != 2 || got[0].Model != got[1].Model || got[1].GPUs != 2 {
+		t.Errorf("got %.300v", got)
+	}
+	jobs[0].Nodes = []string{huge}
+	if err := Write(&file, jobs); err == nil || !strings.Contains(err.Error(), "limit of 1 MB") {
+		t.Errorf("got %.300v", err)
+	}
+}
+
 func save(t *testing.T, path, text string) string {
 	t.Helper()
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -245,7 +270,7 @@ func TestAFolderIsOneEpisodeAFile(t *testing.T) {
 
 // Whatever is accepted must be valid, in order, and the same once written.
 func FuzzRead(f *testing.F) {
-	for _, c := range slices.Concat(conversions, optionalConversions) {
+	for _, c := range slices.Concat(conversions, optionalConversions, logConversions) {
 		f.Add(c.in, c.options.Columns)
 	}
 	f.Add(string(must(os.ReadFile("testdata/v1.csv"))), "")

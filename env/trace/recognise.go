@@ -2,6 +2,7 @@ package trace
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -20,7 +21,7 @@ type layout struct {
 	header   []string
 }
 
-// A source is the column that --columns names for a field.
+// A source is the column that --columns names for a field, or a product of columns and numbers.
 type source struct {
 	name string
 	unit float64
@@ -71,37 +72,58 @@ var startsAsJSON = regexp.MustCompile(`^\s*(\{|\[\s*[{\]])`)
 
 // recognise reads the table in text, and says which format it has.
 func recognise(text io.Reader, path string, l layout, locale table.Locale) (*table.Table, *format, error) {
-	buffered := bufio.NewReader(text)
-	if head, _ := buffered.Peek(512); startsAsJSON.Match(head) {
-		t, err := sacctTable(buffered, path)
-		return t, &slurm, err
+	const opening = 256 << 10 // bytes: enough to see past the comments with which a log may begin
+	buffered := bufio.NewReaderSize(text, opening)
+	start, _ := buffered.Peek(opening)
+	if startsAsJSON.Match(start) {
+		return readJSON(buffered, path)
+	}
+	headless := l.header != nil || len(l.numbered) > 0
+	for _, log := range lineLogs {
+		if !headless && log.begins.Match(start) {
+			t, err := log.read(buffered, path)
+			return t, log.format, err
+		}
 	}
 	file, err := table.Read(buffered, path, locale)
 	if err != nil {
 		return nil, nil, err
 	}
-	head := file.Head()
-	if l.header != nil || len(l.numbered) > 0 {
-		return l.withoutHeader(file, head, path)
+	if headless {
+		return l.withoutHeader(file, path)
 	}
-	for _, line := range head {
-		switch f := l.formatOf(line.Cells); {
-		case f == nil:
-		case f.header != nil:
-			t, err := file.From(line, f.header)
-			return t, f, err
-		default:
-			t, err := file.Below(line)
-			return t, f, err
-		}
+	line, err := file.Find(func(line table.Line) bool { return l.formatOf(line.Cells) != nil })
+	if errors.Is(err, table.ErrNoHeader) {
+		err = l.unknown(file.Head(), path)
 	}
-	return nil, nil, l.unknown(head, path)
+	if err != nil {
+		return nil, nil, err
+	}
+	f := l.formatOf(line.Cells)
+	if f.header != nil {
+		t, err := file.From(line, f.header)
+		return t, f, err
+	}
+	t, err := file.Below(line)
+	return t, f, err
+}
+
+// lacking returns the name of a column that the source needs and the header lacks, if there is one.
+func (s source) lacking(header []string) (name string, lacks bool) {
+	if hasColumn(header, s.name) {
+		return "", false
+	}
+	names := table.Factors(s.name)
+	if at := slices.IndexFunc(names, func(name string) bool { return !hasColumn(header, name) }); at >= 0 {
+		return names[at], true
+	}
+	return s.name, len(names) == 0
 }
 
 // formatOf returns the format of which cells are the header or a row, or nil.
 func (l layout) formatOf(cells []string) *format {
 	for _, from := range l.named {
-		if !hasColumn(cells, from.name) {
+		if _, lacks := from.lacking(cells); lacks {
 			return nil
 		}
 	}
@@ -117,29 +139,31 @@ func (l layout) formatOf(cells []string) *format {
 	return nil
 }
 
-func (l layout) withoutHeader(file *table.File, head []table.Line, path string) (*table.Table, *format, error) {
+func (l layout) withoutHeader(file *table.File, path string) (*table.Table, *format, error) {
 	want := len(l.header)
 	for number := range l.numbered {
 		want = max(want, number)
 	}
-	at := slices.IndexFunc(head, func(line table.Line) bool {
+	row, err := file.Find(func(line table.Line) bool {
 		return len(line.Cells) >= want && (l.header == nil || strings.Join(line.Cells[want:], "") == "")
 	})
-	if at < 0 {
-		err := fmt.Errorf("%s: --columns is for rows of %d cells, and none of the first rows has that many", path, want)
-		if len(head) > 0 {
+	if errors.Is(err, table.ErrNoHeader) {
+		err = fmt.Errorf("%s: --columns is for rows of %d cells, and none of the first rows has that many", path, want)
+		if head := file.Head(); len(head) > 0 {
 			err = fmt.Errorf("%w; line %d has %d", err, head[0].Number, len(head[0].Cells))
 		}
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	header := l.header
 	if header == nil {
-		header = make([]string, len(head[at].Cells))
+		header = make([]string, len(row.Cells))
 		for number, name := range l.numbered {
 			header[number-1] = name
 		}
 	}
-	t, err := file.From(head[at], header)
+	t, err := file.From(row, header)
 	if f := l.formatOf(header); f != nil {
 		return t, f, err
 	}
@@ -148,7 +172,7 @@ func (l layout) withoutHeader(file *table.File, head []table.Line, path string) 
 
 // unknown says, as closely as it can, why no line is a header.
 func (l layout) unknown(head []table.Line, path string) error {
-	const tableAdvice = "a trace is a table with commas, semicolons, tabs or bars between its cells (sacct needs -P)"
+	const tableAdvice = "a trace is a table with commas, semicolons, tabs or bars between its cells (sacct needs -P, as in `" + sacctCommand + "`)"
 	if len(head) == 0 {
 		return fmt.Errorf("%s: no known format: %s", path, tableAdvice)
 	}
@@ -164,11 +188,11 @@ func (l layout) unknown(head []table.Line, path string) error {
 			place, len(cells))
 	}
 	for _, field := range slices.Sorted(maps.Keys(l.named)) {
-		if name := l.named[field].name; !hasColumn(cells, name) {
-			return fmt.Errorf("%s: --columns %s=%s names a column that is not in the header %s", place, field, name, header)
+		if name, lacks := l.named[field].lacking(cells); lacks {
+			return fmt.Errorf("%s: --columns %s=%s names a column that is not in the header %s: %q", place, field, l.named[field].name, header, name)
 		}
 	}
-	if hasColumn(cells, "JobID|JobIDRaw") && hasColumn(cells, "AllocCPUS|ExitCode|ElapsedRaw|NodeList|Partition") {
+	if hasColumn(cells, "JobID|JobIDRaw") && hasColumn(cells, "AllocCPUS|ExitCode|ElapsedRaw|NodeList|Partition|TRES_PER_NODE") {
 		return fmt.Errorf("%s: no column counts GPUs; %s, or say where they are with --columns gpus=COLUMN", place, slurm.advice)
 	}
 	if isNodeList(cells) {

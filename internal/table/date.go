@@ -85,7 +85,7 @@ func (t *Table) order(cell string, parts []string) (string, error) {
 	case parts[2] == "." || digits(parts[1]) == digits(parts[3]): // no country writes month.day.year
 		return dayFirst, nil
 	}
-	return "", fmt.Errorf("the file does not show whether %.40q has the day or the month first; say which with --dates dmy or --dates mdy", cell)
+	return "", wholeFile{fmt.Errorf("the file does not show whether %.40q has the day or the month first; say which with --dates dmy or --dates mdy", cell)}
 }
 
 // orderOf returns the order that cell proves, if any.

@@ -92,7 +92,7 @@ func clockSeconds(parts []string, unit float64) (float64, error) {
 	case days != "" || unit == hour:
 		return seconds + digits(first)*hour + digits(second)*minute, nil
 	}
-	return 0, fmt.Errorf("%q may start with hours or minutes; say which with --columns FIELD=COLUMN:h or FIELD=COLUMN:min", parts[0])
+	return 0, wholeFile{fmt.Errorf("%q may start with hours or minutes; say which with --columns FIELD=COLUMN:h or FIELD=COLUMN:min", parts[0])}
 }
 
 // digits reads what a pattern has matched as a number. An empty match is 0.

@@ -21,9 +21,9 @@ import (
 // fills the memory.
 const (
 	MaxRows    = 10_000_000
-	maxLine    = 1 << 20 // bytes
+	MaxLine    = 1 << 20 // bytes
 	maxText    = 4 << 30 // bytes
-	maxTitle   = 100     // lines that may stand above the header
+	maxTitle   = 100     // lines among which the header must stand
 	maxColumns = 1000
 	maxName    = 200 // bytes of a column's name that count
 )
@@ -66,8 +66,8 @@ func Read(r io.Reader, name string, locale Locale) (*File, error) {
 		return nil, err
 	}
 	f := &File{name: name, locale: locale, scanner: bufio.NewScanner(r)}
-	f.scanner.Buffer(nil, maxLine+len("\r\n"))
-	f.scanner.Split(scanLines)
+	f.scanner.Buffer(nil, MaxLine+len("\r\n"))
+	f.scanner.Split(ScanLines)
 	for len(f.head) < maxTitle {
 		next, err := f.scan()
 		if errors.Is(err, io.EOF) {
@@ -84,8 +84,8 @@ func Read(r io.Reader, name string, locale Locale) (*File, error) {
 	return f, nil
 }
 
-// scanLines is bufio.ScanLines that also ends a line at a lone carriage return.
-func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+// ScanLines is bufio.ScanLines that also ends a line at a lone carriage return.
+func ScanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	end := bytes.IndexAny(data, "\r\n")
 	switch {
 	case end < 0 && atEOF && len(data) > 0:
@@ -124,15 +124,46 @@ func (f *File) scan() (record, error) {
 func (f *File) Head() []Line {
 	var lines []Line
 	for index, r := range f.head {
-		first := len(lines)
-		for _, separator := range []byte(",;\t|") {
-			if cells, _ := split(nil, r.text, separator); len(cells) > 1 && len(cells) <= maxColumns {
-				lines = append(lines, Line{r.line, cells, separator, index})
-			}
-		}
-		slices.SortStableFunc(lines[first:], func(a, b Line) int { return len(b.Cells) - len(a.Cells) })
+		lines = append(lines, slices.DeleteFunc(cuts(r, index), func(l Line) bool { return len(l.Cells) > maxColumns })...)
 	}
 	return lines
+}
+
+func cuts(r record, index int) (lines []Line) {
+	for _, separator := range []byte(",;\t|") {
+		if cells, _ := split(nil, r.text, separator); len(cells) > 1 {
+			lines = append(lines, Line{r.line, cells, separator, index})
+		}
+	}
+	slices.SortStableFunc(lines, func(a, b Line) int { return len(b.Cells) - len(a.Cells) })
+	return lines
+}
+
+// ErrNoHeader says that no line is the one that was looked for, and that no limit is to blame.
+var ErrNoHeader = errors.New("no header")
+
+// Find returns the first line of Head that is wanted. After an error the file cannot be read.
+func (f *File) Find(wanted func(Line) bool) (Line, error) {
+	head := f.Head()
+	if at := slices.IndexFunc(head, wanted); at >= 0 {
+		return head[at], nil
+	}
+	for _, r := range f.head {
+		if lines := cuts(r, 0); len(lines) > 0 && len(lines[0].Cells) > maxColumns {
+			return Line{}, fmt.Errorf("%s:%d: the line has %d columns, and the limit is %d", f.name, r.line, len(lines[0].Cells), maxColumns)
+		}
+	}
+	// Look a little further, only to say what is wrong.
+	for start := f.bytes; f.bytes < start+MaxLine; {
+		r, err := f.scan()
+		if err != nil {
+			break
+		}
+		if slices.ContainsFunc(cuts(r, 0), wanted) {
+			return Line{}, fmt.Errorf("%s:%d: the table begins here, past the limit of %d lines above it; remove them", f.name, r.line, maxTitle-1)
+		}
+	}
+	return Line{}, ErrNoHeader
 }
 
 // Below reads the table whose header is the given line of Head.
@@ -203,7 +234,7 @@ func (f *File) nextRecord(separator byte) (record, error) {
 		return first, err
 	}
 	text := []byte(first.text)
-	for last := first; len(text) <= maxLine; {
+	for last := first; len(text) <= MaxLine; {
 		next, err := f.nextLine()
 		if errors.Is(err, io.EOF) {
 			break

@@ -103,7 +103,7 @@ func (t *Table) number(cell string) (float64, error) {
 	case t.locale.NoFlag:
 		return 0, fmt.Errorf("%q may be %v or %v; write it without grouped thousands, or with a fourth decimal", cell, byComma, byPoint)
 	case strings.Contains(cell, ",") || t.separator == ';':
-		return 0, fmt.Errorf("%q may be %v or %v; say which with --decimal comma or --decimal point", cell, byComma, byPoint)
+		return 0, wholeFile{fmt.Errorf("%q may be %v or %v; say which with --decimal comma or --decimal point", cell, byComma, byPoint)}
 	case !t.notedDecimal:
 		t.notedDecimal = true
 		t.Notes = append(t.Notes, fmt.Sprintf("took the point in %s for a decimal point; if it groups thousands, give --decimal comma", cell))

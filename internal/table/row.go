@@ -21,22 +21,47 @@ type Row struct {
 	trying bool
 }
 
-// fit checks that the cells line up with the header. Empty cells at the end are
-// harmless, and editors strip the tabs before them.
-func (r *Row) fit(free Column) {
+// fit checks that the cells line up with the header, and leaves one for each column. Editors strip the tabs at a line's end.
+func (r *Row) fit(width int) {
 	header, separator := r.table.Header, r.table.separator
-	if extra := len(r.cells) - len(header); extra > 0 && free.Present() && separator == '|' {
-		parts := r.cells[free.Number-1 : free.Number+extra]
-		r.cells = slices.Replace(r.cells, free.Number-1, free.Number+extra, strings.Join(parts, "|"))
-	}
 	common := min(len(r.cells), len(header))
 	switch filled := func(cell string) bool { return cell != "" }; {
-	case slices.ContainsFunc(r.cells[common:], filled):
+	case r.table.isHeader(r.cells):
+		r.Fail(Column{}, wholeFile{errors.New("a second header begins here, with other columns than the first; keep such tables in separate files")})
+	case len(r.cells) > width, slices.ContainsFunc(r.cells[common:], filled):
 		r.Fail(Column{}, fmt.Errorf("the row has %d cells for %d columns; put quotes around a cell that holds %q", len(r.cells), len(header), separator))
 	case slices.ContainsFunc(header[common:], filled) && separator != '\t':
 		r.Fail(Column{}, fmt.Errorf("the row has cells for only %d of %d columns", len(r.cells), len(header)))
 	}
+	r.cells = r.cells[:common]
+	for i, cell := range r.cells {
+		r.table.filled[i] = r.table.filled[i] || cell != ""
+	}
+	for len(r.cells) < len(header) {
+		r.cells = append(r.cells, "")
+	}
 }
+
+// isHeader reports whether cells hold no number, and most are titles of the table's columns.
+func (t *Table) isHeader(cells []string) bool {
+	if slices.ContainsFunc(cells, func(cell string) bool { return cell != "" && cell[0] >= '0' && cell[0] <= '9' }) {
+		return false
+	}
+	titles := 0
+	for _, cell := range cells {
+		if key := Key(cell); key != "" && slices.Contains(t.keys, key) {
+			titles++
+		}
+	}
+	return titles > 1 && 2*titles > min(len(cells), len(t.keys))
+}
+
+// A wholeFile fault shows in one row, and concerns all.
+type wholeFile struct{ error }
+
+// OfWholeFile reports whether a row's fault says that the file cannot be read as it is, as a date does
+// that may be in either of two months. Skipping such rows would keep the wrong ones.
+func OfWholeFile(fault error) bool { return errors.As(fault, new(wholeFile)) }
 
 // Err returns the row's first fault, with its file, line and column.
 func (r *Row) Err() error { return r.err }
@@ -48,7 +73,7 @@ func (r *Row) Fail(c Column, err error) {
 		return
 	}
 	if c.Present() {
-		err = fmt.Errorf("%.60s: %w", r.table.Header[c.Number-1], err)
+		err = fmt.Errorf("%.60s: %w", r.table.Name(c), err)
 	}
 	r.err = fmt.Errorf("%s:%d: %w", r.table.name, r.Line, err)
 }
@@ -87,7 +112,7 @@ func (r *Row) Endless(c Column) bool {
 
 // Text returns a cell as text, undoing Escape.
 func (r *Row) Text(c Column) string {
-	if c.Present() && !r.trying {
+	if c.Present() && c.Number <= len(r.table.isText) && !r.trying {
 		r.table.isText[c.Number-1] = true
 	}
 	return strings.Clone(unescape(r.Cell(c))) // a clone lets go of the line
@@ -126,6 +151,16 @@ func (r *Row) Int(c Column) int {
 		return int(value)
 	}
 	return 0
+}
+
+// Need records a fault if a cell is [Row.Missing], which says what it should give.
+func (r *Row) Need(c Column, what string) {
+	switch {
+	case r.Cell(c) == "":
+		r.Fail(c, errors.New("the cell is empty; give "+what))
+	case r.Missing(c):
+		r.Fail(c, fmt.Errorf("%q is no value; give %s", r.Cell(c), what))
+	}
 }
 
 // Bool returns a cell as true or false.

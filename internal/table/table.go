@@ -27,6 +27,8 @@ type Table struct {
 	records   []record
 	scratch   []string
 	comments  int
+	products  []product // columns beyond the header
+	filled    []bool    // by column: whether Rows has come upon a cell with something in it
 
 	locale                     Locale
 	soughtDecimal, soughtOrder bool
@@ -35,7 +37,7 @@ type Table struct {
 
 // New returns a table without rows. Errors start with name.
 func New(name string, header []string) *Table {
-	t := &Table{name: name, Header: header, separator: ',', isText: make([]bool, len(header))}
+	t := &Table{name: name, Header: header, separator: ',', isText: make([]bool, len(header)), filled: make([]bool, len(header))}
 	for _, cell := range header {
 		t.keys = append(t.keys, Key(cell))
 	}
@@ -44,11 +46,16 @@ func New(name string, header []string) *Table {
 
 // Append adds a row that comes from the given line of some other kind of file.
 func (t *Table) Append(line int, cells ...string) error {
+	return t.add(record{line, t.join(cells)})
+}
+
+// join is the opposite of split.
+func (t *Table) join(cells []string) string {
 	quoted := make([]string, len(cells))
 	for i, cell := range cells {
 		quoted[i] = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
 	}
-	return t.add(record{line, strings.Join(quoted, string(t.separator))})
+	return strings.Join(quoted, string(t.separator))
 }
 
 func (t *Table) add(r record) error {
@@ -167,18 +174,88 @@ func (t *Table) Column(names ...string) (Column, error) {
 	return Column{}, nil
 }
 
-// Rows yields every row, each valid until the next. Free is a column of text in
-// which separators stand unquoted, or the zero Column.
-func (t *Table) Rows(free Column) iter.Seq[*Row] {
+// Name returns a column's title, or else its number.
+func (t *Table) Name(c Column) string {
+	switch {
+	case c.Number > len(t.Header):
+		return t.products[c.Number-len(t.Header)-1].name
+	case t.Header[c.Number-1] == "":
+		return fmt.Sprint("column ", c.Number)
+	}
+	return t.Header[c.Number-1]
+}
+
+// Others returns the columns beside the given ones and their factors. It leaves out those
+// that have no title, unless Rows has found something in them.
+func (t *Table) Others(read ...Column) (others []Column) {
+	used := make([]bool, 1+len(t.Header)+len(t.products))
+	for _, c := range read {
+		used[c.Number] = true
+	}
+	for _, p := range t.products {
+		for _, f := range p.factors {
+			used[f.column.Number] = true
+		}
+	}
+	for i, title := range t.Header {
+		if !used[i+1] && (title != "" || t.filled[i]) {
+			others = append(others, Column{Number: i + 1})
+		}
+	}
+	return others
+}
+
+// NoteIgnored adds a note that names the [Table.Others], if there are any, and ends with the advice.
+func (t *Table) NoteIgnored(advice string, read ...Column) {
+	var names []string
+	for _, c := range t.Others(read...) {
+		names = append(names, t.Name(c))
+	}
+	if len(names) > 0 {
+		t.Notes = append(t.Notes, Ignored(names)+"; "+advice)
+	}
+}
+
+// Ignored words a note on columns, or on the keys that stand for them in another kind of file.
+func Ignored(names []string) string {
+	const most = 100 // more would fill a screen
+	note := "ignored the columns " + fmt.Sprintf("%.2000q", strings.Join(names[:min(len(names), most)], ", "))
+	if len(names) > most {
+		note += fmt.Sprintf(" and %d more", len(names)-most)
+	}
+	return note
+}
+
+// Rows yields every row, each valid until the next.
+func (t *Table) Rows() iter.Seq[*Row] {
 	return func(yield func(*Row) bool) {
-		row := &Row{table: t}
+		row, width := &Row{table: t}, t.width()
 		for _, r := range t.records {
 			row.Line, row.err = r.line, nil
 			row.cells, _ = split(row.cells[:0], r.text, t.separator)
-			row.fit(free)
+			row.fit(width)
+			row.multiply()
 			if !yield(row) {
 				return
 			}
 		}
 	}
+}
+
+// width returns the most cells that a row may have. A row with more than the header may have had a cell
+// cut in two, even if the last is empty. Only if all rows have as many do they just end in separators.
+func (t *Table) width() int {
+	width := 0
+	for _, r := range t.records {
+		t.scratch, _ = split(t.scratch[:0], r.text, t.separator)
+		if t.Len() == 1 || len(t.scratch) <= len(t.Header) || width > 0 && len(t.scratch) != width {
+			return len(t.Header)
+		}
+		width = len(t.scratch)
+	}
+	const note = "every row has more cells than the header, and those beyond it are empty; check that no cell was cut in two"
+	if width > 0 && !slices.Contains(t.Notes, note) {
+		t.Notes = append(t.Notes, note)
+	}
+	return width
 }

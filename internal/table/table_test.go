@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"io"
 	"math"
-	"slices"
 	"strings"
 	"testing"
 
@@ -18,9 +17,11 @@ func parse(r io.Reader, locale Locale) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	head := file.Head()
-	at := slices.IndexFunc(head, func(line Line) bool { return Key(line.Cells[0]) == "a" })
-	return file.Below(head[at])
+	header, err := file.Find(func(line Line) bool { return Key(line.Cells[0]) == "a" })
+	if err != nil {
+		return nil, err
+	}
+	return file.Below(header)
 }
 
 // cells returns the rows as "a/b a/b", or the first error.
@@ -30,7 +31,7 @@ func cells(r io.Reader) string {
 		return err.Error()
 	}
 	var rows []string
-	for row := range t.Rows(Column{}) {
+	for row := range t.Rows() {
 		if row.Err() != nil {
 			return row.Err().Error()
 		}
@@ -56,7 +57,13 @@ func TestRows(t *testing.T) {
 		"a,b\n\"x,1\n\"y\",2":                        "f:2: a quote opens on this line and does not close at the end of a cell",
 		"a,b\n\"x\ny\",1\n\nz":                       "f:5: the row has cells for only 1 of 2 columns",
 		"a,b\nx,1,5":                                 "f:2: the row has 3 cells for 2 columns; put quotes around a cell that holds ','",
-		"\n\n":                                       "f: the file is empty",
+		"a,b\nx,1,\ny,2":                             "f:2: the row has 3 cells for 2 columns; put quotes around a cell that holds ','",
+		"a,b\nx,1,\ny,2,":                            "x/1 y/2",
+		"a,b\nx,1\nb,a\n2,y":                         "f:3: a second header begins here, with other columns than the first; keep such tables in separate files",
+		"a" + strings.Repeat(",b", 1000):             "f:1: the line has 1001 columns, and the limit is 1000",
+		strings.Repeat("title\n", 99) + "a,b\nx,1":   "x/1",
+		strings.Repeat("title\n", 100) + "a,b\nx,1":  "f:101: the table begins here, past the limit of 99 lines above it; remove them",
+		"\n\n": "f: the file is empty",
 	} {
 		if got := cells(strings.NewReader(text)); got != want {
 			t.Errorf("%q gives %q, want %q", text, got, want)
@@ -93,7 +100,7 @@ func first(t *testing.T, column string, locale Locale, read func(*Row, Column) f
 	if err != nil {
 		return 0, err
 	}
-	for row := range table.Rows(Column{}) {
+	for row := range table.Rows() {
 		value := read(row, Column{Number: 2})
 		return value, row.Err()
 	}
@@ -192,7 +199,7 @@ func FuzzCell(f *testing.F) {
 			t.Fatal(err)
 		}
 		for _, read := range []func(*Row, Column) float64{(*Row).Number, (*Row).Duration, instant} {
-			for row := range table.Rows(Column{}) {
+			for row := range table.Rows() {
 				value, err := read(row, Column{Number: 2}), row.Err()
 				if math.IsNaN(value) || err != nil && !strings.HasPrefix(err.Error(), "f:2: b: ") {
 					t.Fatalf("%q gives %v, %v", cell, value, err)

@@ -4,7 +4,6 @@ package accounts
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/roost/roost/env"
@@ -43,13 +42,9 @@ func Load(path string) (shares *env.FairShare, notes []string, err error) {
 	if len(shares.Weights) == 0 {
 		return nil, nil, fmt.Errorf("%s: the table has no accounts", path)
 	}
+	t.NoteIgnored("only account, weight and quota are read", columns[:]...)
 	for _, note := range t.Notes {
 		notes = append(notes, path+": "+note)
-	}
-	for i, title := range t.Header {
-		if title != "" && !slices.ContainsFunc(columns[:], func(c table.Column) bool { return c.Number == i+1 }) {
-			notes = append(notes, fmt.Sprintf("%s: ignored the column %.60q; only account, weight and quota are read", path, title))
-		}
 	}
 	return shares, notes, nil
 }
@@ -64,18 +59,22 @@ func open(path string) (*table.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, line := range file.Head() {
-		if line.Has(nameTitles...) && (line.Has(weightTitles...) || line.Has(quotaTitles...)) {
-			return file.Below(line)
-		}
+	header, err := file.Find(func(line table.Line) bool {
+		return line.Has(nameTitles...) && (line.Has(weightTitles...) || line.Has(quotaTitles...))
+	})
+	if errors.Is(err, table.ErrNoHeader) {
+		err = fmt.Errorf("%s: not a table of accounts: no header has the column account, with weight or quota", path)
 	}
-	return nil, fmt.Errorf("%s: not a table of accounts: no header has the column account, with weight or quota", path)
+	if err != nil {
+		return nil, err
+	}
+	return file.Below(header)
 }
 
 func readRows(t *table.Table, name, weight, quota table.Column) (*env.FairShare, error) {
 	shares := &env.FairShare{Weights: map[string]float64{}, Quotas: map[string]int{}}
 	lines := map[string]int{}
-	for r := range t.Rows(table.Column{}) {
+	for r := range t.Rows() {
 		account := r.Label(name)
 		if first, repeated := lines[account]; repeated {
 			r.Fail(name, fmt.Errorf("the account %.60q is repeated from line %d", account, first))

@@ -51,12 +51,13 @@ func Load(path string, locale table.Locale) (*File, error) {
 		}
 	}
 	f := &File{path: path, serial: t.Len() > 0}
-	for r := range t.Rows(table.Column{}) {
+	for r := range t.Rows() {
 		f.add(r, columns[0], columns[1], columns[2])
 		if r.Err() != nil {
 			return nil, r.Err()
 		}
 	}
+	t.NoteIgnored("only node, down and up are read", columns[:]...)
 	for _, note := range t.Notes {
 		f.Notes = append(f.Notes, path+": "+note)
 	}
@@ -76,12 +77,16 @@ func open(path string, locale table.Locale) (*table.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, line := range file.Head() {
-		if line.Has(nodeTitles...) && line.Has(downTitles...) && line.Has(upTitles...) {
-			return file.Below(line)
-		}
+	header, err := file.Find(func(line table.Line) bool {
+		return line.Has(nodeTitles...) && line.Has(downTitles...) && line.Has(upTitles...)
+	})
+	if errors.Is(err, table.ErrNoHeader) {
+		err = fmt.Errorf("%s: not a table of outages: no header has the columns node, down and up", path)
 	}
-	return nil, fmt.Errorf("%s: not a table of outages: no header has the columns node, down and up", path)
+	if err != nil {
+		return nil, err
+	}
+	return file.Below(header)
 }
 
 func (f *File) add(r *table.Row, node, down, up table.Column) {
