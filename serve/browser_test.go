@@ -85,7 +85,6 @@ func TestBrowserShowsLiveDecisions(t *testing.T) {
 	// The small job ends in time, and the large one's slack falls with no event of its own.
 	s.answer(snapshot("610", old, large))
 	tab.WaitText("#queue td.number", "58 min")
-	tab.WaitText("#queue td", "(as of 10 min ago)")
 	tab.WaitText("#trends", "100.0%1 of 1")
 	tab.WaitCount(".gpu.free", 1)
 
@@ -272,6 +271,7 @@ func TestBrowserAgesAClusterThatWasQuietBeforeThePageOpened(t *testing.T) {
 	})
 	tab := browsertest.Open(t, start(t, func(c *Config) { c.Data = data }).URL())
 	tab.WaitText("#queue td.number", "3.0 h")
+	tab.WaitText("#queue td", "(as of 3.0 h ago)")
 	tab.WaitText("#clock", "no change for 3.0 h")
 }
 
@@ -298,7 +298,7 @@ func TestBrowserShowsShadowsSharingAndSickGPUs(t *testing.T) {
 	tab.WaitText("#agreement", "0 of 1 job")
 	tab.WaitText("#decisions li", "b would start on n:1")
 	tab.WaitText(".gpu.shared", "! overdue")
-	tab.WaitText("#trends", "1 deadline at risk")
+	tab.WaitText("#trends", "1waiting, 0 at risk; 1 running late")
 	tab.WaitText(".gpu.barred", "×")
 	tab.Shoot("dashboard-shadow")
 }

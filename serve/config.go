@@ -36,7 +36,7 @@ type Config struct {
 	// times the interval between reports.
 	ReportTTL time.Duration
 	// Demo makes the server play generated jobs on a simulated cluster against
-	// itself. They are logged as any others are.
+	// itself. Their log is temporary, whatever Data says.
 	Demo bool
 
 	// Data is the folder of the decision log. If it is empty the log is temporary.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/serve/internal/api"
@@ -55,7 +56,7 @@ func TestOpenAPIIsTrueToTheCode(t *testing.T) {
 	for _, value := range []any{
 		api.Request{}, api.Stopping{}, env.Progress{}, env.Node{}, env.Job{}, env.RunningJob{}, env.History{}, env.Arrivals{},
 		api.Answer{}, api.Decision{}, api.Alternative{}, api.JobReport{}, api.GPUReport{},
-		api.Replay{}, api.Score{}, api.Waits{}, api.Checkpoint{},
+		api.Queue{}, api.Replay{}, api.Score{}, api.Waits{}, api.Checkpoint{},
 	} {
 		goType, got := reflect.TypeOf(value), map[string]string{}
 		own := schemas[goType.Name()]
@@ -78,7 +79,7 @@ func TestOpenAPIIsTrueToTheCode(t *testing.T) {
 func fieldsOf(goType reflect.Type) map[string]string {
 	kinds := map[reflect.Kind]string{
 		reflect.String: "string", reflect.Float64: "number", reflect.Float32: "number", reflect.Int: "integer",
-		reflect.Bool: "boolean", reflect.Slice: "array", reflect.Map: "object",
+		reflect.Uint64: "integer", reflect.Bool: "boolean", reflect.Slice: "array", reflect.Map: "object",
 	}
 	fields := map[string]string{}
 	for field := range goType.Fields() {
@@ -90,6 +91,8 @@ func fieldsOf(goType reflect.Type) map[string]string {
 		case field.Anonymous:
 			maps.Copy(fields, fieldsOf(field.Type))
 		case name == "-":
+		case field.Type == reflect.TypeFor[time.Time]():
+			fields[name] = "string"
 		case field.Type.Kind() == reflect.Struct:
 			fields[name] = field.Type.Name()
 		default:

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -39,6 +40,7 @@ func (s *Server) routes(ctx context.Context) []route {
 		{"POST", "/v1/decide", false, s.limited(s.decide)},
 		{"POST", "/v1/nodes/{node}/report", false, s.limited(s.report)},
 		{"GET", "/v1/jobs/{job...}", false, s.limited(s.job)},
+		{"GET", "/v1/queue", false, s.limited(s.queue)},
 		{"GET", "/v1/trace", false, s.limited(s.trace)},
 		{"GET", "/v1/cluster", false, s.limited(s.cluster)},
 		{"GET", "/v1/shadow", false, s.limited(s.shadow)},
@@ -86,6 +88,9 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, fmt.Errorf("%s: it passes the limit of %d bytes", api.SimulationHeader, api.MaxName))
 		return
 	}
+	if s.core.Watching() { // it is a question about some other cluster
+		request.Simulation = cmp.Or(request.Simulation, "-")
+	}
 	limit := s.config.TimeLimit
 	if request.TimeLimit != nil {
 		limit = time.Duration(math.Ceil(*request.TimeLimit * float64(time.Second)))
@@ -116,6 +121,9 @@ func roundOf(request *api.Request) core.Round {
 }
 
 func (s *Server) record(request *api.Request, answer *api.Answer) error {
+	if s.core.Watching() {
+		return nil
+	}
 	round := roundOf(request)
 	round.Decisions, round.State = slices.Concat(answer.Decisions, answer.Reslices), answer.State
 	return s.core.Record(round)

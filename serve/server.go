@@ -68,6 +68,10 @@ func New(config Config) (*Server, error) {
 		}
 	}
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	if config.Demo && config.Data != "" {
+		config.Log.Warn("the demo keeps a temporary log, and leaves this one alone", "data", config.Data)
+		config.Data = ""
+	}
 	s := &Server{
 		config: config, loaded: loaded, reloaded: make(chan struct{}, 1),
 		requests: make(chan struct{}, config.MaxRequests), clients: make(chan struct{}, config.MaxClients),

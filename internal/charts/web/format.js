@@ -6,13 +6,19 @@ export const DAY = 86400;
 /** Clocks beyond this are taken to be Unix time, and those below to count from a start. */
 const UNIX = 1e9;
 
+/** Rounds a tie to even, as Go does, so that a figure agrees with the server's words beside it. @param {number} x @param {number} digits */
+function fixed(x, digits) {
+  const tie = Math.abs(x * 2 ** (digits + 1)) % 2 === 1, scale = 10 ** digits;
+  return (tie ? (2 * Math.round((x * scale) / 2)) / scale : x).toFixed(digits).replace(/^-0$/, "0");
+}
+
 /** @param {number} seconds */
 export function duration(seconds) {
   const size = Math.abs(seconds);
-  if (size < 120) return `${Math.round(seconds)} s`;
-  if (size < 2 * HOUR) return `${Math.round(seconds / 60)} min`;
-  if (size < 100 * HOUR) return `${(seconds / HOUR).toFixed(1)} h`;
-  return `${(seconds / DAY).toFixed(1)} d`;
+  if (size < 120) return `${fixed(seconds, 0)} s`;
+  if (size < 2 * HOUR) return `${fixed(seconds / 60, 0)} min`;
+  if (size < 100 * HOUR) return `${fixed(seconds / HOUR, 1)} h`;
+  return `${fixed(seconds / DAY, 1)} d`;
 }
 
 /** Spells a length of time that is a whole number of some unit, for an axis. @param {number} seconds */

@@ -97,17 +97,19 @@ type Job struct {
 	// Slack is as in [Decision]. A waiting job's falls as time passes.
 	Slack *float64 `json:"slack,omitempty"`
 	Late  bool     `json:"late,omitempty"` // it ended after its deadline
-	// Cause and Reason are those of its latest decision.
-	Cause  string `json:"cause,omitempty"`
-	Reason string `json:"reason,omitempty"`
+	// AtRisk is true of each job that [Totals] count so.
+	AtRisk bool `json:"at_risk,omitempty"`
+	// Cause and Reason are those of its latest decision, which was made at DecidedAt.
+	Cause     string  `json:"cause,omitempty"`
+	Reason    string  `json:"reason,omitempty"`
+	DecidedAt float64 `json:"decided_at"`
 }
 
 // A JobReport is the answer to GET /v1/jobs/{job}.
 type JobReport struct {
 	Job
-	// Decision is the latest about the job, made at DecidedAt.
-	Decision  *Decision `json:"decision,omitempty"`
-	DecidedAt float64   `json:"decided_at"`
+	// Decision is the latest about the job.
+	Decision *Decision `json:"decision,omitempty"`
 	// LastStop is the latest decision that stopped it, made at StoppedAt.
 	LastStop  *Decision `json:"last_stop,omitempty"`
 	StoppedAt float64   `json:"stopped_at,omitempty"`

@@ -59,6 +59,7 @@ type Core struct {
 
 	active, candidate atomic.Pointer[shadow.Player]
 	replay            atomic.Pointer[api.Replay]
+	watching          atomic.Bool
 
 	mu     sync.Mutex // orders changes to the view as their events are in the log
 	view   view
@@ -75,7 +76,7 @@ func New(config Config) (*Core, error) {
 	if _, err := env.Restore(env.Snapshot{Nodes: []env.Node{{Name: "n", Type: "t", GPUs: 1}}}, config.Profile, config.Rules); err != nil {
 		return nil, err // the rules are at fault, and would be for every request
 	}
-	log, err := journal.Open(config.Data, config.LogSize)
+	log, err := journal.Open(config.Data, config.LogSize, sound)
 	if err != nil {
 		return nil, fmt.Errorf("data: %w", err)
 	}
@@ -87,7 +88,7 @@ func New(config Config) (*Core, error) {
 	c.registerMetrics()
 	err = cmp.Or(c.view.load(log), c.learning.load(c))
 	if err == nil {
-		err = c.announce(false)
+		err = cmp.Or(c.noteSalvage(), c.announce(false))
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("data: %s: %w", config.Data, err), log.Close())
@@ -95,8 +96,17 @@ func New(config Config) (*Core, error) {
 	return c, nil
 }
 
-// Close closes the log.
-func (c *Core) Close() error { return c.journal.Close() }
+// Close stores every job's latest decision, and closes the log.
+func (c *Core) Close() error {
+	_ = c.write(func(e *edit) { c.view.saveRepeats(e, len(c.view.jobs)) }) // if not, they keep an older one, with its time
+	return c.journal.Close()
+}
+
+// Watch says that the server looks at a cluster itself.
+func (c *Core) Watch() { c.watching.Store(true) }
+
+// Watching reports whether it does. Its log is then of that cluster alone.
+func (c *Core) Watching() bool { return c.watching.Load() }
 
 // Profile returns the speeds by which jobs are judged.
 func (c *Core) Profile() *profile.Profile { return c.config.Profile }

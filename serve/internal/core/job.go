@@ -33,6 +33,8 @@ type job struct {
 
 	round   uint64 // the latest that had it
 	changed bool   // since it was last published
+	// unsaved is the round since which its decision has been made again, and not stored; or 0.
+	unsaved uint64
 }
 
 // requestOf leaves out what a trace may say only beside a real run time.
@@ -148,8 +150,13 @@ func (j *job) publish(e *edit, now float64) {
 	if j.changed {
 		j.changed = false
 		e.emit(api.EventJob, j.row(now))
-		e.put(journal.Live, j.Job.Job, e.encode(j))
+		j.save(e)
 	}
+}
+
+func (j *job) save(e *edit) {
+	j.unsaved = 0
+	e.put(journal.Live, j.Job.Job, e.encode(j))
 }
 
 func (j *job) slack(now float64) (slack float64, known bool) {
@@ -173,6 +180,7 @@ func (j *job) account() string { return cmp.Or(j.Request.Account, j.Request.User
 func (j *job) row(now float64) api.Job {
 	row := j.Job
 	row.Account, row.Fraction = j.account(), j.Request.Fraction
+	row.AtRisk = (j.Status == api.Waiting || j.Status == api.Running) && j.atRisk(now)
 	if slack, known := j.slack(now); known {
 		row.Slack = new(math.Round(slack*1e3) / 1e3)
 	}

@@ -16,6 +16,7 @@ type metrics struct {
 	registry             *prometheus.Registry
 	decisions, takeovers *prometheus.CounterVec
 	deciding, recording  prometheus.Histogram
+	salvaged             prometheus.Gauge
 }
 
 func (c *Core) registerMetrics() {
@@ -28,6 +29,7 @@ func (c *Core) registerMetrics() {
 	m.takeovers = add.NewCounterVec(prometheus.CounterOpts{Name: "roost_policy_failures_total", Help: "Times that the packer took over from a policy that was too slow or at fault."}, []string{"cause"})
 	m.deciding = add.NewHistogram(prometheus.HistogramOpts{Name: "roost_decision_duration_seconds", Help: "Time to decide on one snapshot.", Buckets: LatencyBuckets})
 	m.recording = add.NewHistogram(prometheus.HistogramOpts{Name: "roost_record_duration_seconds", Help: "Time to make one snapshot's decisions durable.", Buckets: LatencyBuckets})
+	m.salvaged = add.NewGauge(prometheus.GaugeOpts{Name: "roost_log_salvaged", Help: "1 if this process found the decision log damaged, and carried on with what could be read."})
 
 	// A series that starts at zero shows its first rise in a rate.
 	for _, source := range []string{env.SourceNetwork, env.SourceFallback, env.SourceGuard, env.SourceForced} {

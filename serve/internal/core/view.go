@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/serve/internal/api"
@@ -28,6 +29,7 @@ type view struct {
 
 type summary struct {
 	Now        float64    `json:"now"`
+	Time       time.Time  `json:"time,omitzero"` // when Now last moved, on the server's clock
 	Totals     api.Totals `json:"totals"`
 	Simulation string     `json:"simulation,omitempty"`
 	// Epoch counts the times that rounds did not follow on. Every job since Since has been seen.
@@ -69,6 +71,9 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 	v.switched = s.Now < v.Now || r.Simulation != v.Simulation
 	if v.switched || v.Since == nil || r.Observed && s.Now > v.Now+longestGap {
 		v.Since = new(s.Now)
+	}
+	if s.Now != v.Now || v.Time.IsZero() {
+		v.Time = e.time
 	}
 	v.Now, v.Simulation, v.round = s.Now, r.Simulation, v.round+1
 	v.machines.update(e, nodes, v.Now, v.round, v.switched)
@@ -119,6 +124,7 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 		j.Epoch = v.Epoch
 		j.publish(e, v.Now)
 	}
+	v.saveRepeats(e, repeatsPerRound)
 	for _, comparison := range r.Comparisons {
 		e.emit(api.EventShadow, comparison)
 		v.Totals.Compared++
@@ -133,6 +139,25 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 	}
 	if v.summary != before {
 		e.put(journal.Cluster, summaryKey, e.encode(v.summary))
+	}
+}
+
+// repeatsPerRound is how many jobs a round stores only because their wait was decided again. To store
+// all of a long queue in every round would cost more than to decide on it. A crash thus sets such a
+// queue's reasons back by some rounds, and their times with them.
+const repeatsPerRound = 128
+
+// saveRepeats stores the decisions that have gone unsaved for longest.
+func (v *view) saveRepeats(e *edit, most int) {
+	var unsaved []*job
+	for _, j := range v.jobs {
+		if j.unsaved != 0 {
+			unsaved = append(unsaved, j)
+		}
+	}
+	slices.SortFunc(unsaved, func(a, b *job) int { return cmp.Compare(a.unsaved, b.unsaved) })
+	for _, j := range unsaved[:min(most, len(unsaved))] {
+		j.save(e)
 	}
 }
 
@@ -240,6 +265,7 @@ func (v *view) copyJobs() map[string]*job {
 func (v *view) decide(e *edit, d *api.Decision) {
 	j := v.jobs[d.Job]
 	if j != nil && !j.take(d, v.Now) {
+		j.unsaved = cmp.Or(j.unsaved, v.round)
 		return
 	}
 	e.emit(api.EventDecision, d)

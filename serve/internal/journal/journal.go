@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -25,6 +24,9 @@ const MinSize = 1 << 20
 
 const version = "1"
 
+// lockTimeout lets a server that is stopping close the file first.
+const lockTimeout = 2 * time.Second
+
 // A Table holds values by key, until they are deleted.
 type Table string
 
@@ -40,6 +42,8 @@ var (
 	eventsBucket = []byte("events") // by seq
 	pastBucket   = []byte("past")   // jobs that have left, in that order
 	namesBucket  = []byte("names")  // keys of past, by job
+
+	buckets = [][]byte{metaBucket, eventsBucket, pastBucket, namesBucket, []byte(Live), []byte(Cluster), []byte(Values)}
 )
 
 // A Journal is an open log.
@@ -47,6 +51,7 @@ type Journal struct {
 	db        *bolt.DB
 	size      int64
 	temporary string // the folder to remove at the end, if any
+	salvage   *Salvage
 
 	mu      sync.Mutex
 	open    *commit // gathers batches while the one before is being written
@@ -54,13 +59,16 @@ type Journal struct {
 	grown   chan struct{}
 	failure error
 
+	// damage is what a write met, after which there is no other: bbolt may still hold its lock.
+	damage  error
 	work    chan struct{}
 	stopped chan struct{}
 }
 
 // Open opens the log in a folder, making both if need be. With no folder the
 // log is temporary. The oldest entries go to keep the file under size bytes.
-func Open(dir string, size int64) (*Journal, error) {
+// A damaged file is set aside, and what is sound in it is carried over.
+func Open(dir string, size int64, sound Check) (*Journal, error) {
 	j := &Journal{size: size, grown: make(chan struct{}), work: make(chan struct{}, 1), stopped: make(chan struct{})}
 	var err error
 	if dir == "" {
@@ -75,47 +83,70 @@ func Open(dir string, size int64) (*Journal, error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, FileName)
-	if err := j.load(path); errors.Is(err, bolterrors.ErrTimeout) {
+	if err := j.load(path, sound); errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("%s: another process has it open", path)
 	} else if err != nil {
-		return nil, fmt.Errorf("%s: cannot open it as a decision log: %w", path, err)
+		return nil, fmt.Errorf("%s: cannot open it as a decision log: %w; to begin a new log, move the file away", path, err)
 	}
 	go j.writeAll()
 	return j, nil
 }
 
-func (j *Journal) load(path string) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // a file cut short faults in its memory map
-	defer func() {
-		if value := recover(); value != nil { // how bbolt reports a damaged page
-			err = fmt.Errorf("the file is damaged (%v)", value)
-		}
-		if err != nil && j.db != nil {
-			j.db.Close()
-		}
-	}()
+func (j *Journal) load(path string, sound Check) (err error) {
+	j.salvage, err = repair(path, sound)
+	if err != nil {
+		return err
+	}
 	temporary := j.temporary != ""
-	j.db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: 2 * time.Second, NoSync: temporary, NoGrowSync: temporary, FreelistType: bolt.FreelistMapType})
+	j.db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout, NoSync: temporary, NoGrowSync: temporary, FreelistType: bolt.FreelistMapType})
 	if err != nil {
 		return err
 	}
 	j.db.AllocSize = int(min(j.size/16, 16<<20))
-	return j.db.Update(func(tx *bolt.Tx) error {
-		first, _ := tx.Cursor().First()
-		if meta := tx.Bucket(metaBucket); meta == nil && first != nil {
-			return errors.New("it is another program's database")
-		} else if meta != nil && string(meta.Get([]byte("version"))) != version {
-			return fmt.Errorf("its version is %q, and this Roost reads %s", meta.Get([]byte("version")), version)
-		}
-		for _, name := range [][]byte{metaBucket, eventsBucket, pastBucket, namesBucket, []byte(Live), []byte(Cluster), []byte(Values)} {
-			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
-				return err
-			}
+	err = j.transact(j.db.Update, func(tx *bolt.Tx) error {
+		if err := prepare(tx); err != nil {
+			return err
 		}
 		j.last = tx.Bucket(eventsBucket).Sequence()
-		return tx.Bucket(metaBucket).Put([]byte("version"), []byte(version))
+		return nil
 	})
+	if err != nil {
+		j.db.Close()
+	}
+	return err
 }
+
+func checkVersion(tx *bolt.Tx) error {
+	first, _ := tx.Cursor().First()
+	if meta := tx.Bucket(metaBucket); meta == nil && first != nil {
+		return errors.New("it is another program's database")
+	} else if meta != nil && string(meta.Get([]byte("version"))) != version {
+		return fmt.Errorf("its version is %q, and this Roost reads %s", meta.Get([]byte("version")), version)
+	}
+	return nil
+}
+
+// prepare makes what a new log lacks.
+func prepare(tx *bolt.Tx) error {
+	for _, name := range buckets {
+		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(metaBucket).Put([]byte("version"), []byte(version))
+}
+
+// transact runs the database's View or Update. Damage that arose since it was opened is an error.
+func (j *Journal) transact(run func(func(*bolt.Tx) error) error, f func(*bolt.Tx) error) error {
+	err := guarded(func() error { return run(f) })
+	if errors.Is(err, errDamaged) {
+		return fmt.Errorf("%s: %w; restart the server, which will save what can be read", j.db.Path(), err)
+	}
+	return err
+}
+
+// Salvage returns nil unless the log was found damaged as it was opened.
+func (j *Journal) Salvage() *Salvage { return j.salvage }
 
 // Close writes what was appended and closes the file.
 func (j *Journal) Close() error {
@@ -126,6 +157,9 @@ func (j *Journal) Close() error {
 	}
 	j.mu.Unlock()
 	<-j.stopped
+	if j.damage != nil {
+		return j.damage
+	}
 	return errors.Join(j.db.Close(), os.RemoveAll(j.temporary))
 }
 

@@ -13,9 +13,11 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
+func anything(Table, string, []byte) bool { return true }
+
 func open(t *testing.T, dir string) *Journal {
 	t.Helper()
-	j, err := Open(dir, MinSize)
+	j, err := Open(dir, MinSize, anything)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -113,7 +115,6 @@ func TestBadFilesAreRefused(t *testing.T) {
 	}
 	for want, spoil := range map[string]func(path string) error{
 		"invalid database": func(path string) error { return os.WriteFile(path, bytes.Repeat([]byte("text"), 9000), 0o600) },
-		"cannot open it":   func(path string) error { return os.Truncate(path, int64(4*os.Getpagesize())) },
 		`version is "2"`:   edit(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put([]byte("version"), []byte("2")) }),
 		"another program":  edit(func(tx *bolt.Tx) error { return tx.DeleteBucket(metaBucket) }),
 	} {
@@ -121,7 +122,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		if err := errors.Join(open(t, dir).Close(), spoil(filepath.Join(dir, FileName))); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := Open(dir, MinSize); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), dir) {
+		if _, err := Open(dir, MinSize, anything); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), dir) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}

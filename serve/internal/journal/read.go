@@ -24,13 +24,13 @@ func (j *Journal) Events(after uint64, visit func(event []byte) bool) (uint64, e
 	} else if after == last {
 		return after, nil
 	}
-	err := j.db.View(func(tx *bolt.Tx) error {
+	err := j.transact(j.db.View, func(tx *bolt.Tx) error {
 		cursor := tx.Bucket(eventsBucket).Cursor()
 		key, event := cursor.Seek(number(after + 1))
-		if key == nil || binary.BigEndian.Uint64(key) != after+1 {
-			return ErrGap
-		}
-		for more := true; more && after < last; _, event = cursor.Next() {
+		for more := true; more && after < last; key, event = cursor.Next() {
+			if key == nil || binary.BigEndian.Uint64(key) != after+1 { // it was trimmed, or lost to damage
+				return ErrGap
+			}
 			after, more = after+1, visit(event)
 		}
 		return nil
@@ -40,7 +40,7 @@ func (j *Journal) Events(after uint64, visit func(event []byte) bool) (uint64, e
 
 // Each visits the entries of a table whose keys have a prefix.
 func (j *Journal) Each(table Table, prefix string, visit func(key string, value []byte) error) error {
-	return j.db.View(func(tx *bolt.Tx) error {
+	return j.transact(j.db.View, func(tx *bolt.Tx) error {
 		cursor := tx.Bucket([]byte(table)).Cursor()
 		for key, value := cursor.Seek([]byte(prefix)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, value = cursor.Next() {
 			if err := visit(string(key), value); err != nil {
@@ -53,7 +53,7 @@ func (j *Journal) Each(table Table, prefix string, visit func(key string, value 
 
 // Past returns a copy of a job that has left, or nil.
 func (j *Journal) Past(name string) (job []byte, err error) {
-	err = j.db.View(func(tx *bolt.Tx) error {
+	err = j.transact(j.db.View, func(tx *bolt.Tx) error {
 		if key := tx.Bucket(namesBucket).Get([]byte(name)); key != nil {
 			_, value := splitPast(tx.Bucket(pastBucket).Get(key))
 			job = bytes.Clone(value)
@@ -68,7 +68,7 @@ func (j *Journal) Past(name string) (job []byte, err error) {
 func (j *Journal) EachPast(visit func(job []byte) error) (whole bool, err error) {
 	const perRead = 256 // few enough to decode in milliseconds, and enough to make a transaction cheap
 	for next, more := uint64(0), true; more && err == nil; {
-		err = j.db.View(func(tx *bolt.Tx) error {
+		err = j.transact(j.db.View, func(tx *bolt.Tx) error {
 			cursor := tx.Bucket(pastBucket).Cursor()
 			key, stored := cursor.Seek(number(next))
 			if next == 0 {

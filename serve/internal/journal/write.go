@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -99,10 +100,15 @@ func (j *Journal) write(batches []Batch) (err error) {
 	for _, b := range batches {
 		events, changes = events+len(b.Events), changes+len(b.Events)+len(b.Past)+len(b.Puts)
 	}
-	if changes > 0 {
-		err = j.db.Update(func(tx *bolt.Tx) error { return j.apply(tx, batches) })
+	if j.damage != nil {
+		err = j.damage
+	} else if changes > 0 {
+		err = j.transact(j.db.Update, func(tx *bolt.Tx) error { return apply(tx, batches, j.size) })
 		if err != nil {
 			err = fmt.Errorf("the decision log cannot be written: %w", err)
+		}
+		if errors.Is(err, errDamaged) {
+			j.damage = err
 		}
 	}
 	j.mu.Lock()
@@ -125,7 +131,10 @@ const (
 	pastShare   = 0.15
 )
 
-func (j *Journal) apply(tx *bolt.Tx, batches []Batch) error {
+// unbounded is a size at which nothing is trimmed.
+const unbounded = math.MaxInt64
+
+func apply(tx *bolt.Tx, batches []Batch, size int64) error {
 	events, past, names := openQueue(tx, eventsBucket), openQueue(tx, pastBucket), tx.Bucket(namesBucket)
 	var errs []error
 	for _, b := range batches {
@@ -147,8 +156,8 @@ func (j *Journal) apply(tx *bolt.Tx, batches []Batch) error {
 	}
 	return errors.Join(
 		errors.Join(errs...),
-		events.trim(eventsShare*float64(j.size), func(Entry) error { return nil }),
-		past.trim(pastShare*float64(j.size), func(job Entry) error {
+		events.trim(eventsShare*float64(size), func(Entry) error { return nil }),
+		past.trim(pastShare*float64(size), func(job Entry) error {
 			if name, _ := splitPast(job.Value); string(names.Get(name)) == job.Key {
 				return names.Delete(name)
 			}

@@ -42,6 +42,7 @@ type Loop struct {
 // New returns the loop of a server, which has only one. In shadow mode it logs
 // its decisions and changes nothing in the cluster.
 func New(c *core.Core, shadow bool) *Loop {
+	c.Watch()
 	return &Loop{core: c, shadow: shadow, rounds: promauto.With(c.Metrics()).NewCounter(prometheus.CounterOpts{
 		Name: "roost_rounds_total", Help: "Looks at the cluster that were decided and recorded.",
 	})}

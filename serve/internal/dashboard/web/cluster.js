@@ -8,10 +8,13 @@
  * @typedef {object} Job
  * @property {string} job
  * @property {string} status
- * @property {number} now when its slack was as stated
  * @property {number} gpus
  * @property {number} submit
+ * @property {number} decided_at when its reason was true
  * @property {string} [model]
+ * @property {string} [account]
+ * @property {number} [fraction]
+ * @property {boolean} [at_risk]
  * @property {number} [deadline]
  * @property {string[]} [on]
  * @property {number} [stops]
@@ -55,6 +58,11 @@
  * @typedef {Header & {job: string, roost: Decision, actual: {action: string, on?: string[]}, agrees: boolean}} Comparison
  * @typedef {Record<"now" | "gpus" | "busy" | "utilisation" | "running" | "waiting" | "at_risk" | "deadlines_met" |
  *   "deadlines_missed" | "decisions" | "fallbacks" | "compared" | "agreed", number> & {shadow?: boolean}} Totals
+ * @typedef {Record<"seq" | "now" | "at" | "waiting" | "at_risk" | "running_at_risk" | "more" | "more_at_risk", number> &
+ *   {time?: string, jobs: Job[]}} Queue
+ * @typedef {{name: string, id: string}} Checkpoint
+ * @typedef {{checkpoint?: Checkpoint, candidate?: Checkpoint,
+ *   fair_share?: {weights?: Record<string, number>, quotas?: Record<string, number>}}} Setup
  */
 
 // How much of the past a page holds, so that it can stay open for weeks.
@@ -77,6 +85,14 @@ export class Cluster {
   /** When the latest change came, in seconds on the server's clock and on the cluster's. @type {{time: number, now: number} | undefined} */
   changed;
   policy = "";
+  /** @type {Setup} */
+  setup = {};
+  /** The latest event's seq. */
+  seq = 0;
+  /** The server's latest word on the queue. Events do not tell of a wait that is merely decided again. @type {Queue | undefined} */
+  queue;
+  /** @type {import("./replay.js").Replay | undefined} */
+  replay;
   /** Replaced, never altered, so that a view can tell when to rebuild. @type {Machine[]} */
   nodes = [];
   /** Those that wait or run. @type {Map<string, Job>} */
@@ -89,6 +105,8 @@ export class Cluster {
   comparisons = [];
   /** Jobs that have left their GPUs. @type {Job[]} */
   stays = [];
+  /** How jobs have left. @type {(Header & Job)[]} */
+  ends = [];
   /** The last is the present. @type {Totals[]} */
   totals = [];
   /** No stay that ended after this time is missing. */
@@ -97,28 +115,47 @@ export class Cluster {
   /** @param {any} event a StreamEvent, whose type decides its fields */
   apply(event) {
     if (event.type === "state") Object.assign(this, new Cluster());
-    if (event.now < this.told) Object.assign(this, { stays: [], totals: [], knownFrom: Infinity }); // a new replay, say
-    this.now = this.told = event.now;
+    if (event.now < this.told) Object.assign(this, { now: event.now, queue: undefined, stays: [], totals: [], knownFrom: Infinity }); // a new replay, say
+    [this.now, this.told, this.seq] = [Math.max(this.now, event.now), event.now, event.seq];
     const time = Date.parse(event.time) / 1000;
     switch (event.type) {
       case "state":
         this.lead = Date.now() / 1000 - time;
-        this.policy = event.policy;
+        [this.policy, this.setup, this.replay] = [event.policy, event, event.replay];
         this.nodes = event.nodes ?? [];
-        for (const job of event.jobs ?? []) this.jobs.set(job.job, { ...job, now: event.now });
+        for (const job of event.jobs ?? []) this.jobs.set(job.job, job);
         if (this.nodes.length > 0) this.#keepTotals({ ...event.totals, now: event.now });
         break;
-      case "policy": this.policy = event.policy; break;
+      case "policy":
+        [this.policy, this.setup] = [event.policy, event];
+        if (!event.reloaded) this.replay = undefined; // a new server makes its own
+        break;
+      case "replay": this.replay = event; break;
       case "nodes": this.#changeNodes(event); break;
       case "job": this.#move(event); break;
       case "end":
         this.#keepStay({ ...event, start: this.jobs.get(event.job)?.start ?? event.start });
         this.jobs.delete(event.job);
+        keep(this.ends, event, KEPT_STAYS);
         break;
       case "decision": keep(this.decisions, event, KEPT_DECISIONS); break;
       case "shadow": keep(this.comparisons, event, KEPT_DECISIONS); break;
       case "totals": this.changed = { time, now: event.now }; this.#keepTotals(event); break;
     }
+  }
+
+  /** Takes an answer about the queue, which also tells of snapshots that made no event. @param {Queue} queue */
+  hear(queue) {
+    if (queue.seq < this.seq && queue.now > this.told) return; // the clock has been set back since
+    this.queue = queue;
+    if (queue.seq !== this.seq) return; // events will tell the time
+    this.now = Math.max(queue.at, this.told);
+    if (queue.time) this.changed = { time: Date.parse(queue.time) / 1000, now: queue.now };
+  }
+
+  /** Is true if the cluster keeps the time of day. */
+  real() {
+    return this.changed !== undefined && Math.abs(this.changed.time - this.changed.now) <= CLOCK_SKEW;
   }
 
   /** Returns the seconds since the latest change, or 0 if none is known. */
@@ -128,7 +165,7 @@ export class Cluster {
 
   /** Moves the clock on between events if it is a real one, and reports whether it is. */
   tick() {
-    if (!this.changed || Math.abs(this.changed.time - this.changed.now) > CLOCK_SKEW) return false;
+    if (!this.changed || !this.real()) return false;
     this.now = Math.max(this.changed.now + this.quiet(), this.told);
     return true;
   }
@@ -139,6 +176,7 @@ export class Cluster {
     for (const event of events) past.apply(event);
     this.decisions = [...past.decisions, ...this.decisions];
     this.comparisons = [...past.comparisons, ...this.comparisons];
+    this.ends = [...past.ends, ...this.ends];
     this.changed ??= past.changed;
     if (past.now > this.knownFrom) return; // the clock has been set back since
     this.stays = [...past.stays, ...this.stays];
@@ -146,15 +184,10 @@ export class Cluster {
     this.knownFrom = Math.min(past.knownFrom, this.knownFrom);
   }
 
-  /** Returns a job's slack now, which falls while it waits. @param {Job} job */
-  slack({ slack, status, now }) {
-    return slack !== undefined && status === "waiting" ? slack - (this.now - now) : slack;
-  }
-
-  /** Is true of a job that has missed its deadline, or is expected to. @param {Job} job */
+  /** Is true of a job that has had GPUs, and has missed its deadline, or is expected to. @param {Job} job */
   late(job) {
     if (job.status === "ended" || job.status === "withdrawn") return Boolean(job.late);
-    return (this.slack(job) ?? 0) < -TOLERANCE || this.now > (job.deadline ?? Infinity) + TOLERANCE;
+    return (job.slack ?? 0) < -TOLERANCE || this.now > (job.deadline ?? Infinity) + TOLERANCE;
   }
 
   /** Returns the jobs on each GPU that has any, by its name. */

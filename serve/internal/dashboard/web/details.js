@@ -15,11 +15,23 @@ import { move, place, slack, source } from "./words.js";
 const dialog = /** @type {HTMLDialogElement} */ (byId("details"));
 byId("close").addEventListener("click", () => dialog.close());
 
-/** @param {string} title @param {...Child} children */
-function open(title, ...children) {
+/** Makes the body of the dialog as things stand. @type {() => Promise<Child[]>} */
+let contents;
+
+/** @param {string} title @param {typeof contents} make */
+function open(title, make) {
+  contents = make;
   say(byId("details-title"), title);
-  fill(byId("details-body"), ...children);
+  fill(byId("details-body"));
   if (!dialog.open) dialog.showModal();
+  refreshDetails();
+}
+
+/** Keeps an open dialog current. It touches the page only on a change, which keeps focus and selection. */
+export async function refreshDetails() {
+  if (!dialog.open) return;
+  const make = contents, fresh = el("div", ...(await make())), body = byId("details-body");
+  if (make === contents && fresh.textContent !== body.textContent) fill(body, ...fresh.childNodes);
 }
 
 /** Lists the facts that are known. @param {Record<string, Child | 0>} all */
@@ -69,40 +81,48 @@ function explain(cluster, decision, at) {
   }), ...alternatives(cluster, decision)];
 }
 
-/** @param {Cluster} cluster @param {Decision} decision @param {number} at */
-export function openDecision(cluster, decision, at) {
-  open(`${decision.job} ${move(decision)}`, ...explain(cluster, decision, at));
+/** @param {Cluster} cluster @param {Decision} decision @param {number} at @param {boolean} [over] its job waits no longer */
+export function openDecision(cluster, decision, at, over) {
+  open(`${decision.job} ${move(decision, over)}`, async () => explain(cluster, decision, at));
 }
 
-/** @param {Cluster} cluster @param {Job} job */
-function jobFacts(cluster, job) {
-  const spare = cluster.slack(job);
+/** @param {Job} job */
+function jobFacts(job) {
+  const left = job.status === "ended" || job.status === "withdrawn";
   return facts({
+    Status: `${job.status}${job.at_risk ? ", at risk" : ""}${job.late ? ", late" : ""}`, Account: job.account,
     Model: job.model, GPUs: job.on ? place(job.on, Infinity) : String(job.gpus), Submitted: clock(job.submit),
     "Earlier stretches": job.stops && `${job.stops}, for ${duration(job.held ?? 0)} in all`,
-    Started: job.start !== undefined && clock(job.start), "Expected end": job.end && clock(job.end),
-    Deadline: job.deadline ? clock(job.deadline) : "none", Slack: spare !== undefined && slack(spare),
+    Started: job.start !== undefined && clock(job.start), [left ? "Left" : "Expected end"]: job.end && clock(job.end),
+    Deadline: job.deadline ? clock(job.deadline) : "none", Slack: job.slack !== undefined && slack(job.slack),
   });
 }
 
-/** Shows a job, and then its latest decision, of which the server has the freshest. @param {Cluster} cluster @param {Job} job */
-export async function openJob(cluster, job) {
-  const latest = el("p.muted", "Asking for its latest decision…");
-  open(job.job, jobFacts(cluster, job), latest);
-  const { status, body } = await askJob(job.job);
-  if (body?.last_stop) latest.before(el("h3", `Last stop: ${clock(body.stopped_at ?? 0, true)}`), el("p", body.last_stop.reason));
-  if (body?.decision) latest.replaceWith(el("h3", `Latest decision: ${move(body.decision)}`), .../** @type {Node[]} */ (explain(cluster, body.decision, body.decided_at)));
-  else say(latest, status === 200 ? "Roost has made no decision about it." : "The server did not give its latest decision.");
+/** Shows a job as the server has it. @param {Cluster} cluster @param {string} name */
+export function openJob(cluster, name) {
+  open(name, async () => {
+    const { status, body: job } = await askJob(name);
+    if (status !== 200 || !job) return [el("p.muted", status === 404 ? "The log no longer holds this job." : "The server does not answer.")];
+    const waits = job.status === "waiting", ahead = waits && job.slack !== undefined ? Math.max(cluster.now - (cluster.queue?.now ?? cluster.now), 0) : 0;
+    if (ahead) job.slack -= ahead; // a real clock has moved on since the snapshot
+    return [
+      jobFacts(job),
+      ...(job.last_stop ? [el("h3", `Last stop: ${clock(job.stopped_at ?? 0, true)}`), el("p", job.last_stop.reason)] : []),
+      ...(job.decision
+        ? [el("h3", `Latest decision: ${move(job.decision, !waits)}`), ...explain(cluster, job.decision, job.decided_at)]
+        : [el("p.muted", "Roost has made no decision about it.")]),
+    ];
+  });
 }
 
-/** @param {Cluster} cluster @param {string} name @param {string} condition such as "v100, free" */
+/** @param {Cluster} cluster @param {string} name @param {() => string} condition gives a text such as "v100, free" */
 export function openGPU(cluster, name, condition) {
-  open(name, el("p.muted", condition), ...(cluster.tenants().get(name) ?? []).flatMap((job) => {
+  open(name, async () => [el("p.muted", condition()), ...(cluster.tenants().get(name) ?? []).flatMap((job) => {
     const why = el("button", "Why here?");
     why.addEventListener("click", () => {
-      openJob(cluster, job);
+      openJob(cluster, job.job);
       byId("close").focus();
     });
-    return [el("header", el("h3", job.job), why), jobFacts(cluster, job)];
-  }));
+    return [el("header", el("h3", job.job), why), jobFacts({ ...job, at_risk: cluster.late(job) })];
+  })]);
 }

@@ -53,7 +53,7 @@ class GPUMap {
     for (const type of ["pointerleave", "focusout"]) this.#box.addEventListener(type, () => this.#point(undefined));
     this.#box.addEventListener("click", (event) => {
       const cell = cellOf(event);
-      if (cell) openGPU(cluster, cell.name, condition(cell));
+      if (cell) openGPU(cluster, cell.name, () => condition(this.#cells.get(cell.name) ?? cell));
     });
   }
 
@@ -100,7 +100,7 @@ class GPUMap {
   #paint(cell, jobs, query) {
     cell.jobs = jobs;
     const late = jobs.map((job) => this.#cluster.late(job)), closed = barred(cell.node, cell.index);
-    const dim = !matches(query, cell.name, cell.node.gpu_type, ...jobs.flatMap((job) => [job.job, job.model]));
+    const dim = !matches(query, cell.name, cell.node.gpu_type, ...jobs.flatMap((job) => [job.job, job.model, job.account]));
     const label = `${cell.name}, ${condition(cell)}${jobs.map((job, i) => `; ${job.job}${late[i] ? ", expected late" : ""}`).join("")}`;
     if (cell.drawn === label + dim) return;
     cell.drawn = label + dim;

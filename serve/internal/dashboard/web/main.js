@@ -2,12 +2,15 @@
 
 import { byId, pageData, say } from "charts/dom.js";
 import { startTheme } from "charts/theme.js";
+import { accountsPanel } from "./accounts.js";
 import { Cluster } from "./cluster.js";
 import { decisionsPanel } from "./decisions.js";
+import { refreshDetails } from "./details.js";
 import { gpusPanel } from "./gpus.js";
 import { queuePanel } from "./queue.js";
+import { replayPanel } from "./replay.js";
 import { schedulePanel } from "./schedule.js";
-import { hasToken } from "./server.js";
+import { askQueue, hasToken } from "./server.js";
 import { shadowPanel } from "./shadow.js";
 import { askToken, isLive, showHeader, showLive, showLost } from "./status.js";
 import { Stream, eventsUpTo } from "./stream.js";
@@ -25,21 +28,23 @@ import { trendPanels } from "./trends.js";
 /** Between two drawings the page rests this long, or several times as long as the last one took. */
 const REST_MS = 200;
 const REST_FACTOR = 8;
-/** How often the page ages when no event comes. */
-const TICK_MS = 2000;
+/** How often the page asks for the queue, and ages, when no event comes. */
+const TICK_MS = 1000;
 
 /** @type {{needs_token: boolean, demo: boolean}} */
 const settings = pageData();
 const cluster = new Cluster();
 startTheme();
-const panels = [...trendPanels(cluster), shadowPanel(cluster), gpusPanel(cluster), schedulePanel(cluster), queuePanel(cluster), decisionsPanel(cluster)];
+const panels = [
+  ...trendPanels(cluster), replayPanel(cluster), gpusPanel(cluster), queuePanel(cluster), schedulePanel(cluster),
+  accountsPanel(cluster), shadowPanel(cluster), decisionsPanel(cluster),
+];
 
 /** @param {string} id */
 const valueOf = (id) => /** @type {HTMLInputElement} */ (byId(id)).value;
 
 function draw() {
   if (!cluster.policy || !byId("login").hidden) return;
-  if (isLive()) cluster.tick();
   const totals = cluster.totals.at(-1);
   showHeader(cluster, settings.demo);
   byId("welcome").hidden = cluster.nodes.length > 0;
@@ -47,6 +52,14 @@ function draw() {
   if (!totals) return;
   const view = { query: valueOf("find").trim().toLowerCase(), from: cluster.now - Number(valueOf("window")), totals };
   for (const panel of panels) panel(view);
+}
+
+/** Asks for what events leave out: each waiting job's latest reason, and the time of a snapshot that changed nothing else. */
+async function refresh() {
+  if (!isLive() || !cluster.policy) return;
+  const at = cluster.tick() ? { at: String(cluster.now) } : undefined;
+  const [{ status, body }] = await Promise.all([askQueue({ find: valueOf("find").trim(), ...at }), refreshDetails()]);
+  if (status === 200 && body) cluster.hear(body);
 }
 
 let drawPending = false;
@@ -57,10 +70,12 @@ async function drawSoon() {
   drawPending = true;
   await new Promise((rested) => setTimeout(rested, restUntil - performance.now()));
   await new Promise((framed) => requestAnimationFrame(framed)); // so a hidden tab draws nothing
+  const asked = performance.now();
+  await refresh();
   const began = performance.now();
   drawPending = false;
   draw();
-  restUntil = performance.now() + Math.max(REST_MS, REST_FACTOR * (performance.now() - began));
+  restUntil = performance.now() + Math.max(REST_MS, REST_FACTOR * (performance.now() - began), Math.min(began - asked, TICK_MS));
 }
 
 /** @type {import("./cluster.js").StreamEvent | undefined} */
@@ -95,10 +110,7 @@ say(byId("replay"), `roost replay --server ${new URL(".", location.href).href.re
 byId("dismiss").addEventListener("click", () => (byId("gap").hidden = true));
 document.addEventListener("input", drawSoon);
 for (const type of ["pointerenter", "pointerleave", "focusin", "focusout"]) byId("decisions").addEventListener(type, drawSoon);
-setInterval(() => {
-  if (isLive() && cluster.tick()) drawSoon();
-  else if (cluster.policy) showHeader(cluster, settings.demo);
-}, TICK_MS);
+setInterval(drawSoon, TICK_MS);
 
 if (settings.needs_token && !hasToken()) askToken(() => stream.connect());
 else stream.connect();

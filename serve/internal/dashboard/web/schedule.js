@@ -35,7 +35,7 @@ export function schedulePanel(cluster) {
     const first = Math.max(from, cluster.knownFrom), bars = [];
     for (const job of [...cluster.stays, ...cluster.jobs.values()]) {
       const end = job.status === "running" ? Math.max(job.end ?? now, now) : job.end ?? now;
-      if (!job.on || end < first || !(found.length || matches(query, job.job, job.model))) continue;
+      if (!job.on || end < first || !(found.length || matches(query, job.job, job.model, job.account))) continue;
       const rows = job.on.flatMap((gpu) => rowOf.get(gpu) ?? []);
       if (rows.length) bars.push({ job: job.job, rows, start: job.start ?? now, end, late: cluster.late(job) });
     }

@@ -33,10 +33,20 @@ export function openStream(after) {
   return new WebSocket(url, token ? ["roost", `bearer.${encoded}`] : ["roost"]);
 }
 
-/** Asks about a job. The status is 0 if no answer came. @param {string} name @returns {Promise<{status: number, body?: any}>} */
-export async function askJob(name) {
+/** @param {string} name */
+export function askJob(name) {
+  return ask(`v1/jobs/${encodeURIComponent(name)}`);
+}
+
+/** @param {Record<string, string>} query */
+export function askQueue(query) {
+  return ask(`v1/queue?${new URLSearchParams(query)}`);
+}
+
+/** The status is 0 if no answer came. @param {string} route @returns {Promise<{status: number, body?: any}>} */
+async function ask(route) {
   try {
-    const response = await fetch(`v1/jobs/${encodeURIComponent(name)}`, {
+    const response = await fetch(route, {
       headers: token ? { Authorization: `Bearer ${token}` } : {}, signal: AbortSignal.timeout(10_000),
     });
     return { status: response.status, body: await response.json().catch(() => undefined) };

@@ -3,6 +3,7 @@
 import { byId, el, fill, say } from "charts/dom.js";
 import { clock, duration } from "charts/format.js";
 import { hasToken, setToken } from "./server.js";
+import { named } from "./words.js";
 
 /** After this many seconds with no change, the header says so. */
 const QUIET = 60;
@@ -28,7 +29,7 @@ export function showLive() {
 /** @param {string} why the server's own words, if it had any */
 export function showLost(why) {
   lostAt ??= new Date();
-  const since = lostAt.toLocaleTimeString("en-GB");
+  const since = clock(lostAt.getTime() / 1000, true);
   setStatus(connected ? `▲ Stale since ${since}` : "▲ Not connected", "bad");
   document.title = "Stale: Roost";
   document.body.classList.add("stale");
@@ -63,9 +64,9 @@ export function askToken(connect) {
 
 /** @param {import("./cluster.js").Cluster} cluster @param {boolean} demo */
 export function showHeader(cluster, demo) {
-  const { policy, totals, now } = cluster, quiet = cluster.quiet();
+  const { policy, setup: { checkpoint, candidate }, totals, now } = cluster, quiet = cluster.quiet();
   const modes = [demo && "Demo: generated jobs, simulated GPUs", totals.at(-1)?.shadow && "Shadow mode: nothing is acted on"].filter(Boolean);
-  const name = `policy: ${policy}`;
-  if (byId("badges").textContent !== name + modes.join("")) fill(byId("badges"), el("span.badge", name), ...modes.map((mode) => el("span.badge.loud", mode)));
+  const names = [`policy: ${policy}${checkpoint ? `, ${named(checkpoint)}` : ""}`, ...(candidate ? [`candidate: ${named(candidate)}`] : [])];
+  if (byId("badges").textContent !== [...names, ...modes].join("")) fill(byId("badges"), ...names.map((name) => el("span.badge", name)), ...modes.map((mode) => el("span.badge.loud", mode)));
   say(byId("clock"), totals.length ? `Cluster time ${clock(now)}${quiet > QUIET ? ` · no change for ${duration(quiet)}` : ""}` : "");
 }

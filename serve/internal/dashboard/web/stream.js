@@ -102,13 +102,14 @@ export function eventsUpTo(seq, most = 20_000) {
     /** @type {StreamEvent[]} */
     const events = [];
     const wanted = Math.min(most, seq), socket = openStream(seq - wanted);
-    socket.onclose = () => resolve([]);
+    const fewer = () => (wanted >= 16 ? eventsUpTo(seq, Math.floor(wanted / 2)) : []);
+    socket.onclose = () => resolve(events.length ? fewer() : []); // a log that was damaged has holes
     socket.onmessage = ({ data }) => {
       const event = JSON.parse(data), gap = event.type === "state";
       if (!gap) events.push(event);
       if (!gap && event.seq < seq) return;
       Object.assign(socket, { onmessage: null, onclose: null }).close();
-      resolve(gap && wanted >= 16 ? eventsUpTo(seq, Math.floor(wanted / 2)) : events);
+      resolve(gap ? fewer() : events);
     };
   });
 }

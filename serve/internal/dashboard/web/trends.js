@@ -11,7 +11,7 @@ import { lineChart } from "charts/lines.js";
  * @property {string} title
  * @property {string} caption what the line is
  * @property {boolean} [counts] its figures are numbers, not shares
- * @property {(totals: Totals) => [figure: string, detail: string]} present
+ * @property {(totals: Totals, queue?: import("./cluster.js").Queue) => [figure: string, detail: string]} present
  * @property {(totals: Totals[]) => (number | null)[]} course
  */
 
@@ -52,7 +52,7 @@ const TRENDS = [
   },
   {
     title: "Queue", caption: "line: jobs waiting", counts: true,
-    present: (t) => [count(t.waiting), `waiting; ${plural(t.at_risk, "deadline")} at risk`],
+    present: (t, q) => [count((q ?? t).waiting), `waiting${q ? `, ${count(q.at_risk)} at risk` : ""}${q?.running_at_risk ? `; ${count(q.running_at_risk)} running late` : ""}`],
     course: (totals) => totals.map((t) => t.waiting),
   },
   {
@@ -84,7 +84,7 @@ function tile(cluster, { title, caption, counts, present, course }) {
     },
   });
   return ({ from, totals }) => {
-    const [big, small] = present(totals);
+    const [big, small] = present(totals, cluster.queue);
     say(figure, big);
     say(detail, small);
     const skipped = Math.max(cluster.totals.findLastIndex((t) => t.now <= from), 0);
