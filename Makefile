@@ -11,7 +11,7 @@ TAGS = kube,workers,browser
 export PATH := $(CURDIR)/bin:$(CURDIR)/.tools/bin:$(PATH)
 export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
 
-.PHONY: build roost demo test test-arm test-kube test-workers test-browser test-python test-tools audit promises lint lint-python benchmark bench policy table
+.PHONY: build roost demo test test-arm test-kube test-workers test-browser test-shadow test-python test-tools audit promises lint lint-python benchmark bench policy table
 
 build: roost ## bin/roost, and bin/roost-node (which needs a C compiler to reach a GPU)
 	go build -o bin/roost-node ./cmd/roost-node
@@ -41,6 +41,11 @@ test-workers: roost ## training over a real NATS server, with real worker proces
 test-browser: ## the dashboard and the reports, in headless Chromium
 	.ci/install-browser
 	go test -v -count=1 -p 1 -tags browser -run Browser ./serve/... ./trainer/...
+
+test-shadow: ## shadow mode, from a real control plane to the dashboard in Chromium
+	.ci/install-kube
+	.ci/install-browser
+	PATH="$(CURDIR)/.tools/kube/bin:$$PATH" go test -v -count=1 -tags kube,browser -run Browser ./serve/kube
 
 test-python: roost ## the gym through Gymnasium, Stable-Baselines3 and PyTorch
 	.ci/install-python

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/roost/roost/env"
 )
 
 func TestDashboardNeedsNoTokenAndHoldsNoData(t *testing.T) {
@@ -36,8 +38,9 @@ func TestGrafanaAsksForMetricsThatExist(t *testing.T) {
 	if err != nil || !json.Valid(board) {
 		t.Fatalf("the dashboard is not JSON: %v", err)
 	}
-	s := start(t, nil)
-	s.answer(snapshot("10", old, small))
+	s := start(t, func(c *Config) { c.Rules.FairShare = &env.FairShare{Quotas: map[string]int{"c": 1}} })
+	wasteful().watch(s, 1000)
+	s.awaitReplay(1000)
 	metrics := s.expect(200, `roost_reloads_total{outcome="failed"} 0`, "GET /metrics", "")
 	for _, ratio := range regexp.MustCompile(` / .*`).FindAllString(string(board), -1) {
 		if !strings.Contains(ratio, " > 0)") {

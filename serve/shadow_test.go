@@ -206,6 +206,20 @@ func TestChangedCheckpointsAreLoadedNamedAndScored(t *testing.T) {
 	}
 }
 
+func TestAJobThatNeverEndsHasNoExpectedEnd(t *testing.T) {
+	const service = `{"job":"service","submit":5,"gpus":1,"endless":true`
+	s := start(t, nil)
+	s.answer(snapshot("10", "", service+"}"))
+	s.answer(snapshot("90010", service+`,"on":["n:0"]}`, ""))
+	if report := s.expect(200, `"endless":true,"start":10,`, "GET /v1/jobs/service", ""); strings.Contains(report, `"end":`) {
+		t.Errorf("the job is %s", report)
+	}
+	seen := must(trace.Read(strings.NewReader(s.expect(200, "", "GET /v1/trace", "")), "seen", trace.Options{}))
+	if job := seen.Jobs[0]; !job.Endless || job.Duration != 90000 || job.Outcome != "running" {
+		t.Errorf("the trace has %+v", job)
+	}
+}
+
 func TestAccountsInTheMetrics(t *testing.T) {
 	s := start(t, func(c *Config) {
 		c.Rules.FairShare = &env.FairShare{Weights: map[string]float64{"vision": 3}, Quotas: map[string]int{"vision": 1}}

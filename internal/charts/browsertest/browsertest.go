@@ -37,11 +37,29 @@ var browser context.Context
 // Main runs a package's tests, from TestMain. Their browser is the Chromium on
 // PATH, or that named by ROOST_BROWSER.
 func Main(m *testing.M) {
-	profile, err := newProfile()
+	stop, err := prepare()
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer os.RemoveAll(profile)
+	defer stop()
+	m.Run()
+}
+
+// Start is [Main] for one test, in a package whose TestMain has other work.
+func Start(t *testing.T) {
+	t.Helper()
+	stop, err := prepare()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(stop)
+}
+
+func prepare() (stop func(), err error) {
+	profile, err := newProfile()
+	if err != nil {
+		return nil, err
+	}
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
 		chromedp.DisableGPU, chromedp.StartTimeout(patience), chromedp.UserDataDir(profile),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
@@ -51,11 +69,13 @@ func Main(m *testing.M) {
 		options = append(options, chromedp.ExecPath(path))
 	}
 	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
-	defer release()
 	var quit context.CancelFunc
 	browser, quit = chromedp.NewContext(allocator)
-	defer quit()
-	m.Run()
+	return func() {
+		quit()
+		release()
+		os.RemoveAll(profile)
+	}, nil
 }
 
 // newProfile makes a browser open no connection in advance, since a server that

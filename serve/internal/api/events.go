@@ -87,6 +87,8 @@ type Job struct {
 	// Account is its account, or else its user. Fraction is its part of a GPU, if it asked for one.
 	Account  string  `json:"account,omitempty"`
 	Fraction float64 `json:"fraction,omitempty"`
+	// Endless is true of a service or a notebook, which has no expected end.
+	Endless bool `json:"endless,omitempty"`
 	// Stops is how often it has been stopped or lost its node, and Held for how long it had GPUs before that.
 	Stops int     `json:"stops,omitempty"`
 	Held  float64 `json:"held,omitempty"`

@@ -118,7 +118,9 @@ func (j *job) count(p env.Progress) {
 // follow notes how a state has the job running.
 func (j *job) follow(run *env.Run, now float64) {
 	j.count(run.Job.Progress)
-	j.expect(run.End, now)
+	if !j.Request.Endless {
+		j.expect(run.End, now)
+	}
 	if !givesWork(&j.Request) {
 		j.Work.follow(run, j.StartKnown, now)
 	}
@@ -179,7 +181,7 @@ func (j *job) account() string { return cmp.Or(j.Request.Account, j.Request.User
 // row returns the job with its slack as of now.
 func (j *job) row(now float64) api.Job {
 	row := j.Job
-	row.Account, row.Fraction = j.account(), j.Request.Fraction
+	row.Account, row.Fraction, row.Endless = j.account(), j.Request.Fraction, j.Request.Endless
 	row.AtRisk = (j.Status == api.Waiting || j.Status == api.Running) && j.atRisk(now)
 	if slack, known := j.slack(now); known {
 		row.Slack = new(math.Round(slack*1e3) / 1e3)

@@ -68,7 +68,7 @@ func (ms machines) update(e *edit, nodes []api.Node, now float64, round uint64, 
 // describe reports whether the node has changed. It replaces maps and slices, which others may hold.
 func (m *machine) describe(node *env.Node, usable bool) (changed bool) {
 	latest := *node
-	latest.Resources = m.Node.Resources
+	latest.Resources, latest.UUIDs = m.Node.Resources, nil
 	if !usable {
 		latest.Unavailable = nil // that is an outage
 	}

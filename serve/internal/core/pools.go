@@ -13,6 +13,10 @@ import (
 // poolPrefix begins the keys of the stored values that hold pools.
 const poolPrefix = "pool/"
 
+// unknownPool is that of a job which was never seen to wait. As with a pool that has been forgotten,
+// a replay gives it only the nodes on which it ran.
+const unknownPool = "?"
+
 // maxPoolBytes bounds the pools that are kept: some hundreds, in a cluster of 300 nodes.
 const maxPoolBytes = 4 << 20
 
@@ -44,6 +48,9 @@ func (ps *pools) add(key, text string) {
 // note returns the key of a job's pool, given that which it had before. A pool changes as nodes come
 // and go, so the old one stands while its size does.
 func (ps *pools) note(e *edit, key string, nodes []string, round uint64) string {
+	if len(nodes) == 0 {
+		return ""
+	}
 	if old := ps.byKey[key]; old == nil || len(old.nodes) != len(nodes) {
 		text := strings.Join(nodes, " ")
 		sum := sha256.Sum256([]byte(text))

@@ -164,6 +164,7 @@ func (v *view) saveRepeats(e *edit, most int) {
 func (v *view) updateNodes(e *edit, nodes []api.Node) {
 	for i := range nodes {
 		nodes[i].Resources = nil // they change with every pod that comes or goes, which would flood the log
+		nodes[i].UUIDs = nil
 	}
 	if slices.EqualFunc(v.nodes, nodes, sameNode) {
 		return
@@ -188,7 +189,7 @@ func (v *view) updateNodes(e *edit, nodes []api.Node) {
 
 func sameNode(a, b api.Node) bool {
 	return a.Name == b.Name && a.Type == b.Type && a.GPUs == b.GPUs && a.Memory == b.Memory && a.Bandwidth == b.Bandwidth &&
-		slices.Equal(a.Unavailable, b.Unavailable) && maps.Equal(a.Problems, b.Problems)
+		a.Zone == b.Zone && a.Rack == b.Rack && slices.Equal(a.Unavailable, b.Unavailable) && maps.Equal(a.Problems, b.Problems)
 }
 
 // untold is how a job is taken to have left, where the round does not say.
@@ -206,9 +207,12 @@ func (v *view) see(e *edit, r *Round, spec *env.Job) *job {
 	if j == nil {
 		j = newJob(spec)
 		v.jobs[spec.Name] = j
+		if r.Observed {
+			j.Pool = unknownPool
+		}
 	}
 	j.round, j.Observed = v.round, r.Observed
-	if nodes := r.Allowed[spec.Name]; len(nodes) > 0 {
+	if nodes, told := r.Allowed[spec.Name]; told {
 		j.Pool = v.pools.note(e, j.Pool, nodes, v.round)
 	}
 	if j.Deadline != spec.Deadline {

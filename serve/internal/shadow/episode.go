@@ -112,6 +112,9 @@ func (e *episode) describe(i int) (job env.Job, known bool) {
 		job.Submit = e.From
 		e.setRemaining(&job, seen.End-e.From)
 	}
+	if job.Endless { // it was shut down, which says nothing of other jobs' lengths
+		job.Outcome = "running"
+	}
 	if !left {
 		_, most := job.Sizes()
 		setWork(&job, 2*(e.To-job.Submit+1)*float64(most), "") // past To at any size
@@ -148,9 +151,10 @@ func (e *episode) pin(job *env.Job, on []string) bool {
 		return false
 	}
 	if job.GPUs != len(gpus) {
-		job.GPUs, job.PodGPUs = len(gpus), 0
+		job.GPUs, job.PodGPUs, job.PodSizes = len(gpus), 0, nil
 	}
 	job.MinGPUs, job.MaxGPUs, job.Restart, job.Priority = 0, 0, nil, math.MaxInt32
+	job.GoesFirst, job.Endless = false, false // or the guard would choose its GPUs
 	job.Nodes, e.pinned[job.Name] = NodesOf(on), gpus
 	return true
 }

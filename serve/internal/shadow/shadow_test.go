@@ -89,6 +89,13 @@ func TestWhatIsUnknownCountsAgainstRoost(t *testing.T) {
 			},
 			"0 jobs, 0 unfinished, 0 earlier, 3 left out; waited 0 and 0; 0 gain, 0 lose",
 		},
+		"a service goes first, and keeps its GPU": {
+			one, []Job{
+				ran("a", 0, 0, 100, "n:0"), ran("b", 10, 100, 200, "n:0"),
+				with(ran("service", 20, 200, never, "n:0"), func(j *Job) { j.Spec.Endless = true }),
+			},
+			"3 jobs, 1 unfinished, 0 earlier, 0 left out; waited 270 and 1070; 1 gain, 1 lose",
+		},
 		"a name may be used again": {
 			one, []Job{ran("a", 0, 0, 300, "n:0"), ran("a", 100, 300, 400, "n:0")},
 			"2 jobs, 0 unfinished, 0 earlier, 0 left out; waited 200 and 200; 0 gain, 0 lose",

@@ -15,6 +15,7 @@
  * @property {string} [account]
  * @property {number} [fraction]
  * @property {boolean} [at_risk]
+ * @property {boolean} [endless]
  * @property {number} [deadline]
  * @property {string[]} [on]
  * @property {number} [stops]

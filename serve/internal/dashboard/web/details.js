@@ -93,7 +93,7 @@ function jobFacts(job) {
     Status: `${job.status}${job.at_risk ? ", at risk" : ""}${job.late ? ", late" : ""}`, Account: job.account,
     Model: job.model, GPUs: job.on ? place(job.on, Infinity) : String(job.gpus), Submitted: clock(job.submit),
     "Earlier stretches": job.stops && `${job.stops}, for ${duration(job.held ?? 0)} in all`,
-    Started: job.start !== undefined && clock(job.start), [left ? "Left" : "Expected end"]: job.end && clock(job.end),
+    Started: job.start !== undefined && clock(job.start), [left ? "Left" : "Expected end"]: job.end ? clock(job.end) : job.endless && "never",
     Deadline: job.deadline ? clock(job.deadline) : "none", Slack: job.slack !== undefined && slack(job.slack),
   });
 }

@@ -108,6 +108,7 @@ const stream = new Stream({
 
 say(byId("replay"), `roost replay --server ${new URL(".", location.href).href.replace(/\/$/, "")} --speed 600${settings.needs_token ? " --token-file FILE" : ""}`);
 byId("dismiss").addEventListener("click", () => (byId("gap").hidden = true));
+new ResizeObserver(() => document.documentElement.style.setProperty("--top", `${byId("top").offsetHeight}px`)).observe(byId("top"));
 document.addEventListener("input", drawSoon);
 for (const type of ["pointerenter", "pointerleave", "focusin", "focusout"]) byId("decisions").addEventListener(type, drawSoon);
 setInterval(drawSoon, TICK_MS);

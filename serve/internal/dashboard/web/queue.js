@@ -36,5 +36,7 @@ export function queuePanel(cluster) {
     show(queue?.jobs ?? []);
     const more = queue?.more ? `${count(queue.more)} more wait, ${count(queue.more_at_risk)} of them at risk. Find one by its name.` : "";
     say(byId("queue-rest"), !queue ? "Asking for the queue…" : queue.jobs.length ? more : query ? "No waiting job matches." : "No job is waiting.");
+    const card = byId("waiting"); // it grows and never shrinks, so that the timeline below holds still
+    card.style.setProperty("--grown", `${card.offsetHeight}px`);
   };
 }
