@@ -206,6 +206,12 @@ func TestChangedCheckpointsAreLoadedNamedAndScored(t *testing.T) {
 	}
 }
 
+func TestAStartIsNotBeforeTheSubmission(t *testing.T) {
+	s := start(t, nil)
+	s.answer(snapshot("1798286727.25", `{"job":"a","submit":1798286726,"gpus":1,"elapsed":1.2509,"on":["n:0"]}`, ""))
+	s.expect(200, "\na,1798286726,1,1.25,a100,1798286726,running", "GET /v1/trace", "")
+}
+
 func TestAJobThatNeverEndsHasNoExpectedEnd(t *testing.T) {
 	const service = `{"job":"service","submit":5,"gpus":1,"endless":true`
 	s := start(t, nil)

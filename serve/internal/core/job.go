@@ -79,8 +79,8 @@ func (j *job) run(r *env.RunningJob, now float64) {
 	switch {
 	case r.Start != nil && j.Start != nil && (!j.StartKnown || *j.Start != min(*r.Start, now)):
 		j.Start, j.StartKnown, j.changed = new(min(*r.Start, now)), true, true
-	case waited && r.Elapsed > 0:
-		j.Start, j.StartKnown = new(now-r.Elapsed), true
+	case (waited || !j.StartKnown) && r.Elapsed > 0: // rounded, since the two were read from a clock apart
+		j.Start, j.StartKnown, j.changed = new(max(toMilliseconds(now-r.Elapsed), min(j.Submit, now))), true, true
 	}
 }
 
@@ -184,10 +184,12 @@ func (j *job) row(now float64) api.Job {
 	row.Account, row.Fraction, row.Endless = j.account(), j.Request.Fraction, j.Request.Endless
 	row.AtRisk = (j.Status == api.Waiting || j.Status == api.Running) && j.atRisk(now)
 	if slack, known := j.slack(now); known {
-		row.Slack = new(math.Round(slack*1e3) / 1e3)
+		row.Slack = new(toMilliseconds(slack))
 	}
 	return row
 }
+
+func toMilliseconds(seconds float64) float64 { return math.Round(seconds*1e3) / 1e3 }
 
 // atRisk is true of a job that would be late even if it started as soon as it
 // is expected to have room, and of one whose deadline has passed.

@@ -103,7 +103,7 @@ func (j *job) measured(end float64, gpuType string) (r env.Job, ran bool) {
 	r = j.Request
 	held := j.Held
 	if j.Start != nil {
-		held += max(end-*j.Start, 0)
+		held = toMilliseconds(held + max(end-*j.Start, 0))
 	}
 	switch done := j.Work.done(end); {
 	case j.Stops > 0 && done > env.Tolerance:
