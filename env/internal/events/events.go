@@ -54,6 +54,9 @@ func (q *Queue) CopyFrom(src *Queue) {
 // Arrivals returns how many jobs are still to be submitted.
 func (q *Queue) Arrivals() int { return len(q.submits) }
 
+// Arrived returns how many jobs have been submitted.
+func (q *Queue) Arrived() int { return q.arrived }
+
 // LimitArrivals drops all but the next n submissions.
 func (q *Queue) LimitArrivals(n int) { q.submits = q.submits[:min(max(n, 0), len(q.submits))] }
 
