@@ -26,11 +26,6 @@ type Checkpoint struct {
 	Optimizer   *Optimizer        // the state of training at Latest; may be nil
 }
 
-// Objective holds the parameters of an episode's cost.
-type Objective struct {
-	JCTWeight float64 `json:"jct_weight"` // the weight of completion time against late jobs
-}
-
 // Progress says how much training lies behind a checkpoint.
 type Progress struct {
 	Updates   int64   `json:"updates"`    // optimiser steps
@@ -93,6 +88,9 @@ func (c *Checkpoint) validate() error {
 	}
 	if w := c.Objective.JCTWeight; w < 0 {
 		return fmt.Errorf("the objective's jct_weight is negative: %v", w)
+	}
+	if err := c.Objective.Weights().Validate(); err != nil {
+		return fmt.Errorf("the objective's %w", err)
 	}
 	if p := c.Progress; p.Updates < 0 || p.Steps < 0 || p.Seconds < 0 {
 		return fmt.Errorf("progress is negative: %d updates, %d steps, %v seconds", p.Updates, p.Steps, p.Seconds)

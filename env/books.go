@@ -1,21 +1,48 @@
 package env
 
-// books keep two sums over a set of jobs, as each is added or taken back.
+// books keep sums over a set of jobs, as each is added or taken back.
 type books struct {
-	// late and delay project the cost, both weighted: an ended job as it ended, a
-	// running one from its expected end, and a waiting one as if it started now on
-	// its best type. late is in jobs, and delay in seconds of JCT beyond the ideal time.
-	late, delay float64
+	// These project the cost: an ended job as it ended, a running one from its expected end,
+	// and a waiting one as if it started now on its best type. All but energy are weighted.
+	late      float64 // jobs
+	delay     float64 // seconds of JCT beyond the ideal time
+	slowdown  float64 // beyond 1
+	tardiness float64 // seconds
+	energy    float64 // joules beyond the ideal energy
 	// fingerprint is a sum of one hash for each job, so it is kept up in constant time.
 	fingerprint uint64
 }
 
-// charge adds, or with sign -1 takes back, a job that ends at end.
+// charge adds, or with sign -1 takes back, a job that ends at end. What its GPUs draw is booked apart.
 func (b *books) charge(r *Request, end, sign float64) {
 	b.delay += sign * r.Weight * (end - r.Submit - r.Ideal - r.Progress.Done)
+	b.slowdown += sign * r.Weight * (r.BoundedSlowdown(end) - 1)
+	b.energy -= sign * r.thrift * r.whole()
 	if r.Late(end) {
 		b.late += sign * r.Weight
+		b.tardiness += sign * r.Weight * (end - r.Due)
 	}
+}
+
+// settle adds a job that has ended, and whose work was truth times its estimate.
+func (b *books) settle(r *Request, end, truth float64) {
+	b.charge(r, end, 1)
+	b.delay += r.Weight * r.Ideal * (1 - truth)
+	b.slowdown += r.Weight * (boundedSlowdown(end-r.Submit, r.Progress.Done+truth*r.Ideal) - r.BoundedSlowdown(end))
+	b.energy += r.IdealEnergy() * (1 - truth)
+}
+
+// A scale divides books into a cost. It has the sums, or the means, of the jobs' weights,
+// weighted ideal times and ideal energies.
+type scale struct{ weight, ideal, energy float64 }
+
+func (s *scale) cost(o *Rules, waiting, rest *books) float64 {
+	cost := o.deadlineWeight()*(waiting.late+rest.late)/s.weight + o.JCTWeight*(waiting.delay+rest.delay)/s.ideal
+	if !o.beyondJCT() {
+		return cost
+	}
+	return cost + o.SlowdownWeight*(waiting.slowdown+rest.slowdown)/s.weight +
+		o.TardinessWeight*(waiting.tardiness+rest.tardiness)/s.ideal + o.EnergyWeight*(waiting.energy+rest.energy)/s.energy
 }
 
 // Fingerprint returns a hash of which jobs wait, and of where and until when the

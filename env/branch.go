@@ -21,7 +21,7 @@ func (g *Gym) Branch(from *Gym, arrivals int) {
 	g.events.LimitArrivals(arrivals)
 	if e := g.episode; e != nil {
 		jobs := float64(len(e.jobs))
-		g.costScale = books{late: e.costScale.late / jobs, delay: e.costScale.delay / jobs}
+		g.costScale = scale{e.costScale.weight / jobs, e.costScale.ideal / jobs, e.costScale.energy / jobs}
 	}
 	g.charged, g.stepsLeft = g.Cost(), math.MaxInt
 }
@@ -48,6 +48,6 @@ func (g *Gym) Imagine(s *State) {
 	for run := range g.state.Running() {
 		g.setEnd(run)
 	}
-	g.costScale = books{late: s.past.meanWeight(), delay: s.past.meanWeight() * s.MeanIdeal()}
+	g.costScale = scale{s.past.meanWeight(), s.past.meanWeight() * s.MeanIdeal(), s.meanEnergy()}
 	g.charged, g.stepsLeft = g.Cost(), math.MaxInt
 }

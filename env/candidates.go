@@ -39,8 +39,8 @@ type Candidate struct {
 	// GPUTime is the GPU-seconds by which it would keep GPUs busy longer, each
 	// weighted by its type's [State.Worth].
 	GPUTime float64
-	// AddedCost is in jobs, against an ideal start now: the weight of each
-	// deadline lost, and the weighted delay to itself and its partners.
+	// AddedCost is in jobs, against an ideal start now: each deadline lost, the delay to
+	// itself and its partners, and the energy wasted, as [Rules.Objective] weighs them.
 	AddedCost float64
 
 	firstStop, firstGPU int32 // in the shortlist's lists, if it stops jobs
@@ -88,6 +88,7 @@ type shortlist struct {
 	jobs       []*Request  // the window
 	// The rank of a second of delay, and of one of GPU time, each times the mean weight.
 	perSecond, perGPUSecond float64
+	perDeadline             float64 // the objective's weight
 	samples                 []sample
 	prospects               []prospect
 	ranks                   []float64
@@ -99,6 +100,7 @@ func (l *shortlist) begin(s *State, memory []Candidate) {
 	l.samples, l.prospects = l.samples[:0], l.prospects[:0]
 	perT := 1 / s.MeanIdeal()
 	l.perSecond, l.perGPUSecond = s.rules.JCTWeight*perT, gpuTimeRank*s.past.meanWeight()*perT
+	l.perDeadline = s.rules.deadlineWeight()
 }
 
 func (l *shortlist) listStarts(window []*Request, careful bool) {
@@ -158,7 +160,7 @@ func (l *shortlist) offerAlone(r *Request, t, gpus int) {
 		if r.fractional() {
 			c.GPUTime *= r.Fraction
 		}
-		l.appraiseStart(c, 0)
+		l.appraiseStart(c, 0, c.RunTime)
 		if node := l.outlasting(r, gpus, fits, runTime); node != c.Node {
 			l.offers = append(l.offers, *c)
 			l.offers[len(l.offers)-1].Node = node
@@ -192,7 +194,7 @@ func (l *shortlist) offerOn(r *Request, gpus []GPU) {
 	for _, g := range gpus {
 		c.GPUTime += c.RunTime * l.s.Worth(l.cluster.typeOfGPU(g))
 	}
-	l.appraiseStart(c, 0)
+	l.appraiseStart(c, 0, c.RunTime)
 }
 
 // add lists a start on one node, for the caller to fill in where it lies: to copy one costs as much as to make it.
@@ -203,19 +205,22 @@ func (l *shortlist) add(r *Request, t, gpus int) *Candidate {
 	return c
 }
 
-// appraiseStart is appraise for a waiting job, given its partners' weighted delay.
-func (l *shortlist) appraiseStart(c *Candidate, delay float64) {
-	l.appraise(c, delay, c.Job.Ideal, c.Job.latestStart() >= l.now)
+// appraiseStart is appraise for a waiting job.
+func (l *shortlist) appraiseStart(c *Candidate, delay, busy float64) {
+	l.appraise(c, delay, busy, c.Job.Ideal, c.Job.latestStart() >= l.now)
 }
 
 // appraise sets Meets and AddedCost, for a job that has so much ideal time left and,
-// if savable, could still meet its deadline.
-func (l *shortlist) appraise(c *Candidate, delay, left float64, savable bool) {
+// if savable, could still meet its deadline. It takes the partners' weighted delay, and how much longer the GPUs stay busy.
+func (l *shortlist) appraise(c *Candidate, delay, busy, left float64, savable bool) {
 	r, weight := c.Job, l.s.Weight(c.Job)
 	late := r.Late(l.now + c.RunTime)
 	c.Meets = !late && finite(r.Due)
-	c.AddedCost = c.PartnerLost + l.s.rules.JCTWeight*(delay+weight*(c.RunTime-left))/l.s.MeanIdeal()
+	c.AddedCost += l.perDeadline*c.PartnerLost + l.s.rules.JCTWeight*(delay+weight*(c.RunTime-left))/l.s.MeanIdeal()
 	if late && savable {
-		c.AddedCost += weight
+		c.AddedCost += l.perDeadline * weight
+	}
+	if l.s.rules.beyondJCT() {
+		c.AddedCost += l.s.Surcharge(r, l.now+left, l.now+c.RunTime) + l.s.Waste(r, c.Type, busy*float64(c.GPUs), left)
 	}
 }

@@ -39,6 +39,7 @@ type gpuType struct {
 	nodes     []int
 	memory    float64 // MiB of the largest GPU; +Inf if unknown
 	bandwidth float64 // Gbit/s of the slowest link
+	watts     float64
 }
 
 // is reports whether a job that names a type means this one: "a100" covers
@@ -71,7 +72,8 @@ func NewCluster(nodes []Node, speeds *profile.Profile) (*Cluster, error) {
 		name := strings.ToLower(node.Type)
 		if _, seen := typeByName[name]; !seen {
 			typeByName[name] = len(c.types)
-			c.types = append(c.types, gpuType{name: name, family: speeds.TypeName(name), bandwidth: math.Inf(1)})
+			watts, _ := speeds.Watts(name)
+			c.types = append(c.types, gpuType{name: name, family: speeds.TypeName(name), bandwidth: math.Inf(1), watts: watts})
 			c.layout.TypeGPUs, c.layout.NodeSize = append(c.layout.TypeGPUs, 0), append(c.layout.NodeSize, 0)
 		}
 		c.add(node, typeByName[name])

@@ -59,7 +59,7 @@ func (l *shortlist) curve(r *Request, run *Run) value.Curve {
 	}
 	job := value.Job{
 		Left: left * perT, Due: (r.Due + Tolerance - l.now) * perT, GPUs: r.GPUs,
-		Flow: weight * l.s.rules.JCTWeight / DefaultJCTWeight, Deadline: weight, PerEnd: l.s.WorkPerEnd(r, run) * perT,
+		Flow: (weight*l.s.rules.JCTWeight + l.s.Haste(r, left)) / DefaultJCTWeight, Deadline: weight * l.perDeadline, PerEnd: l.s.WorkPerEnd(r, run) * perT,
 	}
 	if r.Restart.Allowed() {
 		job.Restart = float64(*r.Restart) * perT
@@ -205,10 +205,10 @@ func (l *shortlist) offerMove(c *Candidate, gain float64) {
 		}
 	}
 	if c.Run == nil {
-		l.appraise(c, delay, r.Ideal, r.latestStart() >= l.now)
+		l.appraiseStart(c, delay, c.RunTime)
 	} else {
 		left := l.s.Left(c.Run)
-		l.appraise(c, delay, left, !r.Late(l.now+left))
+		l.appraise(c, delay, c.RunTime, left, !r.Late(l.now+left))
 	}
 	l.moves = append(l.moves, move{*c, gain / float64(c.GPUs)})
 	if len(l.moves) > stopCandidates {

@@ -51,7 +51,7 @@ type episode struct {
 	truth     []float64        // by ID, the true work as a multiple of the hidden job's; else 1
 	cutShort  map[string]bool  // the hidden jobs that still ran when their log ended
 	failures  events.Plan
-	costScale books // the sums of weights, and of weighted ideal times
+	costScale scale
 }
 
 // NewGym checks the jobs against the cluster and returns a gym that is ready
@@ -98,8 +98,9 @@ func NewGym(c *Cluster, jobs []Job, options Options) (*Gym, error) {
 			r.epoch = 1 / float64(len(r.curve))
 		}
 		e.jobs = append(e.jobs, r)
-		e.costScale.late += r.Weight
-		e.costScale.delay += r.Weight * r.Ideal
+		e.costScale.weight += r.Weight
+		e.costScale.ideal += r.Weight * r.Ideal
+		e.costScale.energy += r.IdealEnergy()
 	}
 	slices.SortStableFunc(e.jobs, bySubmit)
 	c.classify(e.jobs)

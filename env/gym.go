@@ -26,7 +26,7 @@ type Gym struct {
 	requests []*Request // by ID, as their users state them
 	truth    []float64  // by ID, the true work as a multiple of that
 
-	costScale books   // divides the books into a cost
+	costScale scale
 	charged   float64 // the cost that rewards have reported
 	stepsLeft int
 	barren    int  // failures since any job got further
@@ -102,8 +102,7 @@ func (g *Gym) State() *State { return &g.state }
 // best type. So a bad placement is charged when it is made, not when it ends.
 // Once every job has ended it is the episode's cost.
 func (g *Gym) Cost() float64 {
-	waiting, rest := &g.state.queue.books, &g.state.running.books
-	return (waiting.late+rest.late)/g.costScale.late + g.state.rules.JCTWeight*(waiting.delay+rest.delay)/g.costScale.delay
+	return g.costScale.cost(&g.state.rules, &g.state.queue.books, &g.state.running.books)
 }
 
 // Settled reports whether every job has started, so that no decision is left

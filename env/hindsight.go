@@ -15,9 +15,10 @@ func (g *Gym) TrueCost() float64 {
 	var more books
 	for run := range g.state.Running() {
 		truth := g.trueWork(run)
+		end := max(run.work.Reaches(truth), g.state.Now())
 		more.charge(run.Job, run.End, -1)
-		more.charge(run.Job, max(run.work.Reaches(truth), g.state.Now()), 1)
-		more.delay += run.Job.Weight * run.Job.Ideal * (1 - truth)
+		more.settle(run.Job, end, truth)
+		more.energy += g.state.running.wattsOf(run) * (end - run.End) * run.Speed() // partners each take about their part
 	}
-	return g.Cost() + more.late/g.costScale.late + g.state.rules.JCTWeight*more.delay/g.costScale.delay
+	return g.Cost() + g.costScale.cost(&g.state.rules, &more, &books{})
 }

@@ -65,7 +65,7 @@ func (l *shortlist) bestPartner(r *Request, t int, hosts []prospect, check bool)
 	perSecond, perBusySecond := l.perSecond, l.perGPUSecond*float64(r.GPUs)*l.s.Worth(t)
 	alone, room, ifLate := r.RunTime(t), r.Due+Tolerance-l.now, 0.0
 	if room >= r.Ideal {
-		ifLate = (1 + meetsRank) * r.Weight
+		ifLate = (1 + meetsRank) * r.Weight * l.perDeadline
 	}
 	least, now, weight, beside := math.Inf(1), l.now, r.Weight, r.beside
 	for i := range hosts {
@@ -83,7 +83,7 @@ func (l *shortlist) bestPartner(r *Request, t int, hosts []prospect, check bool)
 			rank += ifLate
 		}
 		if now+partner > host.due {
-			rank += host.weight
+			rank += host.weight * l.perDeadline
 		}
 		if rank < least-1e-9*weight && (!check || l.joins(r, &l.runs[host.slot])) {
 			best, least = &l.runs[host.slot], rank
@@ -154,12 +154,13 @@ func (l *shortlist) joining(r *Request, host *Run) *Candidate {
 // offerJoin takes the partners' weighted delay, and how much longer the GPUs stay busy.
 func (l *shortlist) offerJoin(c *Candidate, delay, busier float64) {
 	c.GPUTime = busier * float64(c.GPUs) * l.s.Worth(c.Type)
-	l.appraiseStart(c, delay)
+	l.appraiseStart(c, delay, busier)
 }
 
 // delayPartner notes that a partner would end later, and returns the weighted delay.
 func (l *shortlist) delayPartner(c *Candidate, partner *Run, delay float64) float64 {
 	c.PartnerDelay += delay
+	c.AddedCost += l.s.Surcharge(partner.Job, partner.End, partner.End+delay)
 	if partner.Job.Late(partner.End+delay) && !partner.Job.Late(partner.End) {
 		c.PartnerLost += l.s.Weight(partner.Job)
 	}

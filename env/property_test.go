@@ -259,8 +259,12 @@ func TestNothingRunsOnANodeThatIsDown(t *testing.T) {
 
 func TestRewardsAddUpToMinusTheCost(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		if result, rewards := drawWorld(t).play(t, nil); math.Abs(rewards+result.Cost) > 1e-9 {
-			t.Fatalf("rewards %v, cost %v", rewards, result.Cost)
+		w := drawWorld(t)
+		for _, o := range []env.Objective{env.DefaultObjective(), {Slowdown: 1}, {Tardiness: 1}, {Energy: 1}, {Deadlines: 2, JCT: 1, Slowdown: 0.1, Tardiness: 3, Energy: 0.5}} {
+			w.options.SetObjective(o)
+			if result, rewards := w.play(t, nil); math.Abs(rewards+result.Cost) > 1e-9 {
+				t.Fatalf("with %+v: rewards %v, cost %v", o, rewards, result.Cost)
+			}
 		}
 	})
 }

@@ -9,16 +9,20 @@ const (
 	gpuTimeRank = 0.05 // for each mean ideal time
 	meetsRank   = 0.3
 	slowsRank   = 0.3
+	hasteRank   = 0.3 // for each factor of e in what a job's wait costs
 )
 
 // rank orders candidates roughly, the lowest first.
 func (l *shortlist) rank(c *Candidate) float64 {
 	rank := c.AddedCost + gpuTimeRank*c.GPUTime/l.s.MeanIdeal()
 	if c.Meets {
-		rank -= meetsRank * l.s.Weight(c.Job)
+		rank -= meetsRank * l.s.Weight(c.Job) * l.perDeadline
 	}
 	if c.PartnerDelay > 0 {
 		rank += slowsRank
+	}
+	if l.s.rules.beyondJCT() {
+		rank -= hasteRank * math.Log1p(l.s.Haste(c.Job, c.Job.Ideal))
 	}
 	return rank
 }

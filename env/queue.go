@@ -18,6 +18,7 @@ type queue struct {
 // sums are over the jobs of a queue.
 type sums struct {
 	weight, gpuTime float64
+	haste           float64 // the slowdown that the jobs gain in a second
 	gpus            int
 	prioritised     int // jobs whose priority is not 0
 	stopped         int // jobs that have run
@@ -61,12 +62,28 @@ func (q *queue) add(r *Request, now float64) {
 func (q *queue) list(r *Request, now float64) {
 	q.shapes.Insert(r.shapeEntry())
 	q.count(r, 1)
-	q.books.delay += r.Weight * r.delayIfStarted(now)
+	q.charge(r, now, 1)
 	if r.latestStart() < now {
-		q.books.late += r.Weight
+		q.chargeLate(r, now, 1)
 	} else if finite(r.Due) {
 		q.urgent.Insert(r.urgentEntry())
 	}
+}
+
+// charge books a job, or with sign -1 takes it back. So that it rises in a line, the slowdown
+// of a very short job is counted without its floor of 1 until the job starts.
+func (q *queue) charge(r *Request, now, sign float64) {
+	delay, haste := r.delayIfStarted(now), sign*r.Weight/longer(r.whole(), SlowdownBound)
+	q.books.delay += sign * r.Weight * delay
+	q.books.slowdown += haste * delay
+	q.books.energy -= sign * r.thrift * r.Progress.Done
+	q.haste += haste
+}
+
+// chargeLate is the like for a deadline that is lost.
+func (q *queue) chargeLate(r *Request, now, sign float64) {
+	q.books.late += sign * r.Weight
+	q.books.tardiness += sign * r.Weight * (now + r.pause + r.Ideal - r.Due)
 }
 
 // delayIfStarted is by how much the job would exceed its ideal time if it started now on its best type.
@@ -86,9 +103,9 @@ func (q *queue) remove(r *Request, now float64) {
 func (q *queue) unlist(r *Request, now float64) {
 	q.shapes.Remove(r.shapeEntry())
 	q.count(r, -1)
-	q.books.delay -= r.Weight * r.delayIfStarted(now)
+	q.charge(r, now, -1)
 	if finite(r.Due) && !q.urgent.Remove(r.urgentEntry()) {
-		q.books.late -= r.Weight
+		q.chargeLate(r, now, -1)
 	}
 }
 
@@ -142,9 +159,11 @@ func (q *queue) byShape() iter.Seq[index.Index[*Request]] {
 // advance charges the jobs for the time that passes.
 func (q *queue) advance(from, to float64) {
 	q.books.delay += q.weight * (to - from)
+	q.books.slowdown += q.haste * (to - from)
+	q.books.tardiness += q.books.late * (to - from)
 	lost := q.urgent.Search(0, to, 0)
 	for _, e := range q.urgent[:lost] {
-		q.books.late += e.Ref.Weight
+		q.chargeLate(e.Ref, to, 1)
 	}
 	q.urgent = slices.Delete(q.urgent, 0, lost)
 }

@@ -29,6 +29,7 @@ type Request struct {
 	Due float64
 
 	pause  float64    // see Pause
+	thrift float64    // its IdealEnergy for each second of its ideal time
 	times  []runTimes // by type, at the size asked for
 	sizes  []int      // the sizes that candidates offer, rising
 	pods   []int      // its PodSizes, the largest first
@@ -85,6 +86,7 @@ func (c *Cluster) request(job Job) (*Request, error) {
 	if r.Ideal > MaxTime || r.Ideal < 1e-100 {
 		return nil, fmt.Errorf("steps: a run time of %g s is out of range", r.Ideal)
 	}
+	r.thrift = r.leastWatts()
 	return r, nil
 }
 

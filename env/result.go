@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/roost/roost/env/internal/events"
+	"github.com/roost/roost/internal/cost"
 )
 
 // A Result describes an episode that has run to its end. Times are in seconds.
@@ -21,9 +22,11 @@ type Result struct {
 	RestartGPUTime, LostGPUTime float64
 	// Deadlines counts the jobs that have one, and Late those that missed it.
 	Deadlines, Late int
-	// Cost is the weighted share of late jobs, plus JCTWeight × (mean JCT / mean
-	// ideal time − 1), with both means weighted.
-	Cost float64
+	// Cost is the sum of the Terms, weighted by [Rules.Objective].
+	Cost  float64
+	Terms Objective
+	// MeanTardiness is the weighted mean of [Request.Tardiness], and Energy the joules that busy GPUs drew.
+	MeanTardiness, Energy float64
 	// MeanJCT is the mean of end − submit, and WeightedJCT its weighted mean.
 	MeanJCT, WeightedJCT float64
 	// LongestWait is the longest that one job held no GPUs, in all.
@@ -52,6 +55,8 @@ type Entry struct {
 	Seen *Request
 	// Failed is true if the stretch ended as a node went down.
 	Failed bool
+	// Energy is the joules that its GPUs drew. Time on a shared GPU counts for the job that came first.
+	Energy float64
 }
 
 // Play resets the gym and lets a policy make every decision.
@@ -84,12 +89,13 @@ func (g *Gym) Result() (Result, error) {
 	e, stretches := g.episode, g.record.log.ByJob()
 	n := float64(len(e.jobs))
 	result := Result{Schedule: make([]Entry, 0, len(stretches)), Jobs: len(e.jobs), RestartGPUTime: g.record.restarting, LostGPUTime: g.record.lost}
-	var late, jcts, slowdowns, squares float64
+	var sums cost.Sums
+	var slowdowns, squares float64
 	for id, r := range e.jobs {
 		end, wait := r.Submit, 0.0
 		for ; len(stretches) > 0 && stretches[0].Job == id; stretches = stretches[1:] {
 			s := &stretches[0]
-			result.Schedule = append(result.Schedule, Entry{r, s.Start, s.End, s.On, g.record.started[id], s.Failed})
+			result.Schedule = append(result.Schedule, Entry{Job: r, Start: s.Start, End: s.End, On: s.On, Seen: g.record.started[id], Failed: s.Failed})
 			result.Failures += count(s.Failed)
 			end, wait = s.End, wait+(s.Start-end)
 		}
@@ -97,17 +103,17 @@ func (g *Gym) Result() (Result, error) {
 		if finite(r.Due) {
 			result.Deadlines++
 		}
-		if r.Late(end) {
-			result.Late, late = result.Late+1, late+r.Weight
-		}
-		jcts += r.Weight * jct
+		result.Late += count(r.Late(end))
+		sums.Add(cost.Job{Weight: r.Weight, Ideal: r.Ideal, IdealEnergy: r.IdealEnergy(), JCT: jct, BoundedSlowdown: r.BoundedSlowdown(end), Tardiness: r.Tardiness(end)})
 		slowdowns, squares = slowdowns+jct/r.Ideal, squares+jct*jct/r.Ideal/r.Ideal
 		result.MeanJCT += jct / n
 		result.LongestWait = max(result.LongestWait, wait)
 	}
 	result.Stops = len(result.Schedule) - result.Jobs - result.Failures
-	result.WeightedJCT = jcts / e.costScale.late
-	result.Cost = late/e.costScale.late + e.options.JCTWeight*(jcts/e.costScale.delay-1)
+	sums.Energy = e.cluster.meter(result.Schedule)
+	result.WeightedJCT, result.MeanTardiness, result.Energy = sums.JCT/sums.Weight, sums.Tardiness/sums.Weight, sums.Energy
+	result.Terms = Objective(sums.Terms())
+	result.Cost = e.options.Objective().Cost(result.Terms)
 	result.Utilisation = g.record.busy / (float64(e.cluster.GPUs()) * max(g.state.Now()-e.jobs[0].Submit, events.Instant))
 	result.Fairness = 1
 	if squares > 0 {

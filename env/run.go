@@ -188,8 +188,7 @@ func (u *running) remove(run *Run) {
 // finish removes a job that has ended, and whose work was truth times its estimate.
 func (u *running) finish(run *Run, truth float64) {
 	u.remove(run)
-	u.books.charge(run.Job, u.now, 1)
-	u.books.delay += run.Job.Weight * run.Job.Ideal * (1 - truth)
+	u.books.settle(run.Job, u.now, truth)
 }
 
 func (u *running) reslice(run *Run, share float64) {
@@ -267,7 +266,11 @@ func (u *running) book(first GPU, head int32) {
 
 // enter adds the tenants to the books and the indexes, or with sign -1 removes them.
 func (u *running) enter(head *Run, sign int) {
+	until := head.End
 	for run := range u.from(head.slot) {
+		if run.End > until {
+			until = run.End
+		}
 		u.books.charge(run.Job, run.End, float64(sign))
 		if run.guarded {
 			u.guarded += sign * run.GPUs
@@ -288,6 +291,8 @@ func (u *running) enter(head *Run, sign int) {
 	case hosts:
 		u.hosts[head.Type].Remove(e)
 	}
+	// What was booked less what is taken back is what the GPUs drew meanwhile.
+	u.books.energy += float64(sign) * u.wattsOf(head) * (until - u.now)
 	u.busy += sign * head.GPUs
 	if head.Job.Sliced && head.next != none {
 		u.contested += sign

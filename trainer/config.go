@@ -66,6 +66,8 @@ type Config struct {
 	Out string
 	// Metrics, if set, is a CSV file that gets a row for each [Point].
 	Metrics string
+	// TensorBoard, if set, is a folder that gets the same as TensorBoard events.
+	TensorBoard string
 	// Progress, if set, gets a progress bar, or lines if it is not a terminal.
 	Progress io.Writer
 }

@@ -118,7 +118,7 @@ func (e *Evaluation) sumUp(policies []string, outcomes map[string][]outcome) {
 		outcomes[logged.Name], e.Notes = scored, append(e.Notes, notes...)
 	}
 	for _, name := range policies {
-		e.Results = append(e.Results, summarise(name, e.Episodes[0].Options.JCTWeight, outcomes[name], outcomes[packer.Name], outcomes[e.Baseline]))
+		e.Results = append(e.Results, summarise(name, e.Episodes[0].Options.Objective(), outcomes[name], outcomes[packer.Name], outcomes[e.Baseline]))
 	}
 }
 

@@ -34,18 +34,14 @@ type WorseOff struct {
 	Users    []Waits `json:"users,omitempty"`
 }
 
-const (
-	// Real schedulers start jobs in cycles of about a minute, so nobody would notice less.
-	noticeable = 60
-	// The usual bound, in seconds. Without one, jobs that fail at once would decide the mean.
-	slowdownBound = 10
-)
+// Real schedulers start jobs in cycles of about a minute, so nobody would notice less.
+const noticeable = 60
 
 func (w *Waits) add(job, baseline *schedule.Job) {
 	w.Jobs++
 	include := func(mean *float64, x float64) { *mean += (x - *mean) / float64(w.Jobs) }
 	include(&w.MeanWait, job.Wait)
-	include(&w.BoundedSlowdown, max(job.JCT()/max(job.Ideal, slowdownBound), 1))
+	include(&w.BoundedSlowdown, job.BoundedSlowdown(job.End))
 	include(&w.BaselineWait, baseline.Wait)
 	include(&w.Later, job.End-baseline.End)
 	w.LongestWait = max(w.LongestWait, job.Wait)

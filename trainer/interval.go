@@ -7,6 +7,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/cost"
 	"github.com/roost/roost/internal/schedule"
 )
 
@@ -27,7 +29,7 @@ const (
 	fewestWeeks = 4
 )
 
-func costDifference(ours, theirs []outcome, jctWeight float64) Difference {
+func costDifference(ours, theirs []outcome, objective env.Objective) Difference {
 	differences := make([]float64, len(ours))
 	for i := range ours {
 		differences[i] = ours[i].Cost - theirs[i].Cost
@@ -36,7 +38,7 @@ func costDifference(ours, theirs []outcome, jctWeight float64) Difference {
 	if len(ours) > 1 {
 		return d
 	}
-	if parts := weeklyParts(schedule.Jobs(ours[0].Schedule), schedule.Jobs(theirs[0].Schedule), jctWeight); len(parts) >= fewestWeeks {
+	if parts := weeklyParts(schedule.Jobs(ours[0].Schedule), schedule.Jobs(theirs[0].Schedule), objective); len(parts) >= fewestWeeks {
 		half := serialHalfWidth(parts)
 		d.Interval, d.Weeks = &[2]float64{d.Mean - half, d.Mean + half}, len(parts)
 	}
@@ -58,36 +60,38 @@ func halfWidth(standardError, degreesOfFreedom float64) float64 {
 }
 
 // weeklyParts returns, for each week in which jobs were submitted, how far those jobs move the
-// difference in cost from what a week of their amount usually adds. The cost is a sum of two
+// difference in cost from what a week of their amount usually adds. The cost is a sum of
 // ratios, and these are its linear terms, scaled so that their mean has the error of the whole.
-func weeklyParts(ours, theirs []schedule.Job, jctWeight float64) []float64 {
-	var late, weights, delay, ideals []float64
+func weeklyParts(ours, theirs []schedule.Job, o env.Objective) []float64 {
+	var weeks [][2]cost.Sums
 	current := math.Inf(-1)
 	for i, job := range ours {
 		if number := math.Floor((job.Submit - ours[0].Submit) / week); number > current {
-			current = number
-			late, weights, delay, ideals = append(late, 0), append(weights, 0), append(delay, 0), append(ideals, 0)
+			current, weeks = number, append(weeks, [2]cost.Sums{})
 		}
-		w := len(late) - 1
-		if job.Late(job.End) {
-			late[w] += job.Weight
-		}
-		if job.Late(theirs[i].End) {
-			late[w] -= job.Weight
-		}
-		weights[w] += job.Weight
-		delay[w] += job.Weight * (job.End - theirs[i].End)
-		ideals[w] += job.Weight * job.Ideal
+		weeks[len(weeks)-1][0].Add(job.Fared())
+		weeks[len(weeks)-1][1].Add(theirs[i].Fared())
 	}
-	parts := make([]float64, len(late))
-	addRatio := func(factor float64, above, below []float64) {
+	parts := make([]float64, len(weeks))
+	for _, term := range []func(s *cost.Sums) (above, below float64){
+		func(s *cost.Sums) (_, _ float64) { return o.Deadlines*s.Late + o.Slowdown*s.BoundedSlowdown, s.Weight },
+		func(s *cost.Sums) (_, _ float64) { return o.JCT*s.JCT + o.Tardiness*s.Tardiness, s.Ideal },
+		func(s *cost.Sums) (_, _ float64) { return o.Energy * s.Energy, s.IdealEnergy },
+	} {
+		above, below := make([]float64, len(weeks)), make([]float64, len(weeks))
+		for w := range weeks {
+			other, _ := term(&weeks[w][1])
+			above[w], below[w] = term(&weeks[w][0])
+			above[w] -= other
+		}
+		if floats.Sum(below) == 0 {
+			continue
+		}
 		ratio, usual := floats.Sum(above)/floats.Sum(below), stat.Mean(below, nil)
 		for w := range parts {
-			parts[w] += factor * (above[w] - ratio*below[w]) / usual
+			parts[w] += (above[w] - ratio*below[w]) / usual
 		}
 	}
-	addRatio(1, late, weights)
-	addRatio(jctWeight, delay, ideals)
 	return parts
 }
 

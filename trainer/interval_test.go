@@ -33,7 +33,7 @@ func weekly(waits []float64) []outcome {
 func TestAShortLogHasNoInterval(t *testing.T) {
 	waits := []float64{10, 50, 20, 30}
 	for weeks, want := range map[int]int{3: 0, 4: 4} {
-		d := costDifference(weekly(waits[:weeks]), weekly(make([]float64, weeks)), 1)
+		d := costDifference(weekly(waits[:weeks]), weekly(make([]float64, weeks)), env.Objective{JCT: 1})
 		if d.Weeks != want || (d.Interval == nil) != (want == 0) {
 			t.Errorf("%d weeks give %+v", weeks, d)
 		}
@@ -50,7 +50,7 @@ func TestWeeklyIntervalsCoverTheTruth(t *testing.T) {
 				excess = inherited*excess + math.Sqrt(1-inherited*inherited)*random.NormFloat64()
 				waits[i] = meanWait + 100*excess
 			}
-			d := costDifference(weekly(waits), weekly(make([]float64, weeks)), 1)
+			d := costDifference(weekly(waits), weekly(make([]float64, weeks)), env.Objective{JCT: 1})
 			if truth := meanWait / 100.0; d.Interval[0] <= truth && truth <= d.Interval[1] {
 				covered++
 			}

@@ -28,7 +28,7 @@ func scoreLogged(episodes []Episode, played []outcome) (outcomes []outcome, note
 	const alike = 1.1
 	peak, gpus := 0.0, episodes[0].Cluster.GPUs()
 	for i, e := range episodes {
-		result := logged.Score(e.Jobs, played[i].Result, e.Cluster.GPUs(), e.Options.JCTWeight)
+		result := logged.Score(e.Jobs, played[i].Result, e.Cluster, e.Options.Objective())
 		outcomes, peak = append(outcomes, outcome{Result: result}), max(peak, logged.Peak(result.Schedule))
 	}
 	notes = []string{"logged waits include outages, holds and dependencies, which no replay has; backfill replays a usual scheduler without them"}

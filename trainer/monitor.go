@@ -1,6 +1,7 @@
 package trainer
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -28,6 +29,7 @@ const metricsHeader = "seconds,updates,steps,dropped,loss,valid_cost,best_cost,p
 // A monitor shows a run's progress and writes its metrics.
 type monitor struct {
 	metrics *os.File // nil for none
+	board   board
 	lines   io.Writer
 	bar     *progressbar.ProgressBar // nil unless progress goes to a terminal
 }
@@ -41,8 +43,8 @@ func newMonitor(c *Config) (*monitor, error) {
 		m.bar = progressbar.NewOptions(barSteps, progressbar.OptionSetWriter(file), progressbar.OptionSetWidth(20),
 			progressbar.OptionSetDescription("training"), progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
 	}
-	if c.Metrics == "" {
-		return m, nil
+	if err := m.board.open(c.TensorBoard); err != nil || c.Metrics == "" {
+		return m, err
 	}
 	mode := os.O_TRUNC
 	if c.Resume {
@@ -69,8 +71,8 @@ func (m *monitor) show(p Point, done float64) error {
 	} else if m.lines != nil {
 		fmt.Fprintf(m.lines, "%3.0f%%  %s\n", 100*done, status)
 	}
-	if m.metrics == nil {
-		return nil
+	if err := m.board.show(p); err != nil || m.metrics == nil {
+		return err
 	}
 	_, err := fmt.Fprintf(m.metrics, "%.2f,%d,%d,%d,%.5f,%.5f,%.5f,%.5f\n",
 		p.Seconds, p.Updates, p.Steps, p.Dropped, p.Loss, p.ValidCost, p.BestCost, p.PackerCost)
@@ -82,7 +84,7 @@ func (m *monitor) close() error {
 		_ = m.bar.Finish()
 	}
 	if m.metrics == nil {
-		return nil
+		return m.board.close()
 	}
-	return m.metrics.Close()
+	return errors.Join(m.board.close(), m.metrics.Close())
 }

@@ -28,6 +28,9 @@ type Summary struct {
 	LongestWait float64 `json:"longest_wait"`
 	Utilisation float64 `json:"utilisation"`
 	Fairness    float64 `json:"fairness"`
+	// MeanTardiness is 0 where no job is late. Energy is in joules; see [Evaluation.ModelledWatts].
+	MeanTardiness float64 `json:"mean_tardiness"`
+	Energy        float64 `json:"energy"`
 	// TimeToAccuracy is the mean over the Searches that reached their target.
 	TimeToAccuracy float64 `json:"time_to_accuracy,omitempty"`
 	Searches       int     `json:"searches,omitempty"`
@@ -79,7 +82,7 @@ type ConfidenceBin struct {
 	Observed  float64 `json:"observed"`
 }
 
-func summarise(policy string, jctWeight float64, outcomes, packers, baseline []outcome) Summary {
+func summarise(policy string, objective env.Objective, outcomes, packers, baseline []outcome) Summary {
 	s := Summary{Policy: policy, Episodes: len(outcomes), Confidence: confidenceBins(outcomes)}
 	n := float64(len(outcomes))
 	for _, o := range outcomes {
@@ -96,12 +99,14 @@ func summarise(policy string, jctWeight float64, outcomes, packers, baseline []o
 		s.Cost += o.Cost / n
 		s.MeanJCT += o.MeanJCT / n
 		s.WeightedJCT += o.WeightedJCT / n
+		s.MeanTardiness += o.MeanTardiness / n
+		s.Energy += o.Energy / n
 		s.Utilisation += o.Utilisation / n
 		s.Fairness += o.Fairness / n
 		s.TimeToAccuracy += o.TimeToAccuracy * float64(o.Searches)
 	}
 	s.TimeToAccuracy /= float64(max(s.Searches, 1))
-	s.VsPacker, s.VsBaseline = costDifference(outcomes, packers, jctWeight), costDifference(outcomes, baseline, jctWeight)
+	s.VsPacker, s.VsBaseline = costDifference(outcomes, packers, objective), costDifference(outcomes, baseline, objective)
 
 	jobs := jobsOf(outcomes)
 	jcts := make([]float64, len(jobs))

@@ -17,7 +17,7 @@ func TestAStoppedJobCountsOnce(t *testing.T) {
 	inOrder := run(env.Entry{Job: long, End: 1000}, env.Entry{Job: short, Start: 1000, End: 1200})
 	stopped := run(env.Entry{Job: long, End: 100}, env.Entry{Job: long, Start: 300, End: 1250}, env.Entry{Job: short, Start: 100, End: 300})
 
-	s := summarise("stops", 1, stopped, inOrder, inOrder)
+	s := summarise("stops", env.Objective{Deadlines: 1, JCT: 1}, stopped, inOrder, inOrder)
 	if got, want := [5]float64{float64(s.Jobs), s.MeanWait, s.LongestWait, s.BoundedSlowdown, s.P99JCT}, [5]float64{2, 100, 200, 1.125, 1250}; got != want {
 		t.Errorf("the jobs, mean and longest wait, slowdown and p99 JCT are %v, not %v", got, want)
 	}

@@ -75,7 +75,7 @@ func Train(ctx context.Context, c Config) (_ *Training, err error) {
 }
 
 func newRun(ctx context.Context, c Config) (r *run, err error) {
-	if err := c.validate(); err != nil {
+	if err := cmp.Or(c.validate(), CheckObjective(c.Train), CheckObjective(c.Valid)); err != nil {
 		return nil, err
 	}
 	b := budget{time: c.Time - calibrationTime(c.Time), steps: c.Steps}
@@ -112,7 +112,7 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 	}
 	r.Checkpoint = &checkpoints.Checkpoint{
 		Features: net.Features(), Training: c.settings(),
-		Objective: checkpoints.Objective{JCTWeight: c.Train[0].Options.JCTWeight},
+		Objective: checkpoints.ObjectiveOf(c.Train[0].Options.Objective()),
 		Progress:  checkpoints.Progress{ValidCost: math.Inf(1)},
 	}
 	if c.onlyCalibrates() { // the network keeps the record of how it was trained

@@ -51,8 +51,8 @@ func evalCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if trained := options.Checkpoint.Objective.JCTWeight; learned.checkpoint != "" && trained != workload.rules.jctWeight {
-			note(cmd, fmt.Sprintf("%s was trained with --jct-weight %v, and is judged with %v", learned.checkpoint, trained, workload.rules.jctWeight))
+		if trained := options.Checkpoint.Objective.JCTWeight; learned.checkpoint != "" && trained != workload.rules.objective.weights.JCT {
+			note(cmd, fmt.Sprintf("%s was trained with --jct-weight %v, and is judged with %v", learned.checkpoint, trained, workload.rules.objective.weights.JCT))
 		}
 		if slices.ContainsFunc(episodes, isLog) {
 			noteHowServed(cmd, episodes[0].Options)

@@ -18,7 +18,7 @@ func prepareOutputs(cmd *cobra.Command) error {
 		return ""
 	}
 	taken := []string{"trace", "valid", "cluster", "profile", "accounts", "outages", "checkpoint", "config"}
-	for _, output := range []string{"out", "metrics", "report", "schedule"} {
+	for _, output := range []string{"out", "metrics", "report", "schedule", "tensorboard"} {
 		for _, other := range taken {
 			if path(output) != "" && sameFile(path(output), path(other)) {
 				return fmt.Errorf("--%s would overwrite %s, the file of --%s", output, path(output), other)

@@ -16,7 +16,7 @@ import (
 
 // rulesFlags are the rules that hold for every policy, in the gym and in a server.
 type rulesFlags struct {
-	jctWeight  float64
+	objective  objectiveFlags
 	maxWait    time.Duration
 	guardShare float64
 	fairShare  bool
@@ -26,7 +26,7 @@ type rulesFlags struct {
 
 func (f *rulesFlags) register(cmd *cobra.Command, maxWait time.Duration) {
 	flags := cmd.Flags()
-	flags.Float64Var(&f.jctWeight, "jct-weight", env.DefaultJCTWeight, "weight of completion time in the cost, against 1 for deadlines")
+	f.objective.register(cmd)
 	flags.DurationVar(&f.maxWait, "max-wait", maxWait, "reserve GPUs for a job that has waited this long; 0 turns the starvation guard off")
 	flags.Float64Var(&f.guardShare, "guard-share", env.DefaultGuardShare, "the most of the cluster that jobs started by the guard may hold; 0 is one job at a time, and 1 strict order of age")
 	flags.BoolVar(&f.fairShare, "fair-share", false, "let no job of an account above its share pass one of an account below its share")
@@ -42,13 +42,14 @@ func (f *rulesFlags) load(cmd *cobra.Command) (env.Rules, error) {
 		note(cmd, notes...)
 		f.shares = shares
 	}
-	rules := env.Rules{JCTWeight: f.jctWeight, MaxWait: f.maxWait.Seconds(), FairShare: f.shares}
+	rules := env.Rules{MaxWait: f.maxWait.Seconds(), FairShare: f.shares}
+	rules.SetObjective(f.objective.weights)
 	// To env, zero stands for the default. Any share of less than one GPU leaves the guard one job.
 	rules.GuardShare = cmp.Or(f.guardShare, 1/float64(2*env.MaxGPUs))
 	if f.fairShare && f.shares == nil {
 		rules.FairShare = &env.FairShare{}
 	}
-	return rules, nil
+	return rules, f.objective.weights.Validate()
 }
 
 // ownerNotes say where the jobs lack what the options rely on.

@@ -112,6 +112,12 @@ func (f *serverFlags) register(cmd *cobra.Command) {
 func (f *serverFlags) load(cmd *cobra.Command) (c serve.Config, err error) {
 	c = f.config
 	c.LogSize, c.MaxBody = int64(f.logSize)<<20, int64(f.maxBody)<<20
+	c.CheckpointFile = f.learned.checkpoint
+	c.Agent, err = f.learned.load()
+	if err != nil {
+		return c, err
+	}
+	f.rules.objective.adopt(cmd, c.Agent.Checkpoint)
 	c.Rules, err = f.rules.load(cmd)
 	if err != nil {
 		return c, err
@@ -129,11 +135,6 @@ func (f *serverFlags) load(cmd *cobra.Command) (c serve.Config, err error) {
 		return c, err
 	}
 	c.Profile, err = f.profile.load()
-	if err != nil {
-		return c, err
-	}
-	c.CheckpointFile = f.learned.checkpoint
-	c.Agent, err = f.learned.load()
 	return c, err
 }
 

@@ -43,6 +43,7 @@ func trainCommand() *cobra.Command {
 	flags.Int64Var(&c.Steps, "steps", 0, "train for so many gym steps, in place of --time")
 	flags.StringVar(&c.Out, "out", "policy.safetensors", "the checkpoint `file` to write")
 	flags.StringVar(&c.Metrics, "metrics", "", "CSV `file` of the learning curve (default: beside --out, as NAME.metrics.csv)")
+	flags.StringVar(&c.TensorBoard, "tensorboard", "", "also write the learning curve to `DIR`, as TensorBoard events")
 	flags.StringVar(&f.report, "report", "", "draw the learning curve in `FILE.html`")
 	flags.StringVar(&f.init, "init", "", "fine-tune this checkpoint `file`, or \"shipped\" for the shipped policy")
 	flags.BoolVar(&c.Resume, "resume", false, "continue the run that wrote --out, for a further --time")
@@ -102,11 +103,15 @@ func (f *trainFlags) loadInit(cmd *cobra.Command) (err error) {
 	case f.init != "":
 		c.Init, err = loadCheckpoint(f.init)
 	}
+	if f.config.Init != nil {
+		f.workload.rules.objective.adopt(cmd, f.config.Init)
+	}
 	return err
 }
 
 // recall gives the flags that were left out the values of the run that resumes.
 func (f *trainFlags) recall(cmd *cobra.Command, from *checkpoints.Checkpoint) error {
+	f.workload.rules.objective.recall(cmd, from)
 	for name, value := range map[string]string{
 		"algo":          from.Training["algo"],
 		"textbook":      from.Training["textbook"],
@@ -120,7 +125,6 @@ func (f *trainFlags) recall(cmd *cobra.Command, from *checkpoints.Checkpoint) er
 		"fail-every":    from.Training["fail_every"],
 		"repair":        from.Training["repair"],
 		"save-every":    from.Training["save_every"],
-		"jct-weight":    fmt.Sprint(from.Objective.JCTWeight),
 	} {
 		if value != "" && !cmd.Flags().Changed(name) {
 			if err := cmd.Flags().Set(name, value); err != nil {

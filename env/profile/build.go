@@ -14,7 +14,7 @@ func New(t Table) (*Profile, error) {
 		return nil, fmt.Errorf("contention: %v is not between 1 and 100", t.Contention)
 	}
 	p := &Profile{table: t.clone()}
-	for _, step := range []func() error{p.addNames, p.addSpeeds, p.addStages, p.addPairs, p.addMemory} {
+	for _, step := range []func() error{p.addNames, p.addSpeeds, p.addStages, p.addPairs, p.addMemory, p.addWatts} {
 		if err := step(); err != nil {
 			return nil, err
 		}

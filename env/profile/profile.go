@@ -34,6 +34,7 @@ type Profile struct {
 type gpuType struct {
 	name     string
 	capacity float64
+	watts    float64 // 0 if the table gives none
 	// scaling is how a typical model gains from more GPUs, by placement.
 	scaling [placements]curve
 }

@@ -33,6 +33,8 @@ type Table struct {
 	Contention float64 `yaml:"contention,omitempty"`
 	// Capacity is the memory of one GPU of each type, in MiB.
 	Capacity map[string]float64 `yaml:"gpu_memory,omitempty"`
+	// Watts is the power that one busy GPU of each type draws. See [Profile.Watts] for those left out.
+	Watts map[string]float64 `yaml:"gpu_watts,omitempty"`
 	// Memory is what each model keeps on each of its GPUs, in MiB.
 	Memory map[string]float64 `yaml:"memory,omitempty"`
 	// Speeds and Pairs take precedence over what Stages imply.
@@ -95,7 +97,7 @@ type rowError struct {
 func (e *rowError) Error() string { return fmt.Sprintf("%s, row %d: %v", e.list, e.index+1, e.cause) }
 
 func (t Table) clone() Table {
-	t.Capacity, t.Memory = maps.Clone(t.Capacity), maps.Clone(t.Memory)
+	t.Capacity, t.Watts, t.Memory = maps.Clone(t.Capacity), maps.Clone(t.Watts), maps.Clone(t.Memory)
 	t.Speeds, t.Pairs, t.Stages = slices.Clone(t.Speeds), slices.Clone(t.Pairs), slices.Clone(t.Stages)
 	return t
 }

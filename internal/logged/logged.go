@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/cost"
 	"github.com/roost/roost/internal/schedule"
 )
 
@@ -42,13 +43,14 @@ func Check(jobs []env.Job) (missing int, err error) {
 // Score returns the result of the log as it ran, by the definitions of [env.Result]. Its
 // entries name no GPUs. Played is any policy's result on the same jobs, and supplies their ideal times.
 // A job that lacks a start counts as started at once, which can only flatter the log.
-func Score(jobs []env.Job, played env.Result, gpus int, jctWeight float64) env.Result {
+func Score(jobs []env.Job, played env.Result, cluster *env.Cluster, objective env.Objective) env.Result {
 	byName := make(map[string]*env.Job, len(jobs))
 	for i := range jobs {
 		byName[jobs[i].Name] = &jobs[i]
 	}
 	result := env.Result{Jobs: len(jobs), Deadlines: played.Deadlines}
-	var weights, late, ideals, jcts, slowdowns, squares, busy float64
+	var sums cost.Sums
+	var slowdowns, squares, busy float64
 	n, last := float64(len(jobs)), math.Inf(-1)
 	for _, job := range schedule.Jobs(played.Schedule) {
 		start := job.Submit
@@ -56,24 +58,42 @@ func Score(jobs []env.Job, played env.Result, gpus int, jctWeight float64) env.R
 			start = max(*own.Start, start)
 		}
 		end := start + cmp.Or(job.Duration, job.Ideal)
-		result.Schedule = append(result.Schedule, env.Entry{Job: job.Request, Start: start, End: end})
+		result.Schedule = append(result.Schedule, env.Entry{Job: job.Request, Start: start, End: end, Energy: watts(cluster, job.Request) * (end - start)})
+		job.Stretches, job.End = result.Schedule[len(result.Schedule)-1:], end
+		sums.Add(job.Fared())
 		if job.Late(end) {
-			result.Late, late = result.Late+1, late+job.Weight
+			result.Late++
 		}
 		jct := end - job.Submit
-		weights, ideals, jcts = weights+job.Weight, ideals+job.Weight*job.Ideal, jcts+job.Weight*jct
 		slowdowns, squares = slowdowns+jct/job.Ideal, squares+jct*jct/job.Ideal/job.Ideal
 		busy, last = busy+held(job.Request)*(end-start), max(last, end)
 		result.MeanJCT += jct / n
 		result.LongestWait = max(result.LongestWait, start-job.Submit)
 	}
-	result.WeightedJCT, result.Cost = jcts/weights, late/weights+jctWeight*(jcts/ideals-1)
+	result.WeightedJCT, result.MeanTardiness, result.Energy = sums.JCT/sums.Weight, sums.Tardiness/sums.Weight, sums.Energy
+	result.Terms = env.Objective(sums.Terms())
+	result.Cost = objective.Cost(result.Terms)
 	result.Fairness = 1
 	if squares > 0 { // else every run time is lost in the rounding of the clock
 		result.Fairness = slowdowns * slowdowns / (n * squares)
-		result.Utilisation = busy / (float64(gpus) * (last - result.Schedule[0].Job.Submit))
+		result.Utilisation = busy / (float64(cluster.GPUs()) * (last - result.Schedule[0].Job.Submit))
 	}
 	return result
+}
+
+// watts takes a job to have run on the type for which its duration is stated.
+func watts(cluster *env.Cluster, job *env.Request) float64 {
+	if job.MeasuredOn != "" {
+		watts, _ := cluster.Profile().Watts(job.MeasuredOn)
+		return watts * held(job)
+	}
+	fastest := 0
+	for t := range cluster.Types() {
+		if job.RunTime(t) < job.RunTime(fastest) {
+			fastest = t
+		}
+	}
+	return cluster.Watts(fastest) * held(job)
 }
 
 func held(job *env.Request) float64 { return cmp.Or(job.Fraction, float64(job.GPUs)) }

@@ -10,12 +10,10 @@ import (
 	"github.com/roost/roost/env"
 )
 
+var cluster, _ = env.NewCluster([]env.Node{{Name: "n", Type: "v100", GPUs: 4}}, nil)
+
 func play(t *testing.T, jobs []env.Job) env.Result {
 	t.Helper()
-	cluster, err := env.NewCluster([]env.Node{{Name: "n", Type: "v100", GPUs: 4}}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
 	gym, err := env.NewGym(cluster, jobs, env.DefaultOptions())
 	if err != nil {
 		t.Fatal(err)
@@ -38,9 +36,9 @@ func TestTheLogOfARunScoresAsTheGymDoes(t *testing.T) {
 		jobs[i].Start = new(e.Start)
 	}
 	figures := func(r env.Result) []float64 {
-		return []float64{r.Cost, r.MeanJCT, r.WeightedJCT, r.LongestWait, r.Utilisation, r.Fairness, float64(r.Late), float64(r.Deadlines)}
+		return []float64{r.Cost, r.MeanJCT, r.WeightedJCT, r.LongestWait, r.Utilisation, r.Fairness, float64(r.Late), float64(r.Deadlines), r.MeanTardiness, r.Energy, r.Terms.Slowdown}
 	}
-	got, want := figures(Score(jobs, played, 4, env.DefaultJCTWeight)), figures(played)
+	got, want := figures(Score(jobs, played, cluster, env.DefaultObjective())), figures(played)
 	for i := range want {
 		if want[i] == 0 || math.Abs(got[i]-want[i]) > 1e-6 {
 			t.Fatalf("got %v, want %v, and none zero", got, want)

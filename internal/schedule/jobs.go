@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/cost"
 )
 
 // A Job is all the stretches for which one job held GPUs.
@@ -37,6 +38,18 @@ func (j *Job) GPUTime() (seconds float64) {
 		seconds += (e.End - e.Start) * float64(len(e.On)) * cmp.Or(j.Fraction, 1)
 	}
 	return seconds
+}
+
+// Fared returns what the cost counts of the job.
+func (j *Job) Fared() cost.Job {
+	fared := cost.Job{
+		Weight: j.Weight, Ideal: j.Ideal, IdealEnergy: j.IdealEnergy(),
+		JCT: j.JCT(), BoundedSlowdown: j.BoundedSlowdown(j.End), Tardiness: j.Tardiness(j.End),
+	}
+	for _, e := range j.Stretches {
+		fared.Energy += e.Energy
+	}
+	return fared
 }
 
 // Jobs folds the entries of a schedule, which are ordered by job and then by time.

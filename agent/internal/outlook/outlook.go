@@ -22,7 +22,8 @@ type Later struct {
 // Waiting returns what the job can hope for by waiting.
 func Waiting(s *env.State, r *env.Request) Later {
 	best := Later{AddedCost: never}
-	now, perSecond := s.Now(), s.Weight(r)*s.Rules().JCTWeight/s.MeanIdeal()
+	now, o := s.Now(), s.Rules().Objective()
+	perSecond, perDeadline, surcharged := s.Weight(r)*o.JCT/s.MeanIdeal(), s.Weight(r)*o.Deadlines, o.Slowdown+o.Tardiness+o.Energy > 0
 	savable := Savable(s, r)
 	for t := range s.Cluster().Types() {
 		start := s.FreeAt(t, r.GPUs)
@@ -32,7 +33,10 @@ func Waiting(s *env.State, r *env.Request) Later {
 		end := start + r.RunTime(t)
 		later := Later{AddedCost: perSecond * (end - now - r.Ideal), Wait: start - now, Meets: savable && !r.Late(end)}
 		if savable && !later.Meets {
-			later.AddedCost += s.Weight(r)
+			later.AddedCost += perDeadline
+		}
+		if surcharged {
+			later.AddedCost += s.Surcharge(r, now+r.Ideal, end) + s.Waste(r, t, r.RunTime(t)*float64(r.GPUs), r.Ideal)
 		}
 		if later.AddedCost < best.AddedCost {
 			best = later
@@ -47,8 +51,9 @@ func Staying(s *env.State, run *env.Run) Later {
 	later := Later{AddedCost: s.Weight(r) * s.Rules().JCTWeight * (run.End - s.Now() - left) / s.MeanIdeal()}
 	if SavableIn(s, r, left) {
 		later.Meets = !r.Late(run.End)
-		later.AddedCost += s.Weight(r) * float64(Flag(!later.Meets))
+		later.AddedCost += s.Weight(r) * s.Rules().Objective().Deadlines * float64(Flag(!later.Meets))
 	}
+	later.AddedCost += s.Surcharge(r, s.Now()+left, run.End) + s.Waste(r, run.Type, (run.End-s.Now())*float64(run.GPUs), left)
 	return later
 }
 

@@ -45,14 +45,14 @@ type valuer struct {
 
 // curve returns the value of a job. Its run is nil if it waits.
 func (v *valuer) curve(r *env.Request, run *env.Run) value.Curve {
-	s, perT := v.s, 1/v.s.MeanIdeal()
+	s, perT, o := v.s, 1/v.s.MeanIdeal(), v.s.Rules().Objective()
 	left := r.Ideal
 	if run != nil {
 		left = s.Left(run)
 	}
 	job := value.Job{
 		Left: left * perT, Due: (r.Due + env.Tolerance - s.Now()) * perT, GPUs: r.GPUs,
-		Flow: s.Weight(r) * s.Rules().JCTWeight / env.DefaultJCTWeight, Deadline: s.Weight(r), PerEnd: s.WorkPerEnd(r, run) * perT,
+		Flow: (s.Weight(r)*o.JCT + s.Haste(r, left)) / env.DefaultJCTWeight, Deadline: s.Weight(r) * o.Deadlines, PerEnd: s.WorkPerEnd(r, run) * perT,
 	}
 	if r.Restart.Allowed() {
 		job.Restart = float64(*r.Restart) * perT
@@ -92,7 +92,25 @@ func (v *valuer) gain(c *env.Candidate) float64 {
 	if moves {
 		loss -= v.relief(c.Run)
 	}
-	return curve.At(speed) - loss
+	return curve.At(speed) - loss - v.waste(c, speed)
+}
+
+// waste is the value that a candidate loses by energy, if its job then runs at that speed.
+func (v *valuer) waste(c *env.Candidate, speed float64) float64 {
+	s, r := v.s, c.Job
+	if s.Rules().EnergyWeight == 0 {
+		return 0
+	}
+	perSecond := s.Waste(r, c.Type, float64(outlook.Taken(c)), speed)
+	if host := c.Partner; host != nil {
+		if own, other := r.PairSpeeds(host.Job, c.Type); own > 0 {
+			perSecond += s.Waste(host.Job, c.Type, 0, (other-1)*host.Pace())
+		}
+	}
+	if run := c.Run; run != nil {
+		perSecond -= s.Waste(r, run.Type, float64(run.GPUs), run.Pace())
+	}
+	return perSecond * s.MeanIdeal() / env.DefaultJCTWeight
 }
 
 // relief is what a job's partner gains when it leaves.

@@ -14,7 +14,7 @@ func (p *Pricer) cheapest(s *env.State) (best int, others bool) {
 	candidates := s.Candidates()
 	p.scores, p.until, p.holdFor = p.scores[:0], math.Inf(1), math.Exp(p.Weights[holdFor])
 	p.gangs.review(s)
-	job := jobTerms{perT: 1 / s.MeanIdeal()}
+	job := jobTerms{perT: 1 / s.MeanIdeal(), deadlines: s.Rules().Objective().Deadlines}
 	waiting, crowded := p.priceOfWaiting(s), outlook.Crowded(s)
 	best, least := len(candidates)-1, math.Inf(1)
 	for i := range candidates {
@@ -56,7 +56,7 @@ func (p *Pricer) holds(s *env.State, c *env.Candidate, excess float64, reason bo
 	const leastStep = 0.1 // of the job's ideal time
 	until = max(until, now+leastStep*r.Ideal)
 	// A deadline is worth waking for only if its urgency would bring the price down to that of waiting.
-	if latest := r.Due - c.RunTime; c.Meets && latest > now+env.Tolerance && excess < -p.Weights[urgency]*s.Weight(r)*(1-1/(1+(latest-now)/s.MeanIdeal())) {
+	if latest := r.Due - c.RunTime; c.Meets && latest > now+env.Tolerance && excess < -p.Weights[urgency]*s.Weight(r)*s.Rules().Objective().Deadlines*(1-1/(1+(latest-now)/s.MeanIdeal())) {
 		until = min(until, latest)
 	}
 	p.until = min(p.until, until)
@@ -68,6 +68,7 @@ type jobTerms struct {
 	job                       *env.Request
 	later                     outlook.Later
 	perT, weight, price, high float64
+	deadlines                 float64 // their weight in the objective
 
 	kind   int     // the type of the last one priced, or -1
 	misfit float64 // that term of it
@@ -81,6 +82,9 @@ func (j *jobTerms) set(s *env.State, r *env.Request, w *Weights) {
 	}
 	if limit := s.Rules().MaxWait; limit > 0 && r.Waited(s.Now()) > limit {
 		j.price += w[overdue] * ln(r.Waited(s.Now())/limit)
+	}
+	if haste := s.Haste(r, r.Ideal); haste > 0 {
+		j.price += hasteWeight * ln(1+haste/env.DefaultJCTWeight)
 	}
 	_, j.high = r.Spread()
 	j.kind = -1
@@ -96,7 +100,7 @@ func (p *Pricer) price(s *env.State, c *env.Candidate, job *jobTerms) float64 {
 	price := c.AddedCost +
 		w[gpuTime]*ln(1+c.GPUTime*perT) +
 		w[scarceTime]*math.Sqrt(c.GPUTime*perT)*(1-outlook.FreeAfter(s, c)) +
-		w[partnerLost]*c.PartnerLost +
+		w[partnerLost]*c.PartnerLost*job.deadlines +
 		w[slowdown]*ln(c.RunTime/r.Ideal) +
 		job.price +
 		job.misfit
@@ -117,7 +121,7 @@ func (p *Pricer) price(s *env.State, c *env.Candidate, job *jobTerms) float64 {
 		if !later.Meets {
 			gain += w[lastChance]
 		}
-		price += job.weight * gain
+		price += job.weight * gain * job.deadlines
 	}
 	if c.PartnerDelay > 0 {
 		price += w[slows]

@@ -44,6 +44,10 @@ var Tuned = Weights{
 	overdue: -0.4,
 }
 
+// hasteWeight is that of ln(1 + what slowdown and tardiness make a job's wait cost, against the usual
+// weight of JCT). The search has neither in its cost, so this was set on a small grid, on drawn workloads.
+const hasteWeight = -0.7
+
 // Steps says how far that search tries each weight: less where its term is large.
 var Steps = Weights{
 	gpuTime: 0.03, scarceTime: 0.03, meets: 0.04, urgency: 0.05, lastChance: 0.05, slows: 0.06,
