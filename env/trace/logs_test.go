@@ -21,6 +21,8 @@ var logConversions = []conversion{
 			"skipped 2 rows, the first on line 2: no time of submission",
 		in: "at,gpus,duration\n,1,5\n,1,5\n1,1,long\n2,1,5", want: "job,submit,gpus,duration,deadline\n3,2,1,5,"},
 
+	{name: "outcomes as typed", in: "submit,gpus,duration,outcome\n0,1,5,Ｆailed.", want: "job,submit,gpus,duration,outcome,deadline\n0,0,1,5,failed,"},
+
 	{name: "bars in any text", note: `ignored the columns "Constraints, WorkDir"`, in: `
 JobID|JobName|Submit|Constraints|AllocTRES|WorkDir|ElapsedRaw|SubmitLine
 1|a|b|1700000000|t4|v100|a100|cpu=1,gres/gpu=2|/x|y|60|sbatch --wrap cat x | sort

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/table"
 )
@@ -139,7 +141,7 @@ func (r *row) word(c table.Column) string {
 }
 
 func (r *row) outcome(c table.Column) string {
-	switch outcome := strings.ToLower(r.word(c)); {
+	switch outcome := strings.TrimSuffix(strings.ToLower(norm.NFKC.String(r.word(c))), "."); {
 	case strings.HasPrefix(outcome, "cancelled"): // Slurm adds "by" and the user's number
 		return "cancelled"
 	case outcome == "succeeded": // as Kubernetes has it

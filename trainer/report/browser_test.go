@@ -49,6 +49,9 @@ func TestBrowserShowsAnEvaluation(t *testing.T) {
 		tab.WaitText("#spread tr", human.Duration(s.P99JCT))
 	}
 	tab.WaitCount(".whisker", 2)
+	// fifo loses by so much that it is off the scale, which leaves the agent's interval most of the plot.
+	tab.WaitCount(".beyond", 1)
+	tab.Wait(`parseFloat(document.querySelector(".whisker").style.width) > 25`)
 	tab.WaitCount("#stops", 0)
 	tab.WaitText("#sizes th", "1 GPU")
 	tab.WaitCount("#confidence .scrolls tbody tr", len(e.Results[0].Confidence))

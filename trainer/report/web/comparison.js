@@ -25,17 +25,33 @@ export function verdict(policies, baseline) {
     (best.policy === baseline ? "" : standing(best, baseline).clause);
 }
 
-/** Draws a difference on a scale from low to high. @param {Policy} p @param {string} baseline @param {number} low @param {number} high */
-function whisker(p, baseline, low, high) {
+/**
+ * Returns the ends of the plot's scale. A policy that loses by far more than the baseline's closest rival
+ * differs, and by over half the baseline's cost, would flatten the others. It is left off the scale.
+ * @param {Policy[]} policies @param {string} baseline
+ */
+function scale(policies, baseline) {
+  const spans = policies.map(({ vs_baseline: d }) => d.interval_95 ?? [d.mean]);
+  const closest = Math.min(...spans.map((span) => Math.max(...span.map(Math.abs))).filter((reach) => reach > 0));
+  const far = Math.max(4 * closest, (policies.find((p) => p.policy === baseline)?.cost ?? 0) / 2);
+  const ends = spans.flatMap((span, i) => (policies[i].vs_baseline.mean > far ? [] : span));
+  const low = Math.min(0, ...ends), high = Math.max(0, ...ends);
+  // Room to the right of all that is drawn, so that an arrow is seen to lie beyond it.
+  return { low, high: policies.some((p) => p.vs_baseline.mean > far) ? high + (high - low) / 5 : high };
+}
+
+/** Draws a difference, or an arrow if it is off the scale. @param {Policy} p @param {string} baseline @param {{low: number, high: number}} ends */
+function whisker(p, baseline, { low, high }) {
+  const place = (/** @type {number} */ at) => (100 * (Math.min(Math.max(at, low), high) - low)) / (high - low || 1);
   /** @param {string} shape @param {number} from @param {number} [to] */
   const mark = (shape, from, to) => {
     const element = el(shape);
-    element.style.left = `${(100 * (from - low)) / (high - low || 1)}%`;
-    if (to !== undefined) element.style.width = `${(100 * (to - from)) / (high - low || 1)}%`;
+    element.style.left = `${place(from)}%`;
+    if (to !== undefined) element.style.width = `${place(to) - place(from)}%`;
     return element;
   };
   const { mean, interval_95: interval } = p.vs_baseline;
-  const marks = p.policy === baseline ? [] : [interval && mark("i.whisker", ...interval), mark("i.mean", mean)];
+  const marks = p.policy === baseline ? [] : [interval && mark("i.whisker", ...interval), mark(mean > high ? "i.beyond" : "i.mean", mean)];
   return set(el(`span.interval.${standing(p, baseline).tone}`, mark("i.zero", 0), ...marks), { "aria-hidden": "true" });
 }
 
@@ -49,18 +65,18 @@ function difference(p, baseline) {
 /** @param {Policy[]} policies @param {string} baseline @param {number} jctWeight */
 export function showComparison(policies, baseline, jctWeight) {
   const ranked = policies.toSorted((a, b) => a.cost - b.cost);
-  const ends = ranked.flatMap(({ vs_baseline: d }) => d.interval_95 ?? d.mean);
-  const low = Math.min(0, ...ends), high = Math.max(0, ...ends);
+  const ends = scale(ranked, baseline);
   const searches = ranked.some((p) => p.time_to_accuracy);
   const { weeks } = policies[0].vs_baseline;
   const pairing = weeks ? `over the log's ${weeks} weeks, allowing for a week that inherits a queue but not for slower change` : "episode by episode";
   section("comparison", "Policies compared",
     `Cost is the share of jobs that are late, plus ${jctWeight} × (mean JCT ÷ mean ideal time − 1); lower is better. ` +
     `Each policy is paired with ${baseline} ${pairing}. A difference is clear when its 95% interval does not cross zero. ` +
+    (ranked.some((p) => p.vs_baseline.mean > ends.high) ? "An arrow marks one that is off the scale. " : "") +
     "Bounded slowdown is the mean of JCT ÷ ideal time, with an ideal time counted as at least 10 s.",
   ).append(
     table(["Policy", "Cost", `Cost minus that of ${baseline} (95% interval)`, "", `Against ${baseline}`], ranked.map((p) => [
-      p.policy, cost(p.cost), difference(p, baseline), whisker(p, baseline, low, high),
+      p.policy, cost(p.cost), difference(p, baseline), whisker(p, baseline, ends),
       p.policy !== baseline && el(`b.${standing(p, baseline).tone}`, standing(p, baseline).word),
     ])),
     table(["Policy", "Deadlines met", "Mean JCT", "Mean wait", "Longest wait", "Bounded slowdown", "Utilisation", "Fairness (1 is even)", ...(searches ? ["Time to accuracy"] : [])], ranked.map((p) => [
