@@ -197,7 +197,7 @@ func (a admission) checkJoin(r *Request, head *Run, gpus []GPU) error {
 		return errOtherKind
 	case group == fractionHosts || group == sliceHosts:
 		o := a.occupancy(head)
-		if group == fractionHosts && roundFraction(o.fraction+r.Fraction) > 1 {
+		if o.tenants >= MaxTenants || group == fractionHosts && roundFraction(o.fraction+r.Fraction) > 1 {
 			return errFull
 		}
 		memory = r.Memory + o.memory + max(r.PeakMemory, o.peak) // slices never overlap, so one peak counts
@@ -238,12 +238,15 @@ func (a admission) refusal(r *Request) error {
 		return a.whyTooLarge(r)
 	}
 	for t := range a.cluster.types {
-		if !finite(r.RunTime(t)) || a.busy+size > a.cluster.GPUs() {
+		if !finite(r.RunTime(t)) || len(a.kept) == 0 && a.line.IdleGPUs(t) < size {
 			continue
 		}
 		gang := a.trying[:0]
-		for _, node := range a.cluster.types[t].nodes {
-			if len(gang) < size && r.Accepts(node) {
+		for _, node := range r.nodesOf(t) {
+			if len(gang) == size {
+				break
+			}
+			if (a.line.IdleOn(node) > 0 || len(a.kept) > 0) && r.Accepts(node) {
 				gang = a.appendVacant(gang, node, size-len(gang), r.unit())
 			}
 		}

@@ -83,9 +83,10 @@ type shortlist struct {
 	listed     bool // candidates are up to date
 	careful    bool // each pair is checked as it is offered
 	candidates []Candidate
-	starts     []Candidate // of the job last asked about
-	offers     []Candidate // whichever of those two is being made
-	jobs       []*Request  // the window
+	starts     []Candidate              // of the job last asked about
+	offers     []Candidate              // whichever of those two is being made
+	jobs       []*Request               // the window
+	oldest     [2]index.Index[*Request] // for that
 	// The rank of a second of delay, and of one of GPU time, each times the mean weight.
 	perSecond, perGPUSecond float64
 	perDeadline             float64 // the objective's weight

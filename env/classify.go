@@ -1,8 +1,8 @@
 package env
 
 import (
+	"encoding/binary"
 	"strconv"
-	"strings"
 )
 
 // maxClasses bounds the table of pairs for one gang size, which grows with its
@@ -15,16 +15,21 @@ func (c *Cluster) classify(requests []*Request) {
 	shapes := map[string]int32{}
 	accounts := map[string]int32{"": 0}
 	bySize := map[int][]*Request{}
+	var key []byte
 	for id, r := range requests {
-		if _, seen := accounts[r.accountName()]; !seen {
-			accounts[r.accountName()] = int32(len(accounts))
+		account, seen := accounts[r.accountName()]
+		if !seen {
+			account = int32(len(accounts))
+			accounts[r.accountName()] = account
 		}
-		r.account = accounts[r.accountName()]
-		key := r.shapeKey()
-		if _, seen := shapes[key]; !seen {
-			shapes[key] = int32(len(shapes))
+		r.account = account
+		key = r.appendShape(key[:0])
+		shape, seen := shapes[string(key)]
+		if !seen {
+			shape = int32(len(shapes))
+			shapes[string(key)] = shape
 		}
-		r.ID, r.shape = id, shapes[key]
+		r.ID, r.shape = id, shape
 		if r.steps > 0 && !r.Exclusive && !r.Sliced && !r.fractional() {
 			bySize[r.GPUs] = append(bySize[r.GPUs], r)
 		}
@@ -34,13 +39,16 @@ func (c *Cluster) classify(requests []*Request) {
 	}
 }
 
-func (r *Request) shapeKey() string {
-	key := []byte(strconv.Itoa(int(r.account)) + "/" + strconv.Itoa(r.sizes[0]) + "/" + strconv.Itoa(r.unit()) + "/")
+// appendShape appends a key that jobs share if they fit in the same places.
+func (r *Request) appendShape(key []byte) []byte {
+	for _, n := range [...]int{int(r.account), r.sizes[0], r.unit()} {
+		key = binary.AppendUvarint(key, uint64(n))
+	}
 	for _, flag := range [...]bool{r.Mixed, r.Sliced, r.Exclusive, r.fractional()} {
-		key = strconv.AppendBool(key, flag)
+		key = append(key, byte(count(flag)))
 	}
 	for _, times := range r.times {
-		key = strconv.AppendBool(key, finite(times.best))
+		key = append(key, byte(count(finite(times.best))))
 	}
 	for _, size := range r.pods {
 		key = strconv.AppendInt(append(key, '+'), int64(size), 10)
@@ -48,13 +56,20 @@ func (r *Request) shapeKey() string {
 	for _, n := range r.needs {
 		key = strconv.AppendFloat(append(key, n.name...), n.amount, 'g', -1, 64)
 	}
-	return string(key) + strings.Join(r.Nodes, " ")
+	for _, name := range r.Nodes {
+		key = append(append(key, ' '), name...)
+	}
+	return key
 }
 
 func (c *Cluster) tabulatePairs(sameSize []*Request) {
 	var models []string
 	classes := map[string]int{}
 	for _, r := range sameSize {
+		if class, seen := classes[r.Model]; seen {
+			r.class = class
+			continue
+		}
 		model := r.Model
 		if !c.profile.Knows(model) {
 			model = "" // the profile predicts the same for all of these

@@ -58,6 +58,7 @@ func NewCluster(nodes []Node, speeds *profile.Profile) (*Cluster, error) {
 		speeds = profile.Builtin()
 	}
 	c := &Cluster{profile: speeds, byName: make(map[string]int, len(nodes)), layout: timeline.Layout{FirstGPU: []int{0}}}
+	c.nodes = make([]Node, 0, len(nodes))
 	typeByName := map[string]int{}
 	for i, node := range nodes {
 		if err := node.Validate(); err != nil {
@@ -85,7 +86,9 @@ func NewCluster(nodes []Node, speeds *profile.Profile) (*Cluster, error) {
 func (c *Cluster) add(node Node, t int) {
 	index, kind := len(c.nodes), &c.types[t]
 	node.Memory = cmp.Or(node.Memory, c.profile.Capacity(node.Type))
-	node.Unavailable = slices.Compact(slices.Sorted(slices.Values(node.Unavailable)))
+	node.Unavailable = append([]int(nil), node.Unavailable...)
+	slices.Sort(node.Unavailable)
+	node.Unavailable = slices.Compact(node.Unavailable)
 	node.Resources = maps.Clone(node.Resources)
 	c.nodes, c.layout.TypeOf, c.byName[node.Name] = append(c.nodes, node), append(c.layout.TypeOf, t), index
 	for range node.GPUs {
@@ -148,8 +151,11 @@ func (c *Cluster) GPUNames(gpus []GPU) []string {
 
 // ParseGPUs is the inverse of [Cluster.GPUNames].
 func (c *Cluster) ParseGPUs(names []string) ([]GPU, error) {
-	gpus := make([]GPU, len(names))
-	for i, name := range names {
+	return c.appendParsed(make([]GPU, 0, len(names)), names)
+}
+
+func (c *Cluster) appendParsed(gpus []GPU, names []string) ([]GPU, error) {
+	for _, name := range names {
 		colon := strings.LastIndexByte(name, ':')
 		index, err := strconv.Atoi(name[colon+1:])
 		if colon < 0 || err != nil {
@@ -162,7 +168,7 @@ func (c *Cluster) ParseGPUs(names []string) ([]GPU, error) {
 		if index < 0 || index >= c.nodes[node].GPUs {
 			return nil, fmt.Errorf("%q is not among the %d GPUs of its node", name, c.nodes[node].GPUs)
 		}
-		gpus[i] = GPU(c.layout.FirstGPU[node] + index)
+		gpus = append(gpus, GPU(c.layout.FirstGPU[node]+index))
 	}
 	return gpus, nil
 }

@@ -47,7 +47,7 @@ func divide(nodes []Node) (divisions []division) {
 func (a admission) tightest(d *division, r *Request, t, gpus int) (best domain, found bool) {
 	a.rooms = append(a.rooms[:0], make([]int, d.domains)...)
 	runTime := r.backfillTime(t, gpus, true)
-	for _, e := range a.line.Open(t, r.unit()) {
+	for _, e := range a.open(r, t, r.unit()) {
 		if number := d.of[e.Ref]; number != none {
 			room, _ := a.room(r, int(e.Ref), runTime)
 			a.rooms[number] += r.portion(min(int(e.Value), room), gpus)

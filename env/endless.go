@@ -50,9 +50,11 @@ func (c *Cluster) EndlessOn(node int) int {
 
 // whyTooLarge is the refusal of a job that would not fit even if every job that ends had ended.
 func (u *running) whyTooLarge(r *Request) error {
-	for node := range u.cluster.nodes {
-		if r.Accepts(node) && u.available(node)+u.cluster.EndlessOn(node) < u.cluster.installed(node) {
-			return errTooLarge
+	for t := range u.cluster.types {
+		for _, node := range r.nodesOf(t) {
+			if r.Accepts(node) && u.available(node)+u.cluster.EndlessOn(node) < u.cluster.installed(node) {
+				return errTooLarge
+			}
 		}
 	}
 	return errEndless

@@ -2,7 +2,6 @@ package env
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -35,6 +34,8 @@ type followed struct {
 	// marks a start, and Stopped is the stretch that a stop was to end.
 	Planned bool      `json:"planned,omitempty"`
 	Stopped *followed `json:"stopped,omitempty"`
+
+	pass int // the learner's latest that met it; this alone does change
 }
 
 func (f *followed) ran(now float64) float64 {
@@ -150,26 +151,21 @@ func (j *Job) amount() float64 {
 	return most
 }
 
-// recognise returns what the snapshot shows to be true of the followed jobs that it has,
-// by name, and reminds those of their progress in copies of its lists.
-func (l *Learner) recognise(snapshot *Snapshot, c *Cluster) map[string]*followed {
-	if len(l.jobs) == 0 {
-		return nil
-	}
-	known := make(map[string]*followed, len(l.jobs))
-	snapshot.Running, snapshot.Pending = slices.Clone(snapshot.Running), slices.Clone(snapshot.Pending)
+// recognise returns what the snapshot shows to be true of each of its jobs, the running
+// first; nil for one that is not followed. It begins a pass.
+func (l *Learner) recognise(snapshot *Snapshot, c *Cluster) []*followed {
+	l.pass++
+	known := make([]*followed, len(snapshot.Running)+len(snapshot.Pending))
 	for i := range snapshot.Running {
 		job := &snapshot.Running[i]
 		if f := l.recall(&job.Job, snapshot.Now); f != nil {
-			known[job.Name] = f.foundRunning(job, snapshot.Now)
-			known[job.Name].remind(&job.Job)
+			known[i] = f.foundRunning(job, snapshot.Now)
 		}
 	}
 	for i := range snapshot.Pending {
 		job := &snapshot.Pending[i]
 		if f := l.recall(job, snapshot.Now); f != nil {
-			known[job.Name] = f.foundWaiting(job, c, snapshot.Now)
-			known[job.Name].remind(job)
+			known[len(snapshot.Running)+i] = f.foundWaiting(job, c, snapshot.Now)
 		}
 	}
 	return known
@@ -204,15 +200,23 @@ func (l *Learner) number(running, pending []*Request) map[string]int {
 }
 
 // see takes note of a state as its snapshot has it.
-func (l *Learner) see(s *State, known map[string]*followed, ages map[string]int) {
+func (l *Learner) see(s *State, snapshot *Snapshot, known []*followed, ages map[string]int) {
 	if l.jobs == nil { // it serves one snapshot only
 		return
 	}
 	l.ages = ages
-	for name, f := range known {
-		if f != l.jobs[name] {
-			l.set(name, f)
+	note := func(job *Job, f *followed) {
+		if f != nil && f.pass != l.pass { // it is not the one that was recalled
+			l.set(job.Name, f)
+		} else if f == nil && l.jobs[job.Name] != nil {
+			l.set(job.Name, nil)
 		}
+	}
+	for i := range snapshot.Running {
+		note(&snapshot.Running[i].Job, known[i])
+	}
+	for i := range snapshot.Pending {
+		note(&snapshot.Pending[i], known[len(snapshot.Running)+i])
 	}
 	l.follow(s, false)
 }
@@ -225,18 +229,16 @@ func (l *Learner) Follow(s *State) {
 }
 
 func (l *Learner) follow(s *State, decided bool) {
-	absent := maps.Clone(l.jobs)
+	l.pass++
 	for run := range s.Running() {
-		delete(absent, run.Job.Name)
 		l.followRun(s, run, decided)
 	}
 	for _, r := range s.queue.pending {
 		if r.Progress.Stops > 0 {
-			delete(absent, r.Name)
 			l.followWait(r, s.Now(), decided)
 		}
 	}
-	for name := range absent {
+	for _, name := range l.unmet() {
 		l.set(name, nil)
 	}
 }

@@ -26,6 +26,7 @@ type guard struct {
 	// These are memory to reuse, which copies do not share.
 	best, trying []int // nodes
 	portions     []int // by node
+	counted      []int // the nodes whose portion is not 0
 }
 
 func (g *guard) copyFrom(src *guard) {
@@ -201,7 +202,13 @@ func (s *State) RoomAt(r *Request, t, gpus int) float64 {
 // the nodes in g.trying.
 func (g *guard) firstFit(u *running, r *Request, t, gpus int) (at float64) {
 	packs, spreads := finite(r.RunTimeAs(t, gpus, 1)), finite(r.RunTimeAs(t, gpus, 2))
-	g.trying, g.portions = g.trying[:0], append(g.portions[:0], make([]int, len(u.cluster.nodes))...)
+	if len(g.portions) != len(u.cluster.nodes) {
+		g.portions, g.counted = make([]int, len(u.cluster.nodes)), nil
+	}
+	for _, node := range g.counted {
+		g.portions[node] = 0
+	}
+	g.trying, g.counted = g.trying[:0], g.counted[:0]
 	total := 0
 	// fits counts a node as having so many GPUs free at a time.
 	fits := func(when float64, node, free int) bool {
@@ -214,21 +221,26 @@ func (g *guard) firstFit(u *running, r *Request, t, gpus int) (at float64) {
 		if had, has := g.portions[node], r.portion(free, gpus); spreads && has > had {
 			total, g.portions[node] = total+has-had, has
 			if had == 0 {
-				g.trying = append(g.trying, node)
+				g.trying, g.counted = append(g.trying, node), append(g.counted, node)
 			}
 		}
 		return total >= gpus && (r.pods == nil || g.portionsHold(r, t))
 	}
-	for _, e := range u.line.Open(t, 1) {
+	for _, e := range u.open(r, t, 1) {
 		fits(u.now, int(e.Ref), u.line.FreeOn(int(e.Ref)))
 	}
 	at = math.Inf(1)
-	u.line.Releases(t, math.MaxInt, func(when float64, node, free int) bool {
+	visit := func(when float64, node, free int) bool {
 		if fits(when, node, free) {
 			at = when
 		}
 		return !finite(at)
-	})
+	}
+	if r.namesFew(t) {
+		u.line.ReleasesOn(r.nodesOf(t), visit)
+	} else {
+		u.line.Releases(t, math.MaxInt, visit)
+	}
 	return at
 }
 

@@ -203,6 +203,8 @@ func checkWork(j *Job) error {
 		return fmt.Errorf("sync: %q is neither %q nor %q", j.Sync, AllReduce, ParameterServer)
 	case j.Gradients > 0 && j.Steps == 0:
 		return errors.New("gradient_mb: it is paid for each step, so the job needs steps")
+	case len(j.RunTimes) == 0:
+		return nil
 	}
 	for _, gpuType := range slices.Sorted(maps.Keys(j.RunTimes)) {
 		if err := inRange("run_times."+gpuType, j.RunTimes[gpuType], math.SmallestNonzeroFloat64, MaxTime); err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -24,6 +23,7 @@ type Learner struct {
 	now     float64              // of the last look
 	history History              // as that left it
 	unsaved map[string]func() []byte
+	pass    int // counts the times that it has gone through a cluster's jobs
 }
 
 // The saved form is a set of small values. Its version is in their keys.
@@ -78,16 +78,28 @@ func (l *Learner) set(name string, job *followed) {
 	if job == nil {
 		delete(l.jobs, name)
 	} else {
-		l.jobs[name] = job
+		l.jobs[name], job.pass = job, l.pass
 	}
 }
 
-// recall returns what is known of a job, or nil. A clock that was put back shows other jobs.
+// recall returns what is known of a job, which this pass has then met, or nil. A clock that was put back shows other jobs.
 func (l *Learner) recall(job *Job, now float64) *followed {
 	if known := l.jobs[job.Name]; known != nil && known.Submit == job.Submit && now >= l.now {
+		known.pass = l.pass
 		return known
 	}
 	return nil
+}
+
+// unmet returns the sorted names of the followed jobs that this pass has not met.
+func (l *Learner) unmet() (names []string) {
+	for name, job := range l.jobs {
+		if job.pass != l.pass {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // A Departure says how a job left a cluster.
@@ -101,20 +113,16 @@ type Departure struct {
 	Unfinished bool
 }
 
-// learn takes note of the followed jobs that are not among those known to stay, and
+// learn takes note of the followed jobs that [Learner.recognise] did not meet, and
 // returns the snapshot's history as they leave it.
-func (l *Learner) learn(snapshot *Snapshot, known map[string]*followed, departures map[string]Departure) *History {
-	gone := maps.Clone(l.jobs)
-	for name := range known {
-		delete(gone, name)
-	}
+func (l *Learner) learn(snapshot *Snapshot, departures map[string]Departure) *History {
 	var ended, unfinished []ending
 	history, untold := snapshot.History, l.continues(snapshot.History)
 	if untold {
 		history = new(*history)
 	}
-	for _, name := range slices.Sorted(maps.Keys(gone)) {
-		job := gone[name]
+	for _, name := range l.unmet() {
+		job := l.jobs[name]
 		l.set(name, nil)
 		how, told := departures[name]
 		if !told {

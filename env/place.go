@@ -68,11 +68,13 @@ func (a admission) fitting(r *Request, t, gpus int) index.Index[int32] {
 	if !finite(runTime) {
 		return nil
 	}
-	open := a.line.Open(t, gpus)
-	for len(open) > 0 && !a.takes(r, int(open[0].Ref), gpus, runTime) {
-		open = open[1:]
+	for _, e := range a.open(r, t, gpus) {
+		if a.takes(r, int(e.Ref), gpus, runTime) {
+			all := a.line.Open(t, 1)
+			return all[all.Search(0, e.Value, e.Tie):]
+		}
 	}
-	return open
+	return nil
 }
 
 // spread finds GPUs on two or more nodes of a type: in one rack if it can, or else in one zone.
@@ -120,7 +122,7 @@ func (a admission) gather(gang []GPU, r *Request, t, gpus int, in domain) []GPU 
 	if r.pods != nil {
 		return a.gatherPods(gang, r, t, in)
 	}
-	open, runTime := a.line.Open(t, 1), r.backfillTime(t, gpus, true)
+	open, runTime := a.open(r, t, 1), r.backfillTime(t, gpus, true)
 	for i := 0; i < len(open) && len(gang) < gpus; i++ {
 		e := open[i]
 		if gpus > a.cluster.NodeSize(t) {

@@ -78,7 +78,7 @@ func (c *Cluster) dealt(pods []int, gpus []GPU) bool {
 // dealOn is deal on the nodes of a type.
 func (r *Request) dealOn(t int, room func(node int) int, take func(node, gpus int)) bool {
 	return deal(r.pods, func(yield func(node, room int) bool) {
-		for _, node := range r.cluster.types[t].nodes {
+		for _, node := range r.nodesOf(t) {
 			if !yield(node, room(node)) {
 				return
 			}

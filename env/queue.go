@@ -61,13 +61,33 @@ func (q *queue) add(r *Request, now float64) {
 // list enters a job everywhere but in pending.
 func (q *queue) list(r *Request, now float64) {
 	q.shapes.Insert(r.shapeEntry())
+	if q.enter(r, now) {
+		q.urgent.Insert(r.urgentEntry())
+	}
+}
+
+// fill is add for all the jobs of an empty queue, oldest first. It sorts them once.
+func (q *queue) fill(jobs []*Request, now float64) {
+	q.pending, q.shapes = jobs, slices.Grow(q.shapes, len(jobs))
+	for _, r := range jobs {
+		q.shapes = append(q.shapes, r.shapeEntry())
+		if q.enter(r, now) {
+			q.urgent = append(q.urgent, r.urgentEntry())
+		}
+	}
+	q.shapes.Sort()
+	q.urgent.Sort()
+}
+
+// enter adds a job to the sums, and reports whether it has a deadline that it can still meet.
+func (q *queue) enter(r *Request, now float64) (urgent bool) {
 	q.count(r, 1)
 	q.charge(r, now, 1)
 	if r.latestStart() < now {
 		q.chargeLate(r, now, 1)
-	} else if finite(r.Due) {
-		q.urgent.Insert(r.urgentEntry())
+		return false
 	}
+	return finite(r.Due)
 }
 
 // charge books a job, or with sign -1 takes it back. So that it rises in a line, the slowdown
@@ -93,7 +113,7 @@ func (r *Request) delayIfStarted(now float64) float64 {
 
 func (q *queue) remove(r *Request, now float64) {
 	at, _ := q.find(r)
-	q.pending = slices.Delete(q.pending, at, at+1)
+	q.pending = index.Delete(q.pending, at)
 	q.unlist(r, now)
 	if len(q.pending) == 0 {
 		q.sums = sums{} // drops rounding errors

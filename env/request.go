@@ -33,7 +33,7 @@ type Request struct {
 	times  []runTimes // by type, at the size asked for
 	sizes  []int      // the sizes that candidates offer, rising
 	pods   []int      // its PodSizes, the largest first
-	only   []bool     // by node; nil if any will do
+	only   [][]int    // by type, the nodes that it names, rising; nil if any will do
 	beside []pairing  // by partner's class and type; nil if it never pairs
 	class  int        // its model among the pairable jobs of its size
 	shape  int32      // shared by jobs that fit in the same places
@@ -58,10 +58,10 @@ type runTimes struct{ packed, spread, best float64 }
 
 // request validates a job and works out its run times on this cluster.
 func (c *Cluster) request(job Job) (*Request, error) {
-	if err := job.Validate(); err != nil {
+	r := &Request{Job: job, cluster: c, Due: cmp.Or(job.Deadline, math.Inf(1)), steps: job.Steps, curve: job.Accuracy}
+	if err := r.Validate(); err != nil {
 		return nil, err
 	}
-	r := &Request{Job: job, cluster: c, Due: cmp.Or(job.Deadline, math.Inf(1)), steps: job.Steps, curve: job.Accuracy}
 	r.Accuracy, r.Start, r.Outcome = nil, nil, ""
 	r.setProgress(job.Progress)
 	r.Weight = cmp.Or(r.Weight, 1)
@@ -77,7 +77,7 @@ func (c *Cluster) request(job Job) (*Request, error) {
 	r.Ideal = math.Inf(1)
 	r.times = make([]runTimes, len(c.types))
 	for t := range c.types {
-		r.times[t] = runTimes{r.compute(t, r.GPUs, 1), r.compute(t, r.GPUs, 2), r.compute(t, r.GPUs, r.fewestNodes(t))}
+		r.times[t] = r.timesOn(t)
 		r.Ideal = min(r.Ideal, r.times[t].best)
 	}
 	if math.IsInf(r.Ideal, 1) {
@@ -102,18 +102,6 @@ func (r *Request) listSizes() {
 			r.sizes = append(r.sizes, n)
 		}
 		r.sizes = slices.Compact(slices.Sorted(slices.Values(append(r.sizes, most))))
-	}
-}
-
-func (r *Request) listNodes() {
-	if len(r.Nodes) == 0 {
-		return
-	}
-	r.only = make([]bool, len(r.cluster.nodes))
-	for _, name := range r.Nodes {
-		if node, known := r.cluster.byName[name]; known {
-			r.only[node] = true
-		}
 	}
 }
 
@@ -146,25 +134,6 @@ func (r *Request) acceptsType(t int) bool {
 	kind := &r.cluster.types[t]
 	listed := slices.ContainsFunc(r.Types, kind.is)
 	return (listed || len(r.Types) == 0) && r.Memory+r.PeakMemory <= kind.memory && r.unit() <= r.cluster.NodeSize(t)
-}
-
-// Accepts reports whether the job may use the node, and fits in the memory of its GPUs.
-func (r *Request) Accepts(node int) bool {
-	return (r.only == nil || r.only[node]) && r.Memory+r.PeakMemory <= r.cluster.memory(node)
-}
-
-// bestRunTime is the job's ideal time on the nodes that it may use.
-func (r *Request) bestRunTime() float64 {
-	if r.only == nil {
-		return r.Ideal
-	}
-	best := math.Inf(1)
-	for node := range r.only {
-		if r.Accepts(node) {
-			best = min(best, r.RunTime(r.cluster.TypeOf(node)))
-		}
-	}
-	return best
 }
 
 // Late reports whether the job misses its deadline if it ends at that time.
@@ -203,10 +172,10 @@ func (c *Cluster) checkHolds(r *Request, gpus func(node int) int) error {
 	var short error
 	for _, n := range r.sizes {
 		anyType := 0
-		for t, kind := range c.types {
+		for t := range c.types {
 			packs, spreads := finite(r.RunTimeAs(t, n, 1)), finite(r.RunTimeAs(t, n, 2))
 			spread := 0
-			for _, node := range kind.nodes {
+			for _, node := range r.nodesOf(t) {
 				room := gpus(node)
 				if !r.Accepts(node) {
 					continue

@@ -47,19 +47,18 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	}
 	s := new(State)
 	s.reset(c, rules, snapshot.Now)
+	s.running.runs = make([]Run, 0, len(running))
 	for i, r := range running {
 		if r.Endless {
 			continue
 		}
-		if err := s.running.restore(r, &snapshot.Running[i], known[r.Name].running()); err != nil {
+		if err := s.running.restore(r, &snapshot.Running[i], known[i].running()); err != nil {
 			return nil, fmt.Errorf("running[%d].on: %w", i, err)
 		}
 	}
 	running = slices.DeleteFunc(running, func(r *Request) bool { return r.Endless })
-	for _, r := range pending {
-		s.queue.add(r, s.Now())
-	}
-	history := l.learn(&snapshot, known, departures)
+	s.queue.fill(pending, s.Now())
+	history := l.learn(&snapshot, departures)
 	learned.refresh(s)
 	for i := range running { // slots were given out in this order
 		if run := &s.running.runs[i]; run.Job.basis != nil {
@@ -70,23 +69,25 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	s.past.restore(history, c, slices.Concat(s.queue.pending, running))
 	s.running.renewEstimates()
 	s.review()
-	l.see(s, known, ages)
+	l.see(s, &snapshot, known, ages)
 	return s, nil
 }
 
-func (c *Cluster) snapshotRequests(snapshot *Snapshot, known map[string]*followed, groups *estimate.Groups) (running, pending []*Request, err error) {
-	names := make(map[string]bool, len(snapshot.Running)+len(snapshot.Pending))
+func (c *Cluster) snapshotRequests(snapshot *Snapshot, known []*followed, groups *estimate.Groups) (running, pending []*Request, err error) {
+	names := make(map[string]struct{}, len(known))
+	running, pending = make([]*Request, 0, len(snapshot.Running)), make([]*Request, 0, len(snapshot.Pending))
 	// whole says that the job's work, if it gives any, is all of it and not what remains.
-	request := func(job Job, whole bool) (*Request, error) {
-		if names[job.Name] {
+	request := func(job *Job, whole bool) (*Request, error) {
+		before := len(names)
+		names[job.Name] = struct{}{}
+		if len(names) == before {
 			return nil, errRepeatedName
 		}
-		names[job.Name] = true
 		if job.WorkUnknown || !job.givesWork() {
 			job.Progress.Done = cmp.Or(job.Progress.Done, job.Progress.Held)
-			return c.unknownRequest(job, groups)
+			return c.unknownRequest(*job, groups)
 		}
-		r, err := c.request(job)
+		r, err := c.request(*job)
 		switch {
 		case err != nil:
 		case (whole && job.Progress.Stops == 0 || job.Progress.Done > 0) && r.owned():
@@ -97,16 +98,19 @@ func (c *Cluster) snapshotRequests(snapshot *Snapshot, known map[string]*followe
 		return r, err
 	}
 	for i := range snapshot.Running {
-		job := &snapshot.Running[i]
-		r, err := request(job.asPlaced(c, known[job.Name]), job.Elapsed > 0)
+		job := snapshot.Running[i]
+		known[i].remind(&job.Job)
+		job.asPlaced(c, known[i])
+		r, err := request(&job.Job, job.Elapsed > 0)
 		if err := cmp.Or(err, inRange("used", job.Used, 0, MaxTime), inRange("elapsed", job.Elapsed, 0, MaxTime)); err != nil {
 			return nil, nil, fmt.Errorf("running[%d].%w", i, err)
 		}
-		r.listNeeds(max(job.PodGPUs, 1))
+		r.listNeeds(max(snapshot.Running[i].PodGPUs, 1))
 		running = append(running, r)
 	}
 	for i, job := range snapshot.Pending {
-		r, err := request(job, true)
+		known[len(running)+i].remind(&job)
+		r, err := request(&job, true)
 		if err == nil {
 			err = c.checkHolds(r, c.installed)
 		}
@@ -123,33 +127,34 @@ func (c *Cluster) snapshotRequests(snapshot *Snapshot, known map[string]*followe
 // work left to be about to end. Pods stay if the job keeps to them, since they
 // decide for which type its Duration is stated. A job that may be stopped will be
 // placed again, so it keeps its nodes, and is not stopped if it loses its pods.
-func (j *RunningJob) asPlaced(c *Cluster, known *followed) Job {
-	job := j.Job
-	if !job.Restart.Allowed() {
-		job.Nodes = nil
+func (j *RunningJob) asPlaced(c *Cluster, known *followed) {
+	if !j.Restart.Allowed() {
+		j.Nodes = nil
 	}
-	gpus, _ := c.ParseGPUs(j.On) // running.restore reports the error
-	slices.Sort(gpus)
-	if !c.inPods(gpus, job.PodGPUs) {
-		job.PodGPUs, job.Restart = 0, nil
-	}
-	if len(job.PodSizes) > 0 && checkPodSizes(&job) == nil && !c.dealt(largestFirst(job.PodSizes), gpus) {
-		job.PodSizes, job.Restart = nil, nil
+	if j.PodGPUs > 1 || len(j.PodSizes) > 0 {
+		gpus, _ := c.ParseGPUs(j.On) // running.restore reports the error
+		slices.Sort(gpus)
+		if !c.inPods(gpus, j.PodGPUs) {
+			j.PodGPUs, j.Restart = 0, nil
+		}
+		if len(j.PodSizes) > 0 && checkPodSizes(&j.Job) == nil && !c.dealt(largestFirst(j.PodSizes), gpus) {
+			j.PodSizes, j.Restart = nil, nil
+		}
 	}
 	estimated := known != nil && known.Traits != nil && known.Traits.Claim == 0
-	if !job.givesWork() && !estimated && j.Start == nil && j.Elapsed == 0 && !j.owned() && j.Limit == 0 {
-		job.Duration, job.Gradients = 1, 0
+	if !j.givesWork() && !estimated && j.Start == nil && j.Elapsed == 0 && !j.owned() && j.Limit == 0 {
+		j.Duration, j.Gradients = 1, 0
 	}
-	return job
 }
 
 // restore is more lenient than Check, since a snapshot reports what is, not
 // what Roost would have done. known is what a learner recalls of the job, or nil.
 func (u *running) restore(r *Request, job *RunningJob, known *followed) error {
-	gpus, err := u.cluster.ParseGPUs(job.On)
+	gpus, err := u.cluster.appendParsed(u.trying[:0], job.On)
 	if err != nil {
 		return err
 	}
+	u.trying = gpus
 	rules := admission{u}
 	if err := cmp.Or(rules.checkList(r, gpus), checkShare(job.Share)); err != nil {
 		return err
@@ -184,7 +189,9 @@ func (u *running) restore(r *Request, job *RunningJob, known *followed) error {
 		start -= r.pause
 	}
 	run := u.start(r, gpus, cmp.Or(job.Share, 1), start, guarded)
-	u.credit(run, elapsed)
+	if elapsed > 0 {
+		u.credit(run, elapsed)
+	}
 	run.usedBefore, run.partial = job.Used, r.basis == nil && job.Elapsed == 0
 	if job.Start == nil && r.pause == 0 && finite(run.safeUntil) {
 		run.safeUntil = u.now // it did not start in this instant, or the snapshot would say so

@@ -63,6 +63,7 @@ type running struct {
 	trying, checked []GPU
 	listed          []*Run
 	rooms           []int // by domain
+	named           index.Index[int32]
 }
 
 func (u *running) reset(c *Cluster, now float64) {

@@ -11,6 +11,10 @@ import (
 // Jobs share GPUs in three ways: as a pair, in fractions, or in time slices. This
 // file has how fast each then runs; admission.go has who may join whom.
 
+// MaxTenants is how many fractions or time slices may start on one GPU. It is about twice the
+// clients that NVIDIA's MPS takes, and what is said of a GPU's tenants grows with their square.
+const MaxTenants = 100
+
 // A pairing is how two jobs slow each other on one GPU type. Each stretch is
 // the inverse of a relative speed, and is kept so that no search divides.
 // All are zero if they cannot share.
@@ -148,11 +152,12 @@ func (u *running) hostEntry(head *Run) (e index.Entry[int32], hosts bool) {
 	e = index.Entry[int32]{Group: head.Job.hostGroup(), Tie: int32(head.first), Ref: head.slot}
 	switch e.Group {
 	case fractionHosts:
-		e.Value = roundFraction(1 - u.occupancy(head).fraction)
-		return e, e.Value > 0
+		o := u.occupancy(head)
+		e.Value = roundFraction(1 - o.fraction)
+		return e, e.Value > 0 && o.tenants < MaxTenants
 	case sliceHosts:
 		e.Value = float64(u.occupancy(head).tenants)
-		return e, true
+		return e, e.Value < MaxTenants
 	}
 	e.Value = head.End
 	return e, e.Group != 0 && head.next == none && head.GPUs == head.Job.GPUs

@@ -50,6 +50,19 @@ func (c *Cluster) span(gpus []GPU) (t, nodes int, mixed bool) {
 	return t, nodes, mixed
 }
 
+// timesOn works out each different run time once, as they are much of the cost of a snapshot.
+func (r *Request) timesOn(t int) runTimes {
+	packed := r.compute(t, r.GPUs, 1)
+	times := runTimes{packed, packed, packed}
+	if r.GPUs > 1 || r.Gradients > 0 {
+		times.spread = r.compute(t, r.GPUs, 2)
+	}
+	if nodes := r.fewestNodes(t); nodes > 1 {
+		times.best = r.compute(t, r.GPUs, nodes)
+	}
+	return times
+}
+
 func (r *Request) compute(t, gpus, nodes int) float64 {
 	rate := float64(gpus) * r.workerRate(t, gpus, nodes > 1)
 	return 1/rate + r.networkTime(gpus, nodes, r.cluster.types[t].bandwidth)

@@ -1,6 +1,10 @@
 package env
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/roost/roost/env/internal/index"
+)
 
 // The budget of one decision: the waiting jobs that it weighs, however long the queue. A
 // queue of up to [MaxCandidates] is weighed whole. Of a longer one these make up the window.
@@ -35,6 +39,9 @@ func (l *shortlist) window() []*Request {
 	}
 	for range q.byShape() {
 		shapes++
+		if shapes > windowShortest {
+			break
+		}
 	}
 	window := l.jobs[:0]
 	take := func(want, have int, job func(int) *Request) {
@@ -44,19 +51,44 @@ func (l *shortlist) window() []*Request {
 			}
 		}
 	}
-	each := min(max(windowShortest/shapes, 1), mostOfAShape)
-	for shape := range q.byShape() {
-		take(each, min(len(shape), each), func(i int) *Request { return shape[i].Ref })
-	}
-	if len(window) > windowShortest { // there are more shapes than that, so the oldest go first
-		slices.SortFunc(window, byID)
-		window = window[:windowShortest]
+	if shapes > windowShortest {
+		window = l.oldestShapes(window, q, free)
+	} else {
+		each := min(windowShortest/shapes, mostOfAShape)
+		for shape := range q.byShape() {
+			take(each, min(len(shape), each), func(i int) *Request { return shape[i].Ref })
+		}
 	}
 	take(windowOldest, len(q.pending), func(i int) *Request { return q.pending[i] })
 	take(windowUrgent, len(q.urgent), func(i int) *Request { return q.urgent[i].Ref })
 	slices.SortFunc(window, byID)
 	l.jobs = slices.Compact(window)
 	return l.jobs
+}
+
+// oldestShapes is for more shapes than the window holds. Of the shortest job of each it takes the oldest.
+// While GPUs are free, a job whose own nodes are full does not keep out one that could start.
+func (l *shortlist) oldestShapes(window []*Request, q *queue, free int) []*Request {
+	roomy, cramped := l.oldest[0][:0], l.oldest[1][:0]
+	for i := range q.shapes {
+		e := &q.shapes[i]
+		if i > 0 && e.Group == q.shapes[i-1].Group || len(roomy) == windowShortest && e.Tie > roomy[len(roomy)-1].Tie {
+			continue
+		}
+		list := &roomy
+		if free > 0 && l.cramped(e.Ref) {
+			list = &cramped
+		}
+		list.Insert(index.Entry[*Request]{Tie: e.Tie, Ref: e.Ref})
+		*list = (*list)[:min(len(*list), windowShortest)]
+	}
+	l.oldest = [...]index.Index[*Request]{roomy, cramped}
+	for _, list := range l.oldest {
+		for _, e := range list[:min(len(list), windowShortest-len(window))] {
+			window = append(window, e.Ref)
+		}
+	}
+	return window
 }
 
 func byID(a, b *Request) int { return a.ID - b.ID }

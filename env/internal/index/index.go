@@ -1,7 +1,11 @@
 // Package index keeps entries in order.
 package index
 
-import "math"
+import (
+	"cmp"
+	"math"
+	"slices"
+)
 
 // An Index is a plain sorted slice: copying one is a single move of memory, and
 // its order depends only on what it holds, so a restored snapshot decides
@@ -31,6 +35,13 @@ func (x Index[T]) Search(group int32, value float64, tie int32) int {
 	return low
 }
 
+// Sort puts in order entries that were appended, of which no two tie.
+func (x Index[T]) Sort() {
+	slices.SortFunc(x, func(a, b Entry[T]) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Value, b.Value), cmp.Compare(a.Tie, b.Tie))
+	})
+}
+
 // Insert adds an entry before any that it ties with.
 func (x *Index[T]) Insert(e Entry[T]) {
 	at := x.Search(e.Group, e.Value, e.Tie)
@@ -44,11 +55,21 @@ func (x *Index[T]) Remove(e Entry[T]) bool {
 	// Jobs that share a GPU can tie in everything but Ref.
 	for at := x.Search(e.Group, e.Value, e.Tie); at < len(*x) && (*x)[at].Tie == e.Tie; at++ {
 		if (*x)[at] == e {
-			*x = append((*x)[:at], (*x)[at+1:]...)
+			*x = Delete(*x, at)
 			return true
 		}
 	}
 	return false
+}
+
+// Delete removes an item. Of a long slice it moves the shorter side, though that gives up some of its memory.
+func Delete[S ~[]E, E any](s S, at int) S {
+	const long = 1024
+	if len(s) > long && 2*at < len(s) {
+		copy(s[1:], s[:at])
+		return s[1:]
+	}
+	return append(s[:at], s[at+1:]...)
 }
 
 // From returns the entries of a group whose value is at least the given one.

@@ -33,3 +33,15 @@ func TestAnIndexIsASortedList(t *testing.T) {
 		}
 	}
 }
+
+func TestDeleteKeepsTheOrderOfALongSlice(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	long := random.Perm(1500)
+	for naive := slices.Clone(long); len(naive) > 0; {
+		at := random.IntN(len(naive))
+		long, naive = Delete(long, at), slices.Delete(naive, at, at+1)
+		if !slices.Equal(long, naive) {
+			t.Fatalf("they differ after deleting item %d of %d", at, len(naive)+1)
+		}
+	}
+}

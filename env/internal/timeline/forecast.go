@@ -1,6 +1,10 @@
 package timeline
 
-import "math"
+import (
+	"cmp"
+	"math"
+	"slices"
+)
 
 // FreeAt is asked for every candidate, so it looks only so far. That covers four
 // nodes of eight, beyond which gangs are rare, and ends enough to free them.
@@ -82,6 +86,32 @@ func (l *Timeline) Releases(t, limit int, visit func(at float64, node, free int)
 		for g := end.Tie; g != None; g = l.gpus[g].next {
 			l.freed[nodeOf[g]] = 0
 		}
+	}
+}
+
+// ReleasesOn is [Timeline.Releases] for a few nodes, in a time that depends on those alone.
+func (l *Timeline) ReleasesOn(nodes []int, visit func(at float64, node, free int) bool) {
+	if len(l.freed) < len(l.nodes) {
+		l.freed = make([]int, len(l.nodes))
+	}
+	l.busy = l.busy[:0]
+	for _, n := range nodes {
+		for g := l.layout.FirstGPU[n]; g < l.layout.FirstGPU[n+1] && !l.nodes[n].reserved; g++ {
+			if l.gpus[g].head != None && !l.gpus[g].closed {
+				l.busy = append(l.busy, g)
+			}
+		}
+	}
+	slices.SortFunc(l.busy, func(a, b int) int { return cmp.Or(cmp.Compare(l.gpus[a].until, l.gpus[b].until), a-b) })
+	for _, g := range l.busy {
+		n := int(l.layout.NodeOf[g])
+		l.freed[n]++
+		if !visit(l.gpus[g].until, n, l.nodes[n].free+l.freed[n]) {
+			break
+		}
+	}
+	for _, n := range nodes {
+		l.freed[n] = 0
 	}
 }
 

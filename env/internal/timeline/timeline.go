@@ -30,6 +30,7 @@ type Timeline struct {
 	gpus   []gpu
 
 	freed []int // by node, for Releases; all zero between uses
+	busy  []int // GPUs, for ReleasesOn
 }
 
 // A pool indexes the GPUs of one type.
