@@ -1,34 +1,29 @@
 package serve
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 )
 
-// readBody reads a request with read, or else refuses it.
-func readBody[T any](w http.ResponseWriter, r *http.Request, most int64, read func(io.Reader) (T, error)) (value T, ok bool) {
+// readBody returns a request's body, or else refuses it.
+func readBody(w http.ResponseWriter, r *http.Request, most int64) (body []byte, ok bool) {
+	var text bytes.Buffer
 	var err error = &http.MaxBytesError{}
 	if r.ContentLength <= most {
-		body := http.MaxBytesReader(w, r.Body, most)
-		value, err = read(body)
-		if err != nil {
-			// A client may not read the answer until it has sent everything.
-			if _, rest := io.Copy(io.Discard, body); rest != nil {
-				err = rest
-			}
-		}
+		text.Grow(int(max(r.ContentLength, 0)) + bytes.MinRead)
+		_, err = text.ReadFrom(http.MaxBytesReader(w, r.Body, most))
 	}
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		w.Header().Set("Connection", "close")
 		refuse(w, http.StatusRequestEntityTooLarge, fmt.Errorf("body: it passes the limit of %d bytes", most))
 	} else if err != nil {
-		refuse(w, http.StatusBadRequest, err)
+		refuse(w, http.StatusBadRequest, fmt.Errorf("body: %w", err))
 	}
-	return value, err == nil
+	return text.Bytes(), err == nil
 }
 
 const (

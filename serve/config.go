@@ -58,6 +58,9 @@ type Config struct {
 	MaxBody     int64
 	MaxRequests int
 	MaxClients  int
+	// RequestMemory bounds the memory, in bytes, that large requests are expected to take
+	// between them. Others wait their turn. Zero means no bound.
+	RequestMemory int64
 
 	// Log takes the server's own messages. Nil drops them.
 	Log *slog.Logger
@@ -70,7 +73,7 @@ func DefaultConfig() Config {
 		Rules:     env.Rules{JCTWeight: env.DefaultJCTWeight, MaxWait: (24 * time.Hour).Seconds()},
 		TimeLimit: 250 * time.Millisecond, ReportTTL: time.Minute,
 		LogSize: 256 << 20,
-		Listen:  "127.0.0.1:8080", MaxBody: 16 << 20, MaxRequests: 64, MaxClients: 1024,
+		Listen:  "127.0.0.1:8080", MaxBody: 16 << 20, MaxRequests: 64, MaxClients: 1024, RequestMemory: 512 << 20,
 	}
 }
 
@@ -87,6 +90,8 @@ func (c *Config) validate() error {
 		return errors.New("max-body: it must be above 0")
 	case c.MaxRequests <= 0:
 		return errors.New("max-requests: it must be above 0")
+	case c.RequestMemory < 0:
+		return errors.New("request-memory: it is below 0")
 	case c.MaxClients <= 0:
 		return errors.New("max-clients: it must be above 0")
 	case (c.TLSCert == "") != (c.TLSKey == ""):

@@ -2,22 +2,17 @@ package serve
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	_ "embed"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/roost/roost/env/trace"
 	"github.com/roost/roost/serve/internal/api"
-	"github.com/roost/roost/serve/internal/core"
 )
 
 //go:embed openapi.json
@@ -78,63 +73,16 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 	reply(w, http.StatusOK, plainText, []byte("ok\n"))
 }
 
-func (s *Server) decide(w http.ResponseWriter, r *http.Request) {
-	request, ok := readBody(w, r, s.config.MaxBody, api.ReadRequest)
-	if !ok {
-		return
-	}
-	request.Simulation = r.Header.Get(api.SimulationHeader)
-	if len(request.Simulation) > api.MaxName {
-		refuse(w, http.StatusBadRequest, fmt.Errorf("%s: it passes the limit of %d bytes", api.SimulationHeader, api.MaxName))
-		return
-	}
-	if s.core.Watching() { // it is a question about some other cluster
-		request.Simulation = cmp.Or(request.Simulation, "-")
-	}
-	limit := s.config.TimeLimit
-	if request.TimeLimit != nil {
-		limit = time.Duration(math.Ceil(*request.TimeLimit * float64(time.Second)))
-	}
-	answer, err := s.core.DecideRound(r.Context(), roundOf(request), limit)
-	if err != nil {
-		refuse(w, http.StatusBadRequest, err)
-		return
-	}
-	if err := s.record(request, answer); err != nil {
-		s.fail(w, err)
-		return
-	}
-	for _, decisions := range [][]api.Decision{answer.Decisions, answer.Reslices} {
-		for i := range decisions {
-			decisions[i].Alternatives = nil
-		}
-	}
-	s.replyJSON(w, answer)
-}
-
-func roundOf(request *api.Request) core.Round {
-	departures := make(map[string]core.Departure, len(request.Unfinished))
-	for _, name := range request.Unfinished {
-		departures[name] = core.Departure{At: request.Now, Withdrawn: true, Unfinished: true}
-	}
-	return core.Round{Snapshot: request.Snapshot, Stopping: request.Stopping, Simulation: request.Simulation, Departures: departures}
-}
-
-func (s *Server) record(request *api.Request, answer *api.Answer) error {
-	if s.core.Watching() {
-		return nil
-	}
-	round := roundOf(request)
-	round.Decisions, round.State = slices.Concat(answer.Decisions, answer.Reslices), answer.State
-	return s.core.Record(round)
-}
-
 func (s *Server) report(w http.ResponseWriter, r *http.Request) {
-	gpus, ok := readBody(w, r, s.config.MaxBody, api.ReadReport)
+	body, ok := readBody(w, r, s.config.MaxBody)
 	if !ok {
 		return
 	}
-	if err := s.core.Report(r.PathValue("node"), gpus); err != nil {
+	gpus, err := api.ReadReport(body)
+	if err == nil {
+		err = s.core.Report(r.PathValue("node"), gpus)
+	}
+	if err != nil {
 		refuse(w, http.StatusBadRequest, err)
 		return
 	}

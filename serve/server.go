@@ -39,6 +39,7 @@ type Server struct {
 	page        []byte // the dashboard
 
 	requests chan struct{} // one for each in flight
+	memory   *memory       // that those share
 	clients  chan struct{} // one for each open stream
 	tracing  sync.Mutex    // a trace may be large, so one is built at a time
 
@@ -74,7 +75,7 @@ func New(config Config) (*Server, error) {
 	}
 	s := &Server{
 		config: config, loaded: loaded, reloaded: make(chan struct{}, 1),
-		requests: make(chan struct{}, config.MaxRequests), clients: make(chan struct{}, config.MaxClients),
+		requests: make(chan struct{}, config.MaxRequests), clients: make(chan struct{}, config.MaxClients), memory: newMemory(config.RequestMemory),
 	}
 	if err := s.loadCertificate(); err != nil {
 		return nil, err

@@ -76,13 +76,13 @@ func reloadOn(ctx context.Context, signals <-chan os.Signal, server *serve.Serve
 }
 
 type serverFlags struct {
-	config           serve.Config
-	learned          agentFlags
-	profile          profileFlags
-	rules            rulesFlags
-	token            tokenFlags
-	logSize, maxBody int32 // MiB
-	logFormat        string
+	config                          serve.Config
+	learned                         agentFlags
+	profile                         profileFlags
+	rules                           rulesFlags
+	token                           tokenFlags
+	logSize, maxBody, requestMemory int32 // MiB
+	logFormat                       string
 }
 
 func (f *serverFlags) register(cmd *cobra.Command) {
@@ -105,13 +105,14 @@ func (f *serverFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&c.Origins, "allow-origin", nil, "`origins` of other sites whose pages may open the stream")
 	flags.Int32Var(&f.maxBody, "max-body", int32(c.MaxBody>>20), "largest request, in `MiB`")
 	flags.IntVar(&c.MaxRequests, "max-requests", c.MaxRequests, "most requests in flight")
+	flags.Int32Var(&f.requestMemory, "request-memory", int32(c.RequestMemory>>20), "`MiB` that large requests may take between them, while others wait; 0 for no bound")
 	flags.IntVar(&c.MaxClients, "max-clients", c.MaxClients, "most open streams")
 	flags.StringVar(&f.logFormat, "log-format", "json", "json or text, for the messages on standard error")
 }
 
 func (f *serverFlags) load(cmd *cobra.Command) (c serve.Config, err error) {
 	c = f.config
-	c.LogSize, c.MaxBody = int64(f.logSize)<<20, int64(f.maxBody)<<20
+	c.LogSize, c.MaxBody, c.RequestMemory = int64(f.logSize)<<20, int64(f.maxBody)<<20, int64(f.requestMemory)<<20
 	c.CheckpointFile = f.learned.checkpoint
 	c.Agent, err = f.learned.load()
 	if err != nil {

@@ -197,10 +197,18 @@ func (f field) cell(job *env.Job) (string, error) {
 			if strings.Contains(key, "=") {
 				return "", fmt.Errorf("%s: %q holds an equals sign, which separates a name from its number", f.name, key)
 			}
-			list = append(list, key+"="+exact(value[key]))
+			name := key
+			if key == "" || !table.Keeps(key) || key != table.Label(key) { // it could read back as another
+				name = strconv.QuoteToASCII(key)
+			}
+			list = append(list, name+"="+exact(value[key]))
 		}
 	default:
-		return table.Escape(fmt.Sprint(value)), nil
+		text := fmt.Sprint(value)
+		if f.name == "job" && !table.Keeps(text) { // it could read back as another's
+			text = strconv.QuoteToASCII(text)
+		}
+		return table.Escape(text), nil
 	}
 	if at := slices.IndexFunc(list, func(item string) bool { return strings.Contains(item, "|") }); at >= 0 {
 		return "", fmt.Errorf("%s: %q holds a bar, which separates the items of a list", f.name, list[at])

@@ -18,7 +18,8 @@ import (
 // that a spreadsheet would run as a formula gets an apostrophe in front. If a job
 // has a priority, a line above the header states the format's version.
 //
-// Only a job whose row would pass the limit of 1 MB is changed: its long names are shortened.
+// Only text that no cell keeps is changed, and so that it stays apart from others: long names are shortened where a
+// row would pass the limit of 1 MB, and a job's name that holds a carriage return or ends in a space is quoted as in Go.
 func Write(w io.Writer, jobs []env.Job) error {
 	var used []field
 	var cells []string

@@ -120,9 +120,12 @@ func (r *Row) Text(c Column) string {
 
 // Label returns text that must match a name elsewhere, with the differences
 // that nobody can see taken out.
-func (r *Row) Label(c Column) string {
-	return strings.ReplaceAll(norm.NFC.String(r.Text(c)), "\u00a0", " ")
-}
+func (r *Row) Label(c Column) string { return plain(r.Text(c)) }
+
+func plain(text string) string { return strings.ReplaceAll(norm.NFC.String(text), "\u00a0", " ") }
+
+// Label returns what [Row.Label] makes of text that has lost its padding.
+func Label(text string) string { return plain(trim(text)) }
 
 // Number returns a cell as a finite number.
 func (r *Row) Number(c Column) float64 {

@@ -64,12 +64,20 @@ func isPadding(r rune) bool { return r == 0 || r == '\ufeff' || r == '\u200b' ||
 
 // Escape makes text safe for a CSV cell. A spreadsheet would run a cell that
 // starts like a formula, so such text gets an apostrophe in front, which
-// [Row.Text] takes off again.
+// [Row.Text] takes off again. A NUL or a carriage return, which no text file keeps, becomes its visible sign.
 func Escape(text string) string {
+	text = visible.Replace(text)
 	if needsEscape(text) {
 		return "'" + text
 	}
 	return text
+}
+
+var visible = strings.NewReplacer("\x00", "␀", "\r", "␍")
+
+// Keeps reports whether [Row.Text] gives escaped text back just as it was.
+func Keeps(text string) bool {
+	return !strings.ContainsAny(text, "\x00\r") && text == strings.TrimRightFunc(text, isPadding)
 }
 
 func unescape(cell string) string {

@@ -1,10 +1,10 @@
 package api
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 )
 
 // maxReportedGPUs bounds the memory of one report, far above the 16 cards of a large machine.
@@ -23,9 +23,9 @@ type GPUReport struct {
 }
 
 // ReadReport reads the body of POST /v1/nodes/{node}/report. An error names the field.
-func ReadReport(body io.Reader) ([]GPUReport, error) {
+func ReadReport(body []byte) ([]GPUReport, error) {
 	var gpus []GPUReport
-	err := readObject(body, func(d *json.Decoder, key string) error {
+	err := readObject(bytes.TrimPrefix(body, []byte(byteOrderMark)), func(d *json.Decoder, key string) error {
 		if key != "gpus" {
 			return fmt.Errorf("%.100s: unknown field", key)
 		}

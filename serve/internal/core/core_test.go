@@ -170,10 +170,10 @@ func FuzzRequest(f *testing.F) {
 	c := open(f, "")
 	f.Fuzz(func(t *testing.T, body string) {
 		c.decider.Failed = func(err error) { t.Error(err) }
-		if gpus, err := api.ReadReport(strings.NewReader(body)); err == nil && c.Report("other", gpus) != nil {
+		if gpus, err := api.ReadReport([]byte(body)); err == nil && c.Report("other", gpus) != nil {
 			t.Error("a valid report was refused")
 		}
-		request, err := api.ReadRequest(strings.NewReader(body))
+		request, err := api.ReadRequest([]byte(body))
 		var answer *api.Answer
 		if err == nil {
 			answer, err = c.DecideRound(t.Context(), Round{Snapshot: request.Snapshot, Stopping: request.Stopping}, 0)

@@ -151,7 +151,7 @@ func (j *job) expect(end, now float64) {
 func (j *job) publish(e *edit, now float64) {
 	if j.changed {
 		j.changed = false
-		e.emit(api.EventJob, j.row(now))
+		e.emit(api.EventJob, new(j.row(now)))
 		j.save(e)
 	}
 }

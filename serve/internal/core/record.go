@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -112,49 +111,4 @@ func (c *Core) write(change func(*edit)) error {
 		return c.journal.Append(e.batch)
 	}()
 	return cmp.Or(wait(), e.err)
-}
-
-// An edit gathers what one change adds to the log.
-type edit struct {
-	core  *Core
-	time  time.Time
-	batch journal.Batch
-	err   error // the first value that JSON cannot hold, which is left out
-}
-
-func (e *edit) encode(value any) []byte {
-	text, err := json.Marshal(value)
-	e.err = cmp.Or(e.err, err)
-	return text
-}
-
-func (e *edit) emit(eventType string, body any) {
-	c := e.core
-	event, err := encodeEvent(api.Header{Seq: c.seq + 1, Type: eventType, Time: e.time, Now: c.view.Now}, body)
-	e.err = cmp.Or(e.err, err)
-	if err == nil {
-		c.seq, e.batch.Events = c.seq+1, append(e.batch.Events, event)
-	}
-}
-
-// put deletes the key if value is nil.
-func (e *edit) put(table journal.Table, key string, value []byte) {
-	e.batch.Puts = append(e.batch.Puts, journal.Put{Table: table, Entry: journal.Entry{Key: key, Value: value}})
-}
-
-func (e *edit) putValues(values map[string][]byte) {
-	for key, value := range values {
-		e.put(journal.Values, key, value)
-	}
-}
-
-// encodeEvent makes one JSON object of the header's fields and the body's.
-func encodeEvent(header api.Header, body any) ([]byte, error) {
-	head, errHead := json.Marshal(header)
-	rest, errRest := json.Marshal(body)
-	if err := cmp.Or(errHead, errRest); err != nil {
-		return nil, err
-	}
-	head[len(head)-1] = ','
-	return append(head, rest[1:]...), nil
 }

@@ -28,8 +28,12 @@ func (c *Core) Trace() ([]env.Job, error) {
 
 	byName := map[string]env.Job{}
 	add := func(j *job) {
-		if j.Measured || j.declares() {
-			byName[j.Request.Name] = j.Request
+		request := j.Request
+		if request.Validate() != nil { // a running job's pods need not be as it says
+			request.PodGPUs, request.PodSizes = 0, nil
+		}
+		if (j.Measured || j.declares()) && request.Validate() == nil { // or no reader would take the rest
+			byName[request.Name] = request
 		}
 	}
 	_, err := c.journal.EachPast(func(stored []byte) error {

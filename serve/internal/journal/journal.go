@@ -98,7 +98,10 @@ func (j *Journal) load(path string, sound Check) (err error) {
 		return err
 	}
 	temporary := j.temporary != ""
-	j.db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout, NoSync: temporary, NoGrowSync: temporary, FreelistType: bolt.FreelistMapType})
+	j.db, err = bolt.Open(path, 0o600, &bolt.Options{
+		Timeout: lockTimeout, NoSync: temporary, NoGrowSync: temporary, FreelistType: bolt.FreelistMapType,
+		InitialMmapSize: int(min(j.size, 1<<30)), // each time that a write outgrows the mapping, bbolt copies all that it holds
+	})
 	if err != nil {
 		return err
 	}

@@ -1,10 +1,13 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -136,26 +139,22 @@ const unbounded = math.MaxInt64
 
 func apply(tx *bolt.Tx, batches []Batch, size int64) error {
 	events, past, names := openQueue(tx, eventsBucket), openQueue(tx, pastBucket), tx.Bucket(namesBucket)
-	var errs []error
+	var puts []Put
+	var err error
 	for _, b := range batches {
 		for _, event := range b.Events {
-			_, err := events.push(event)
-			errs = append(errs, err)
+			_, errPush := events.push(event)
+			err = cmp.Or(err, errPush)
 		}
 		for _, job := range b.Past {
-			key, err := past.push(joinPast(job))
-			errs = append(errs, err, names.Put([]byte(job.Key), key))
+			key, errPush := past.push(joinPast(job))
+			puts, err = append(puts, Put{Table(namesBucket), Entry{job.Key, key}}), cmp.Or(err, errPush)
 		}
-		for _, put := range b.Puts {
-			if table := tx.Bucket([]byte(put.Table)); put.Value == nil {
-				errs = append(errs, table.Delete([]byte(put.Key)))
-			} else {
-				errs = append(errs, table.Put([]byte(put.Key), put.Value))
-			}
-		}
+		puts = append(puts, b.Puts...)
 	}
 	return errors.Join(
-		errors.Join(errs...),
+		err,
+		putAll(tx, puts),
 		events.trim(eventsShare*float64(size), func(Entry) error { return nil }),
 		past.trim(pastShare*float64(size), func(job Entry) error {
 			if name, _ := splitPast(job.Value); string(names.Get(name)) == job.Key {
@@ -165,6 +164,34 @@ func apply(tx *bolt.Tx, batches []Batch, size int64) error {
 		}),
 	)
 }
+
+// putAll goes by key. bbolt splits no page before the commit, so in any other order many
+// new keys would each move those before them.
+func putAll(tx *bolt.Tx, puts []Put) (err error) {
+	order := make([]int, len(puts))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(strings.Compare(puts[a].Key, puts[b].Key), a-b) })
+	tables := map[Table]*bolt.Bucket{}
+	for _, i := range order {
+		put := &puts[i]
+		table := tables[put.Table]
+		if table == nil {
+			table = tx.Bucket([]byte(put.Table))
+			table.FillPercent, tables[put.Table] = tableFill, table
+		}
+		if put.Value == nil {
+			err = cmp.Or(err, table.Delete([]byte(put.Key)))
+		} else {
+			err = cmp.Or(err, table.Put([]byte(put.Key), put.Value))
+		}
+	}
+	return err
+}
+
+// tableFill is how full a table's pages are left when they split. It leaves values room to grow.
+const tableFill = 0.9
 
 // A queue is a bucket whose keys count up, and whose bytes are counted in meta.
 type queue struct {
@@ -189,7 +216,8 @@ func openQueue(tx *bolt.Tx, name []byte) *queue {
 func (q *queue) push(value []byte) (key []byte, err error) {
 	n, err := q.bucket.NextSequence()
 	q.bytes += uint64(len(value) + entryOverhead)
-	return number(n), errors.Join(err, q.bucket.Put(number(n), value))
+	key = number(n)
+	return key, cmp.Or(err, q.bucket.Put(key, value))
 }
 
 func (q *queue) delete(key []byte) error {

@@ -1,0 +1,194 @@
+package api
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/trace"
+)
+
+// The limits of one request, which bound the memory that it can take.
+const (
+	MaxName  = 1024   // bytes; a namespace, a gang and a pod of Kubernetes take under half
+	MaxNodes = 50_000 // ten times what Kubernetes supports
+	// MaxResources is for one node or job. Each is checked at every placement, and real ones have under ten.
+	MaxResources = 64
+
+	maxJobs      = 100_000      // running, and as many pending: together above Kubernetes' 150,000 pods
+	maxTypes     = 64           // each job keeps a run time for each, and real clusters have a handful
+	maxCounted   = 16 * maxJobs // bytes of history.counted, which takes under 6 for each running or pending job
+	maxHolders   = 100          // stopping jobs on one GPU, each of which every start there must name
+	maxTimeLimit = 3600         // seconds; whoever needs longer can ask for no limit
+)
+
+func checkStopping(r *Request) error {
+	if len(r.Stopping) == 0 {
+		return nil
+	}
+	taken := make(map[string]string, len(r.Running)) // why each name cannot be listed
+	for i := range r.Running {
+		taken[r.Running[i].Name] = "the job is among the running; list it as pending"
+	}
+	holders := map[string]int{}
+	for i, s := range r.Stopping {
+		switch {
+		case s.Job == "" || len(s.Job) > MaxName:
+			return fmt.Errorf("stopping[%d].job: the name must have 1 to %d bytes", i, MaxName)
+		case taken[s.Job] != "":
+			return fmt.Errorf("stopping[%d].job: %s", i, taken[s.Job])
+		case len(s.On) == 0:
+			return fmt.Errorf("stopping[%d].on: it names no GPUs", i)
+		}
+		taken[s.Job] = "it is given twice"
+		for _, gpu := range s.On {
+			holders[gpu]++
+			if holders[gpu] > maxHolders {
+				return fmt.Errorf("stopping[%d].on: the jobs on %.100q pass the limit of %d", i, gpu, maxHolders)
+			}
+		}
+	}
+	return nil
+}
+
+// CheckLimits refuses sizes far beyond real use, and names that the log or a
+// trace cannot hold.
+func CheckLimits(s *env.Snapshot) error {
+	if s.History != nil && len(s.History.Counted) > maxCounted {
+		return fmt.Errorf("history.counted: it passes the limit of %d bytes", maxCounted)
+	}
+	types := map[string]bool{}
+	for i := range s.Nodes {
+		node := &s.Nodes[i]
+		if max(len(node.Name), len(node.Type)) > MaxName {
+			return fmt.Errorf("nodes[%d].name: it, or its gpu_type, passes the limit of %d bytes", i, MaxName)
+		}
+		if err := checkResources(node.Resources); err != nil {
+			return fmt.Errorf("nodes[%d].%w", i, err)
+		}
+		types[strings.ToLower(node.Type)] = true
+		if len(types) > maxTypes {
+			return fmt.Errorf("nodes[%d].gpu_type: the cluster passes the limit of %d types", i, maxTypes)
+		}
+	}
+	return eachJob(s, func(job *env.Job) error {
+		if job.Name == "" || len(job.Name) > MaxName {
+			return fmt.Errorf("job: the name must have 1 to %d bytes", MaxName)
+		}
+		return cmp.Or(checkText(job), checkResources(job.Resources), checkSeparators(job))
+	})
+}
+
+// checkText bounds the text that is stored with what is learned of a job.
+func checkText(job *env.Job) error {
+	for _, f := range [...]struct{ name, text string }{{"user", job.User}, {"account", job.Account}, {"name", job.Title}, {"image", job.Image}, {"outcome", job.Outcome}} {
+		if len(f.text) > MaxName {
+			return fmt.Errorf("%s: it passes the limit of %d bytes", f.name, MaxName)
+		}
+	}
+	return nil
+}
+
+func checkResources(amounts map[string]float64) error {
+	if len(amounts) > MaxResources {
+		return fmt.Errorf("resources: they pass the limit of %d", MaxResources)
+	}
+	for name := range amounts {
+		if name == "" || len(name) > MaxName || strings.ContainsAny(name, "|=") { // so that a cell of a trace could hold it
+			return fmt.Errorf("resources: a name must have 1 to %d bytes, and may not hold | or =", MaxName)
+		}
+	}
+	return nil
+}
+
+// checkSeparators keeps out the characters that divide a cell of a trace, since
+// one such job would make /v1/trace fail for all.
+func checkSeparators(job *env.Job) error {
+	hasBar := func(name string) bool { return strings.Contains(name, "|") }
+	switch {
+	case slices.ContainsFunc(job.Nodes, hasBar):
+		return errors.New("nodes: a name may not hold |")
+	case slices.ContainsFunc(job.Types, hasBar):
+		return errors.New("gpu_types: a name may not hold |")
+	}
+	for gpuType := range job.RunTimes {
+		if strings.ContainsAny(gpuType, "|=") {
+			return errors.New("run_times: a GPU type may not hold | or =")
+		}
+	}
+	return nil
+}
+
+// eachJob calls check for the running jobs and then the pending, and says where it fails.
+func eachJob(s *env.Snapshot, check func(*env.Job) error) error {
+	for i := range s.Running {
+		if err := check(&s.Running[i].Job); err != nil {
+			return fmt.Errorf("running[%d].%w", i, err)
+		}
+	}
+	for i := range s.Pending {
+		if err := check(&s.Pending[i]); err != nil {
+			return fmt.Errorf("pending[%d].%w", i, err)
+		}
+	}
+	return nil
+}
+
+// checkRow refuses a job for which a trace would have no row. Unlike [CheckLimits] it is for requests
+// only, whose sender can be told: one pod must not stop the rounds of its cluster.
+func checkRow(job *env.Job) error {
+	const perItem = 32 // bytes, for a number and a separator
+	size := perItem * (len(job.Accuracy) + len(job.Nodes) + len(job.Types) + len(job.RunTimes) + len(job.Resources))
+	check := func(field string, names ...string) error {
+		for _, name := range names {
+			size += len(name)
+			if len(name) > MaxName {
+				return fmt.Errorf("%s: it passes the limit of %d bytes for a name", field, MaxName)
+			}
+		}
+		return nil
+	}
+	err := cmp.Or(check("model", job.Model), check("measured_on", job.MeasuredOn), check("search", job.Search), check("sync", string(job.Sync)),
+		check("nodes", job.Nodes...), check("gpu_types", job.Types...))
+	if len(job.RunTimes)+len(job.Resources) > 0 {
+		err = cmp.Or(err, check("run_times", slices.Collect(maps.Keys(job.RunTimes))...), check("resources", slices.Collect(maps.Keys(job.Resources))...))
+	}
+	const surelyFits = 64 << 10 // bytes, however they are spelled
+	if err == nil && size > surelyFits {
+		longest := *job // as it may be once it has run
+		longest.Outcome = strings.Repeat("x", MaxName)
+		if trace.Write(io.Discard, []env.Job{longest}) != nil {
+			return errors.New("job: its nodes, accuracy and other lists pass the limit of 1 MB for a row of a trace")
+		}
+	}
+	return err
+}
+
+// checkTenants refuses jobs that are too many for one GPU, or ask to be.
+func checkTenants(s *env.Snapshot) error {
+	tenants := map[string]int{}
+	for i := range s.Running {
+		if job := &s.Running[i]; len(job.On) > 0 && (job.Sliced || job.Fraction > 0) {
+			tenants[job.On[0]]++
+			if tenants[job.On[0]] > env.MaxTenants {
+				return fmt.Errorf("running[%d].on: the jobs on %.100q pass the limit of %d for one GPU", i, job.On[0], env.MaxTenants)
+			}
+		}
+	}
+	const least = 1.0 / env.MaxTenants
+	tiny := 0
+	return eachJob(s, func(job *env.Job) error {
+		if job.Fraction > 0 && job.Fraction < least {
+			tiny++
+		}
+		if tiny > env.MaxTenants {
+			return fmt.Errorf("fraction: the jobs that ask for less than %v pass the limit of %d, which is the most that share one GPU", least, env.MaxTenants)
+		}
+		return nil
+	})
+}

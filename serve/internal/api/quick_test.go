@@ -1,0 +1,67 @@
+package api
+
+import (
+	"encoding/json"
+	"flag"
+	"reflect"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/roost/roost/env"
+)
+
+func init() { _ = flag.Set("rapid.seed", "1") }
+
+const everyField = `{"now":1e3,"time_limit":0.5,"unfinished":["gone"],"stopping":[{"job":"s","on":["n:0"]}],"history":{"jobs":2,"worth":{"a100":1}},
+ "nodes":[{"name":"n","gpu_type":"a100","gpus":2,"unavailable":[1],"resources":{"cpu":8}}],
+ "running":[{"job":"r\u00e9\ud83d\ude00","gpus":1,"steps":12.5,"model":"BERT","start":0,"restart":"never","on":["n:0"],"elapsed":3,"guarded":true}],
+ "pending":[{"job":"p\"\n","gpus":2,"run_times":{"a100":6},"restart":60,"progress":{"stops":1,"done":2},"nodes":[],"accuracy":[0.5],"start":null}]}`
+
+// Whatever the quick reader takes, the careful one must read alike.
+func TestTheTwoReadersAgree(t *testing.T) {
+	if _, _, ok := readQuickly([]byte(everyField)); !ok {
+		t.Fatal("a usual request is not read quickly")
+	}
+	pieces := []string{
+		"", " ", ",", `"`, `\`, "{", "}", "[", "]", ":", "0", "-", ".", "e", "+", "null", "1e999", "99999999999999999999", "A", "\xff", "\x00", "\t", `\ud800`,
+		`"job":"x",`, `"now":2,`, `"pending":null,`, `"gpus":null,`,
+	}
+	for at := range 2 * len(everyField) { // a piece goes before each byte, and then in its place
+		for _, piece := range pieces {
+			body := []byte(everyField[:at/2] + piece + everyField[(at+1)/2:])
+			quickly, quickNow, ok := readQuickly(body)
+			if !ok {
+				continue
+			}
+			carefully, now, err := readCarefully(body)
+			if err != nil || !reflect.DeepEqual(quickNow, now) || spell(quickly) != spell(carefully) {
+				t.Fatalf("%s\nis read quickly as %s\nand carefully as %s, %v", body, spell(quickly), spell(carefully), err)
+			}
+		}
+	}
+}
+
+// spell makes no difference between an empty list and none.
+func spell(r *Request) string {
+	text, _ := json.Marshal(r)
+	return strings.ReplaceAll(string(text), "[]", "null")
+}
+
+func TestAppendJSONAgreesWithTheStandardLibrary(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		d, node := rapid.Make[Decision]().Draw(t, "decision"), Node{Node: env.Node{Name: "<\xff\u2028"}, Problems: map[int]string{10: "a", 9: "b"}}
+		for _, value := range []any{&d, rapid.Make[Job]().Draw(t, "job"), node} {
+			got, err := AppendJSON(nil, value)
+			want, errWant := json.Marshal(value)
+			var a, b any
+			if err != nil && errWant != nil {
+				continue
+			}
+			if json.Unmarshal(got, &a) != nil || json.Unmarshal(want, &b) != nil || !reflect.DeepEqual(a, b) {
+				t.Fatalf("got %s, %v\nwant %s, %v", got, err, want, errWant)
+			}
+		}
+	})
+}

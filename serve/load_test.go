@@ -1,0 +1,107 @@
+package serve
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/roost/roost/env"
+)
+
+// crowd returns a request with so many new jobs for nodes of 8 GPUs, of which the first few are
+// full. Unless it is nil, change alters each new job.
+func crowd(nodes, full, jobs int, change func(i int, job *env.Job)) []byte {
+	s := env.Snapshot{Now: 1000, Nodes: must(env.ParseCluster(fmt.Sprintf("a100=%dx8", nodes)))}
+	for i := range 8 * full {
+		job := env.Job{Name: fmt.Sprint("old-", i), GPUs: 1, Duration: float64(600 + i*7919%36000)}
+		s.Running = append(s.Running, env.RunningJob{Job: job, On: []string{fmt.Sprintf("a100-%d:%d", i/8, i%8)}})
+	}
+	for i := range jobs {
+		job := env.Job{Name: fmt.Sprint("new-", i), Submit: 900, GPUs: 1, Duration: float64(600 + i*7919%36000), Deadline: float64(50_000 + i)}
+		if change != nil {
+			change(i, &job)
+		}
+		s.Pending = append(s.Pending, job)
+	}
+	return must(json.Marshal(s))
+}
+
+func pinTo(nodes int) func(int, *env.Job) {
+	return func(i int, job *env.Job) { job.Nodes = []string{fmt.Sprint("a100-", i%nodes)} }
+}
+
+func TestTooManyJobsForOneGPUAreRefused(t *testing.T) {
+	s := start(t, nil)
+	tiny := func(_ int, job *env.Job) { job.Fraction, job.Memory = 0.0001, 1 }
+	s.expect(400, "pending[100].fraction: the jobs that ask for less than 0.01 pass the limit of 100", "POST /v1/decide", string(crowd(1, 0, 4000, tiny)))
+	s.expect(200, `"partners"`, "POST /v1/decide", string(crowd(1, 0, 100, tiny)))
+	var running []string
+	for i := range 101 {
+		running = append(running, fmt.Sprintf(`{"job":"%d","gpus":1,"duration":9,"sliced":true,"on":["n:1"]}`, i))
+	}
+	s.expect(400, `running[100].on: the jobs on \"n:1\" pass the limit of 100`, "POST /v1/decide", snapshot("1", strings.Join(running, ","), ""))
+}
+
+func TestLargeRequestsWaitForMemoryAndSmallOnesDoNot(t *testing.T) {
+	s := start(t, func(c *Config) { c.RequestMemory = 2 * smallRequest })
+	taken := claim{memory: s.memory}
+	if err := taken.raise(t.Context(), smallRequest+1); err != nil {
+		t.Fatal(err)
+	}
+	// One is large by its body, and the other by its GPUs.
+	for _, body := range []string{string(crowd(1, 1, 2000, nil)), `{"now":1,"nodes":[{"name":"n","gpu_type":"a100","gpus":50000}]}`} {
+		answered := make(chan int)
+		go func() {
+			status, _ := s.call("POST /v1/decide", body)
+			answered <- status
+		}()
+		eventually(t, "the request waits", func() bool { return !s.memory.free.TryAcquire(0) })
+		s.answer(snapshot("10", old, small))
+		taken.release()
+		if status := <-answered; status != 200 {
+			t.Errorf("the large request got %d", status)
+		}
+		if err := taken.raise(t.Context(), smallRequest+1); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// first sends a request to a new server, and adds its time to a sample.
+func first(b *testing.B, to *sample, body []byte) {
+	b.StopTimer()
+	to.live = production(b, "agent").live
+	defer to.stop()
+	b.StartTimer()
+	to.post(body)
+}
+
+// BenchmarkPinned times 5,000 jobs that each name one of 1,250 nodes, beside as many that name none.
+func BenchmarkPinned(b *testing.B) {
+	const nodes, jobs = 1250, 5000
+	for _, full := range []int{0, nodes * 9 / 10, nodes} {
+		b.Run(fmt.Sprintf("full=%d", full), func(b *testing.B) {
+			anywhere, named := crowd(nodes, full, jobs, nil), crowd(nodes, full, jobs, pinTo(nodes))
+			var base, pinned sample
+			for b.Loop() {
+				first(b, &base, anywhere)
+				first(b, &pinned, named)
+			}
+			compare(b, "free", &base, "pinned", &pinned)
+		})
+	}
+}
+
+// BenchmarkBurst times 20,000 new jobs on 10,000 GPUs, all of which must be logged.
+func BenchmarkBurst(b *testing.B) {
+	for _, full := range []int{0, 1250} {
+		b.Run(fmt.Sprintf("full=%d", full), func(b *testing.B) {
+			body := crowd(1250, full, 20_000, nil)
+			b.ReportAllocs()
+			for b.Loop() {
+				first(b, new(sample), body)
+			}
+		})
+	}
+}
