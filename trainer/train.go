@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/roost/roost/agent"
 	"github.com/roost/roost/agent/packer"
@@ -27,6 +28,10 @@ type Training struct {
 	Curve []Point
 	// PackerCost is the packer's cost on the validation episodes.
 	PackerCost float64
+	// VsPacker is the cost of the checkpoint's network minus the packer's, paired by validation episode.
+	VsPacker Difference
+	// Earlier is the training that the network had before this run, and that the curve counts on from.
+	Earlier checkpoints.Progress
 }
 
 // FarBehind reports whether the network is so much worse than the packer that the
@@ -45,6 +50,7 @@ type run struct {
 	hub          *fleet.Hub // nil on one machine
 	monitor      *monitor
 	last         report
+	packerCosts  []float64 // by validation episode
 }
 
 // Train learns a policy. If the context ends early, it still calibrates and
@@ -106,7 +112,7 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 	if err != nil {
 		return nil, err
 	}
-	r.PackerCost, err = r.validate(func() env.Policy { return packer.New() })
+	r.PackerCost, r.packerCosts, err = r.validate(func() env.Policy { return packer.New() })
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +124,7 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 	if c.onlyCalibrates() { // the network keeps the record of how it was trained
 		r.Checkpoint.Training, b.before = c.Init.Training, c.Init.Progress
 	}
-	b.started = time.Now()
+	b.started, r.Earlier = time.Now(), b.before
 	r.learner = newLearner(&r.config, net, b)
 	if c.Resume && c.Init.Optimizer != nil {
 		if err := r.learner.restore(c.Init.Optimizer); err != nil {
@@ -222,13 +228,15 @@ func (r *run) review(report report) error {
 	if r.config.Init == nil && report.progress.Updates == 0 {
 		return nil // random weights must not replace what Out holds
 	}
-	cost, err := r.validate(func() env.Policy { return agent.NewNetwork(report.net) })
+	cost, costs, err := r.validate(func() env.Policy { return agent.NewNetwork(report.net) })
 	if err != nil {
 		return err
 	}
 	c := r.Checkpoint
 	if cost < c.Progress.ValidCost {
 		c.Net, c.Progress.ValidCost, c.Calibration = report.net, cost, nil
+		floats.Sub(costs, r.packerCosts)
+		r.VsPacker = meanDifference(costs)
 		if init := r.config.Init; init != nil && c.Net == init.Net {
 			c.Calibration = init.Calibration
 		}
@@ -243,19 +251,18 @@ func (r *run) review(report report) error {
 	return cmp.Or(r.save(), r.monitor.show(point, report.done))
 }
 
-// validate returns a policy's mean cost on the validation episodes.
-func (r *run) validate(policy func() env.Policy) (float64, error) {
-	costs := make([]float64, len(r.valid))
-	err := inParallel(context.Background(), len(r.valid), func(i int) error {
+// validate returns a policy's mean cost on the validation episodes, and its cost on each.
+func (r *run) validate(policy func() env.Policy) (mean float64, costs []float64, err error) {
+	costs = make([]float64, len(r.valid))
+	err = inParallel(context.Background(), len(r.valid), func(i int) error {
 		result, err := r.valid[i].Play(policy(), EpisodeSeed(r.config.Seed, i))
 		costs[i] = result.Cost
 		return err
 	})
-	mean := 0.0
 	for _, cost := range costs {
 		mean += cost / float64(len(costs))
 	}
-	return mean, err
+	return mean, costs, err
 }
 
 func (r *run) save() error {

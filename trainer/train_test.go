@@ -124,6 +124,9 @@ func TestAnInterruptedRunIsSavedAndResumes(t *testing.T) {
 	if p := must(checkpoints.Load(c.Out)).Progress; p.Steps < saved.Progress.Steps+5000 || p.ValidCost > saved.Progress.ValidCost {
 		t.Errorf("%+v resumed to %+v", saved.Progress, p)
 	}
+	if got, want := second.VsPacker.Mean, second.Checkpoint.Progress.ValidCost-second.PackerCost; math.Abs(got-want) > 1e-9 || second.Earlier != saved.Progress {
+		t.Errorf("it differs from the packer by %v, not %v, and came with %+v", got, want, second.Earlier)
+	}
 	if rows, want := strings.Count(string(must(os.ReadFile(c.Metrics))), "\n"), 1+len(first.Curve)+len(second.Curve); rows != want {
 		t.Errorf("the metrics file has %d lines, not %d", rows, want)
 	}

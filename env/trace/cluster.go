@@ -155,6 +155,9 @@ func decodeNode(item *yaml.Node) (node env.Node, err error) {
 	if item.Decode(&fields) != nil {
 		return node, errors.New("a node is a mapping that gives name, gpu_type and gpus, each once")
 	}
+	if fields["gpus"] == nil {
+		return node, errors.New("gpus: it is missing or empty; give the number of GPUs")
+	}
 	data, err := json.Marshal(fields)
 	if err != nil {
 		return node, errors.New("a node's values are text, finite numbers or lists of them")
@@ -164,6 +167,8 @@ func decodeNode(item *yaml.Node) (node env.Node, err error) {
 	err = decoder.Decode(&node)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		err = fmt.Errorf("%s: it takes %s, not a %s", wrong.Field, wrong.Type, wrong.Value)
+	} else if err != nil {
+		err = errors.New(strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return node, err
 }

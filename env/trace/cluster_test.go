@@ -96,6 +96,7 @@ func TestBadClustersNameThePlaceAndTheCause(t *testing.T) {
 		"job,submit\na,0":                                                       "not a cluster",
 		`{"jobs": []}`:                                                          "not a cluster",
 		"nodes:\n- {name: n, gpu_type: t4, gpus: many}":                         "f:2: gpus: it takes int",
+		"nodes:\n- {name: n, gpu_type: t4, gpus: }":                             ":2: gpus: it is missing or empty",
 		"nodes:\n- {name: n, gpu_type: t4, gpus: 1, ram: 1}":                    `unknown field "ram"`,
 	} {
 		if _, _, err := readCluster(strings.NewReader(text), "f"); err == nil || !strings.Contains(err.Error(), want) {

@@ -157,7 +157,7 @@ func TestBrowserShowsAThousandGPUs(t *testing.T) {
 }
 
 func TestBrowserShowsALearningCurve(t *testing.T) {
-	training := &trainer.Training{PackerCost: 0.4}
+	training := &trainer.Training{PackerCost: 0.4, VsPacker: trainer.Difference{Mean: -0.05, Interval: &[2]float64{-0.08, -0.02}}}
 	costs := []float64{2, 0.45, 0.38, 0.41, 0.35}
 	for i, cost := range costs {
 		training.Curve = append(training.Curve, trainer.Point{Seconds: 60 * float64(i), Updates: 1000 * int64(i), ValidCost: cost, BestCost: slices.Min(costs[:i+1])})
@@ -167,9 +167,22 @@ func TestBrowserShowsALearningCurve(t *testing.T) {
 		t.Fatal(err)
 	}
 	tab := browsertest.Open(t, "file://"+path)
-	tab.WaitText(".verdict", "0.3500: better than the packer's 0.4000, after 4 min and 4,000 updates")
+	tab.WaitText(".verdict", "0.3500, and the packer's 0.4000. The difference, −0.0500 (95% interval −0.0800 to −0.0200), shows it to be better.")
+	tab.WaitText("body", "This run trained for 4 min and 4,000 updates.")
 	tab.Wait(pixels("#curve canvas", "line-0") + " > 100 && " + pixels("#curve canvas", "line-1") + " > 100")
 	tab.Shoot("report-training")
+
+	calibrated := &trainer.Training{
+		PackerCost: 0.4, VsPacker: trainer.Difference{Mean: 0.003, Interval: &[2]float64{-0.01, 0.016}},
+		Curve: []trainer.Point{{Seconds: 3420.5, Updates: 9000, ValidCost: 0.403, BestCost: 0.403}},
+	}
+	calibrated.Earlier.Seconds, calibrated.Earlier.Updates = 3420, 9000
+	if err := SaveTraining(path, calibrated); err != nil {
+		t.Fatal(err)
+	}
+	tab.Do(chromedp.Reload())
+	tab.WaitText(".verdict", "+0.0030 (95% interval −0.0100 to +0.0160), is not clear.")
+	tab.WaitText("body", "This run did not train it; it came with 57 min and 9,000 updates.")
 
 	if err := SaveTraining(path, &trainer.Training{PackerCost: 0.4}); err != nil {
 		t.Fatal(err)

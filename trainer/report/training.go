@@ -5,7 +5,8 @@ import "github.com/roost/roost/trainer"
 // SaveTraining writes the learning curve of a training, against the packer. The
 // notes head the page, and should say where the jobs came from.
 func SaveTraining(path string, t *trainer.Training, notes ...string) error {
-	page := trainingPage{Notes: append([]string{}, notes...), PackerCost: t.PackerCost, Curve: []point{}}
+	page := trainingPage{Notes: append([]string{}, notes...), PackerCost: t.PackerCost, VsPacker: t.VsPacker, Curve: []point{}}
+	page.Earlier.Seconds, page.Earlier.Updates = t.Earlier.Seconds, t.Earlier.Updates
 	if t.Checkpoint != nil {
 		page.Settings = t.Checkpoint.Training
 	}
@@ -17,10 +18,12 @@ func SaveTraining(path string, t *trainer.Training, notes ...string) error {
 
 // A trainingPage is read by web/training.js.
 type trainingPage struct {
-	Notes      []string          `json:"notes"`
-	Settings   map[string]string `json:"settings,omitempty"`
-	PackerCost float64           `json:"packer_cost"`
-	Curve      []point           `json:"curve"`
+	Notes      []string           `json:"notes"`
+	Settings   map[string]string  `json:"settings,omitempty"`
+	PackerCost float64            `json:"packer_cost"`
+	VsPacker   trainer.Difference `json:"vs_packer"`
+	Earlier    point              `json:"earlier"`
+	Curve      []point            `json:"curve"`
 }
 
 type point struct {

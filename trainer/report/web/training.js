@@ -7,19 +7,36 @@ import { begin, section } from "./section.js";
 
 /**
  * @typedef {{seconds: number, updates: number, steps: number, cost: number, best: number}} Point
- * @type {{notes: string[], settings?: Record<string, string>, packer_cost: number, curve: Point[]}}
+ * @type {{notes: string[], settings?: Record<string, string>, packer_cost: number, curve: Point[], earlier: Point,
+ *   vs_packer: {mean: number, interval_95?: [number, number]}}}
  */
-const { notes, settings, packer_cost: packer, curve } = pageData();
+const { notes, settings, packer_cost: packer, curve, earlier, vs_packer: { mean, interval_95: interval } } = pageData();
 
 /** @param {number} cost */
 const exact = (cost) => cost.toFixed(4);
+/** @param {number} difference */
+const signed = (difference) => (difference < 0 ? "−" : "+") + exact(Math.abs(difference));
+
+/** Says no more than the interval allows. */
+function standing() {
+  if (!interval) return "One validation episode cannot show that they differ.";
+  const gap = `The difference, ${signed(mean)} (95% interval ${signed(interval[0])} to ${signed(interval[1])}),`;
+  if (interval[1] < 0) return `${gap} shows it to be better.`;
+  return interval[0] > 0 ? `${gap} shows it to be worse.` : `${gap} is not clear.`;
+}
+
+/** Tells this run's training from that which the network came with. @param {Point} last */
+function effort(last) {
+  const before = `${duration(earlier.seconds)} and ${plural(earlier.updates, "update")}`;
+  if (last.updates === earlier.updates) return earlier.updates ? `This run did not train it; it came with ${before}.` : "This run did not train it.";
+  return `This run trained for ${duration(last.seconds - earlier.seconds)} and ${plural(last.updates - earlier.updates, "update")}` +
+    (earlier.updates ? `, on top of ${before}.` : ".");
+}
 
 function verdict() {
   const last = curve.at(-1);
   if (!last) return `The network was never validated. The packer's cost is ${exact(packer)}.`;
-  const standing = exact(last.best) === exact(packer) ? "level with" : last.best < packer ? "better than" : "worse than";
-  return `The best network's validation cost is ${exact(last.best)}: ${standing} the packer's ${exact(packer)}, ` +
-    `after ${duration(last.seconds)} and ${plural(last.updates, "update")}.`;
+  return `The best network's validation cost is ${exact(last.best)}, and the packer's ${exact(packer)}. ${standing()}`;
 }
 
 /** @param {HTMLElement} card @param {Point[]} points */
@@ -36,7 +53,7 @@ function draw(card, points) {
   })(points.map((p) => p.seconds), points.map((p) => p.best), points.map(() => packer), points.map((p) => p.cost));
 }
 
-begin(verdict(), [...notes, "The validation episodes also chose the network, so its cost here is flattering: check it on others with roost eval."]);
+begin(verdict(), [...curve.slice(-1).map(effort), ...notes, "The validation episodes also chose the network, so its cost here is flattering: check it on others with roost eval."]);
 const card = section("curve", "Learning curve", "The network's cost on the validation episodes, with no look-ahead and no fallback. Lower is better. Drag to zoom; double-click to see all.");
 if (curve.length > 1) {
   draw(card, curve);
