@@ -81,7 +81,8 @@ func (c *cluster) await(what string, holds func() bool) {
 	c.Helper()
 	for begun := time.Now(); !holds(); time.Sleep(100 * time.Millisecond) {
 		if time.Since(begun) > patience {
-			for _, pod := range c.pods() {
+			pods := c.pods()
+			for _, pod := range pods[:min(len(pods), 12)] {
 				c.Logf("pod %s: node %q, gates %v, %v\n%s", pod.Name, pod.Spec.NodeName, pod.Spec.SchedulingGates, pod.Annotations, c.events(&pod, ""))
 			}
 			c.Fatal("timed out waiting for ", what)
@@ -100,7 +101,10 @@ func (c *cluster) addNodes(nodes ...*corev1.Node) {
 // addDRANode adds a node whose A100s of 40 GiB are published through DRA.
 func (c *cluster) addDRANode(name string, gpus int, shareable bool) {
 	c.Helper()
-	c.addNodes(fixture.Node(name, "", 0))
+	node := fixture.Node(name, "", 0)
+	delete(node.Status.Capacity, "nvidia.com/gpu")
+	delete(node.Status.Allocatable, "nvidia.com/gpu")
+	c.addNodes(node)
 	_, err := admin.ResourceV1().ResourceSlices().Create(c.ctx, fixture.Slice(name, gpus, shareable), metav1.CreateOptions{})
 	c.check(err)
 }

@@ -18,8 +18,9 @@ func (c *cluster) post(path, object string) error {
 	return admin.CoreV1().RESTClient().Post().AbsPath(path).SetHeader("Content-Type", "application/json").Body([]byte(object)).Do(c.ctx).Error()
 }
 
-// addCustom adds an object of a framework whose controller does not run. Its kind is GROUP/VERSION/KIND.
-func (c *cluster) addCustom(kind, name, spec string) {
+// define installs the kind, given as GROUP/VERSION/KIND, of a framework whose controller does not
+// run. It returns a function that adds an object.
+func (c *cluster) define(kind string) (add func(name, spec string)) {
 	c.Helper()
 	parts := strings.Split(kind, "/")
 	group, version, plural := parts[0], parts[1], strings.ToLower(parts[2])+"s"
@@ -30,12 +31,14 @@ func (c *cluster) addCustom(kind, name, spec string) {
 		c.check(err)
 	}
 	path := fmt.Sprintf("/apis/%s/%s/namespaces/%s/%s", group, version, managed, plural)
-	c.await("the kind "+kind, func() bool {
-		err = c.post(path, fmt.Sprintf(`{"apiVersion": "%s/%s", "kind": %q, "metadata": {"name": %q}, "spec": {%s}}`, group, version, parts[2], name, spec))
-		return !apierrors.IsNotFound(err)
-	})
-	c.check(err)
-	c.Cleanup(func() { c.check(admin.CoreV1().RESTClient().Delete().AbsPath(path, name).Do(c.ctx).Error()) })
+	return func(name, spec string) {
+		c.await("the kind "+kind, func() bool {
+			err = c.post(path, fmt.Sprintf(`{"apiVersion": "%s/%s", "kind": %q, "metadata": {"name": %q}, "spec": {%s}}`, group, version, parts[2], name, spec))
+			return !apierrors.IsNotFound(err)
+		})
+		c.check(err)
+		c.Cleanup(func() { c.check(admin.CoreV1().RESTClient().Delete().AbsPath(path, name).Do(c.ctx).Error()) })
+	}
 }
 
 const (
@@ -76,7 +79,12 @@ func TestTheGangsOfFrameworksStartWhole(t *testing.T) {
 			"leaderworkerset.x-k8s.io/v1/LeaderWorkerSet", `"startupPolicy": "LeaderCreated"`,
 		},
 	}
-	c := newCluster(t)
+	c, add := newCluster(t), map[string]func(name, spec string){}
+	for _, framework := range frameworks { // all at once, as the API server slows the first use of each
+		if framework.kind != "" {
+			add[framework.kind] = c.define(framework.kind)
+		}
+	}
 	c.addNodes(fixture.Node("m", v100, 2), fixture.Node("n", v100, 2))
 	r := c.startActive()
 	for _, framework := range frameworks {
@@ -88,7 +96,7 @@ func TestTheGangsOfFrameworksStartWhole(t *testing.T) {
 			}
 			for _, gang := range gangs {
 				if member == 0 && framework.kind != "" {
-					c.addCustom(framework.kind, gang, framework.spec)
+					add[framework.kind](gang, framework.spec)
 				}
 				c.submit(fmt.Sprint(gang, "-", member, " ", strings.ReplaceAll(framework.pod, "NAME", gang)))
 			}
@@ -114,7 +122,7 @@ func TestTheReplacementInAGangGoesFirst(t *testing.T) {
 	}
 	r := c.startActive()
 	const member = " gpus=8 label:scheduling.x-k8s.io/pod-group=g"
-	c.addCustom(coscheduling, "g", `"minMember": 3`)
+	c.define(coscheduling)("g", `"minMember": 3`)
 	lost := c.awaitBound(c.submitMany(3, "gang"+member)...)
 	running := c.submitMany(8, "small")
 	spare := c.awaitBound(running...)

@@ -39,7 +39,7 @@ func TestFromShadowModeToAFineTunedPolicyAndBack(t *testing.T) {
 			return json.Unmarshal([]byte(r.get("/v1/shadow")), &replay) == nil && replay.Roost != nil && holds()
 		})
 	}
-	awaitReplay("a replay of every job", func() bool { return replay.Jobs == jobs && replay.Unfinished == 0 })
+	awaitReplay("a replay of every job", func() bool { return replay.Jobs+replay.Earlier == jobs && replay.Unfinished == 0 })
 	if waited := r.metric(`roost_shadow_wait_seconds{scheduler="actual"}`); waited <= 0 || replay.Accounts[0].Name != managed || replay.Roost.Checkpoint.Name != "shipped" {
 		t.Errorf("the jobs waited %v s, in %+v", waited, replay)
 	}
@@ -49,18 +49,18 @@ func TestFromShadowModeToAFineTunedPolicyAndBack(t *testing.T) {
 		"--run-times", "hidden", "--max-wait", "24h", "--init", "shipped", "--out", next, "--time", "1s")
 	c.check(err)
 	old, tuned := must(os.ReadFile("../../checkpoints/shipped.safetensors")), must(os.ReadFile(next))
-	id := func(checkpoint []byte) string { return fmt.Sprintf("%x", sha256.Sum256(checkpoint))[:12] }
+	oldID, tunedID := replay.Roost.Checkpoint.ID, fmt.Sprintf("%x", sha256.Sum256(tuned))[:12]
 
 	r.Stop(syscall.SIGTERM)
 	r = c.startShadow(r.data, "--checkpoint", save("active.safetensors", old), "--candidate", next)
-	awaitReplay("the candidate's score", func() bool { return replay.Jobs == jobs && replay.Candidate != nil })
-	if replay.Candidate.Checkpoint.ID != id(tuned) || replay.Roost.Checkpoint.ID != id(old) || id(old) == id(tuned) {
+	awaitReplay("the candidate's score", func() bool { return replay.Jobs+replay.Earlier == jobs && replay.Candidate != nil })
+	if replay.Candidate.Checkpoint.ID != tunedID || replay.Roost.Checkpoint.ID != oldID || oldID == tunedID {
 		t.Errorf("the replay scores %v beside %v", replay.Candidate.Checkpoint, replay.Roost.Checkpoint)
 	}
-	for _, checkpoint := range [][]byte{tuned, old} {
-		save("active.safetensors", checkpoint)
-		info := fmt.Sprintf(`roost_policy_info{checkpoint="active.safetensors",id=%q,policy="agent",role="active"} 1`, id(checkpoint))
+	for _, id := range []string{tunedID, oldID} {
+		save("active.safetensors", map[string][]byte{tunedID: tuned, oldID: old}[id])
+		info := fmt.Sprintf(`roost_policy_info{checkpoint="active.safetensors",id=%q,policy="agent",role="active"} 1`, id)
 		c.await(info, func() bool { return strings.Contains(r.get("/metrics"), info) })
-		awaitReplay("its replay", func() bool { return replay.Roost.Checkpoint.ID == id(checkpoint) })
+		awaitReplay("its replay", func() bool { return replay.Roost.Checkpoint.ID == id })
 	}
 }

@@ -129,7 +129,7 @@ func (r *roost) trace() map[string]map[string]string {
 
 func TestTheTraceInventsNoRunTime(t *testing.T) {
 	for mode, start := range map[string]func(*cluster) *roost{
-		"active": func(c *cluster) *roost { return c.startActive() },
+		"active": func(c *cluster) *roost { return c.startActive(eager) },
 		"shadow": func(c *cluster) *roost { return c.startShadow(c.TempDir()) },
 	} {
 		t.Run(mode, func(t *testing.T) {
@@ -193,7 +193,7 @@ func TestAMixedWorkloadWaitsLessWithRoost(t *testing.T) {
 		c.addNodes(fixture.Node(side, v100, 5))
 	}
 	c.startActive()
-	runTimes := map[string]time.Duration{"eval": time.Second / 2, "train": 6 * time.Second, "urgent": time.Second, "notebook": time.Second}
+	runTimes := map[string]time.Duration{"eval": time.Second / 5, "prepare": 2 * time.Second, "train": 8 * time.Second, "urgent": time.Second, "notebook": time.Second}
 	log := c.logWaits(func(pod *corev1.Pod) {
 		if kind, _, _ := strings.Cut(pod.Name, "-"); runTimes[kind] > 0 {
 			time.AfterFunc(runTimes[kind], func() { // this fails for a pod that was preempted
@@ -213,8 +213,11 @@ func TestAMixedWorkloadWaitsLessWithRoost(t *testing.T) {
 	submit(1, "web", "owner=apps/v1/StatefulSet/web")
 	submit(8, "eval", "owner=CronWorkflow/eval")
 	c.await("the first pods to end", func() bool { return len(c.where(func(*corev1.Pod) bool { return true })) == len(sides) })
-	submit(16, "train", "owner=Sweep/train")
-	submit(16, "eval", "owner=CronWorkflow/eval")
+	submit(4, "prepare", "")
+	for range 12 { // in turns, so that no order of arrival favours a side
+		submit(1, "train", "owner=Sweep/train")
+		submit(2, "eval", "owner=CronWorkflow/eval")
+	}
 	submit(1, "urgent", "priority=preempting")
 	submit(1, "notebook", notebook)
 	c.await("every pod to start", func() bool { return len(log.waits()) == count*len(sides) })
@@ -223,7 +226,7 @@ func TestAMixedWorkloadWaitsLessWithRoost(t *testing.T) {
 	for key, wait := range waits {
 		side, name, _ := strings.Cut(key, "/")
 		total[side] += wait
-		if side == managed && !strings.HasPrefix(name, "eval") && !strings.HasPrefix(name, "train") {
+		if side == managed && regexp.MustCompile("^(web|notebook|urgent)-").MatchString(name) {
 			alone := waits[unmanaged+"/"+name]
 			t.Logf("%s waits %.1f s without Roost, and %.1f s with it", name, alone.Seconds(), wait.Seconds())
 			if wait > alone+2*time.Second {
