@@ -190,18 +190,20 @@ func TestAMixedWorkloadWaitsLessWithRoost(t *testing.T) {
 	c, sides := newCluster(t), []string{unmanaged, managed}
 	c.direct = true
 	for _, side := range sides {
-		c.addNodes(fixture.Node(side, v100, 5))
+		c.addNodes(fixture.Node(side, v100, 9))
 	}
 	c.startActive()
-	runTimes := map[string]time.Duration{"eval": time.Second / 5, "prepare": 2 * time.Second, "train": 8 * time.Second, "urgent": time.Second, "notebook": time.Second}
+	runTimes := map[string]time.Duration{"eval": time.Second / 5, "train": 7 * time.Second, "urgent": time.Second, "notebook": time.Second}
+	succeed := func(pod *corev1.Pod) { // this fails for a pod that was preempted
+		_, _ = admin.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType, []byte(`{"status": {"phase": "Succeeded"}}`), metav1.PatchOptions{}, "status")
+	}
 	log := c.logWaits(func(pod *corev1.Pod) {
 		if kind, _, _ := strings.Cut(pod.Name, "-"); runTimes[kind] > 0 {
-			time.AfterFunc(runTimes[kind], func() { // this fails for a pod that was preempted
-				_, _ = admin.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType, []byte(`{"status": {"phase": "Succeeded"}}`), metav1.PatchOptions{}, "status")
-			})
+			time.AfterFunc(runTimes[kind], func() { succeed(pod) })
 		}
 	})
 	count := 0
+	allStarted := func() bool { return len(log.waits()) == count*len(sides) }
 	submit := func(pods int, kind, settings string) {
 		for range pods {
 			for _, side := range sides {
@@ -213,14 +215,23 @@ func TestAMixedWorkloadWaitsLessWithRoost(t *testing.T) {
 	submit(1, "web", "owner=apps/v1/StatefulSet/web")
 	submit(8, "eval", "owner=CronWorkflow/eval")
 	c.await("the first pods to end", func() bool { return len(c.where(func(*corev1.Pod) bool { return true })) == len(sides) })
-	submit(4, "prepare", "")
-	for range 12 { // in turns, so that no order of arrival favours a side
+
+	// A queue forms while the GPUs are busy.
+	submit(8, "earlier", "")
+	c.await("the GPUs to fill", allStarted)
+	submit(1, "urgent", "priority=preempting")
+	c.await("the preemptions", allStarted)
+	for range 24 { // in turns, so that no order of arrival favours a side
 		submit(1, "train", "owner=Sweep/train")
 		submit(2, "eval", "owner=CronWorkflow/eval")
 	}
-	submit(1, "urgent", "priority=preempting")
 	submit(1, "notebook", notebook)
-	c.await("every pod to start", func() bool { return len(log.waits()) == count*len(sides) })
+	for _, pod := range c.pods() {
+		if strings.HasPrefix(pod.Name, "earlier") {
+			succeed(&pod)
+		}
+	}
+	c.await("every pod to start", allStarted)
 
 	waits, total := log.waits(), map[string]time.Duration{}
 	for key, wait := range waits {
