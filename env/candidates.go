@@ -222,6 +222,6 @@ func (l *shortlist) appraise(c *Candidate, delay, busy, left float64, savable bo
 		c.AddedCost += l.perDeadline * weight
 	}
 	if l.s.rules.beyondJCT() {
-		c.AddedCost += l.s.Surcharge(r, l.now+left, l.now+c.RunTime) + l.s.Waste(r, c.Type, busy*float64(c.GPUs), left)
+		c.AddedCost += l.s.Surcharge(r, c.Run, l.now+left, l.now+c.RunTime) + l.s.Waste(r, c.Type, busy*float64(c.GPUs), left)
 	}
 }

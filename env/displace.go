@@ -59,7 +59,7 @@ func (l *shortlist) curve(r *Request, run *Run) value.Curve {
 	}
 	job := value.Job{
 		Left: left * perT, Due: (r.Due + Tolerance - l.now) * perT, GPUs: r.GPUs,
-		Flow: (weight*l.s.rules.JCTWeight + l.s.Haste(r, left)) / DefaultJCTWeight, Deadline: weight * l.perDeadline, PerEnd: l.s.WorkPerEnd(r, run) * perT,
+		Flow: (weight*l.s.rules.JCTWeight + l.s.Haste(r, run)) / DefaultJCTWeight, Deadline: weight * l.perDeadline, PerEnd: l.s.WorkPerEnd(r, run) * perT,
 	}
 	if r.Restart.Allowed() {
 		job.Restart = float64(*r.Restart) * perT

@@ -76,30 +76,46 @@ func (r *Request) leastWatts() float64 {
 }
 
 // The methods below are for policies that follow the objective. Each is in jobs, as
-// [Candidate.AddedCost] is, and is 0 unless its terms have weights.
+// [Candidate.AddedCost] is, and is 0 unless its terms have weights. A job's run is nil if it waits.
 
 // Surcharge returns what slowdown and tardiness add if a job ends at one time, and not at an earlier.
 // The job's own part counts less the wider its estimate is. The rest is for the jobs that it holds up.
-func (s *State) Surcharge(r *Request, earlier, end float64) float64 {
+func (s *State) Surcharge(r *Request, run *Run, earlier, end float64) float64 {
 	o := &s.rules
 	if o.SlowdownWeight == 0 && o.TardinessWeight == 0 || !finite(end) {
 		return 0
 	}
-	low, high := r.Spread()
-	own := o.SlowdownWeight*(r.BoundedSlowdown(end)-r.BoundedSlowdown(earlier)) + o.TardinessWeight*(r.Tardiness(end)-r.Tardiness(earlier))/s.MeanIdeal()
+	trust := float64(count(!r.Guessed()))
+	if run == nil {
+		low, high := r.Spread()
+		trust = low / high
+	}
+	length, _ := s.length(r, run)
+	own := o.SlowdownWeight*(boundedSlowdown(end-r.Submit, length)-boundedSlowdown(earlier-r.Submit, length)) +
+		o.TardinessWeight*(r.Tardiness(end)-r.Tardiness(earlier))/s.MeanIdeal()
 	others := DefaultJCTWeight * (o.SlowdownWeight + o.TardinessWeight) * (end - earlier) / s.MeanIdeal()
-	return s.Weight(r) * (own*low/high + others)
+	return s.Weight(r) * (trust*own + others)
 }
 
 // Haste returns what slowdown and tardiness add for each mean ideal time that a job is kept
-// waiting, given the ideal time that it has left. Tardiness counts in part before the deadline is lost.
-func (s *State) Haste(r *Request, left float64) float64 {
+// waiting. Tardiness counts in part before the deadline is lost.
+func (s *State) Haste(r *Request, run *Run) float64 {
 	o := &s.rules
 	if o.SlowdownWeight == 0 && o.TardinessWeight == 0 {
 		return 0
 	}
+	length, left := s.length(r, run)
 	spare := max(r.Due-s.Now()-left, 0) / s.MeanIdeal()
-	return s.Weight(r) * (o.SlowdownWeight*s.MeanIdeal()/max(r.whole(), SlowdownBound) + o.TardinessWeight/(1+spare))
+	return s.Weight(r) * (o.SlowdownWeight*s.MeanIdeal()/max(length, SlowdownBound) + o.TardinessWeight/(1+spare))
+}
+
+// length returns about the ideal time of a whole job, and that which is left. The time for which it
+// has held GPUs stands for its work so far, which a snapshot need not give.
+func (s *State) length(r *Request, run *Run) (whole, left float64) {
+	if run == nil {
+		return r.Progress.Held + r.Ideal, r.Ideal
+	}
+	return r.Progress.Held + s.Now() - run.Start + s.Left(run), s.Left(run)
 }
 
 // Waste returns what energy adds if so many GPU-seconds of a type go into so many seconds of a job's ideal time.

@@ -160,7 +160,7 @@ func (l *shortlist) offerJoin(c *Candidate, delay, busier float64) {
 // delayPartner notes that a partner would end later, and returns the weighted delay.
 func (l *shortlist) delayPartner(c *Candidate, partner *Run, delay float64) float64 {
 	c.PartnerDelay += delay
-	c.AddedCost += l.s.Surcharge(partner.Job, partner.End, partner.End+delay)
+	c.AddedCost += l.s.Surcharge(partner.Job, partner, partner.End, partner.End+delay)
 	if partner.Job.Late(partner.End+delay) && !partner.Job.Late(partner.End) {
 		c.PartnerLost += l.s.Weight(partner.Job)
 	}

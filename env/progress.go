@@ -59,6 +59,9 @@ func (r *Run) stopped(now, kept float64) *Request {
 // Left returns the ideal time that a running job is expected still to need.
 func (s *State) Left(r *Run) float64 { return r.left(s.Now()) * r.Job.Ideal }
 
+// Done returns the ideal time that a running job has behind it, in all its stretches.
+func (s *State) Done(r *Run) float64 { return r.ran(s.Now()) }
+
 // left is in units of the estimate with which the stretch began.
 func (r *Run) left(now float64) float64 { return max(r.work.Total-r.work.Done(now), leastLeft) }
 

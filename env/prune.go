@@ -22,7 +22,7 @@ func (l *shortlist) rank(c *Candidate) float64 {
 		rank += slowsRank
 	}
 	if l.s.rules.beyondJCT() {
-		rank -= hasteRank * math.Log1p(l.s.Haste(c.Job, c.Job.Ideal))
+		rank -= hasteRank * math.Log1p(l.s.Haste(c.Job, nil))
 	}
 	return rank
 }

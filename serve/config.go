@@ -20,6 +20,8 @@ type Config struct {
 	// Policy is one of [agent.Names], built with the options in Agent.
 	Policy string
 	Agent  agent.Options
+	// NewPolicy, if set, makes a policy of your own for each request, from several goroutines. Policy is then only its name.
+	NewPolicy func() env.Policy
 	// CheckpointFile, if set, is where Agent.Checkpoint comes from. It is read if that is
 	// nil, and again whenever the file changes.
 	CheckpointFile string

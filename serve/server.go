@@ -85,7 +85,7 @@ func New(config Config) (*Server, error) {
 		return nil, err
 	}
 	s.core, err = core.New(core.Config{
-		Policy: config.Policy, Agent: config.Agent, CheckpointName: fileName(config.CheckpointFile),
+		Policy: config.Policy, NewPolicy: config.NewPolicy, Agent: config.Agent, CheckpointName: fileName(config.CheckpointFile),
 		Profile: cmp.Or(config.Profile, profile.Builtin()), Rules: config.Rules,
 		TimeLimit: config.TimeLimit, ReportTTL: config.ReportTTL, Data: config.Data, LogSize: config.LogSize, Log: config.Log,
 	})

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/roost/roost/agent"
 	"github.com/roost/roost/agent/backfill"
 	"github.com/roost/roost/agent/packer"
+	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/logged"
 	"github.com/roost/roost/internal/schedule"
 )
@@ -22,6 +24,10 @@ type Evaluation struct {
 	// Baseline names what stands for the scheduler of today: "logged" if that was asked
 	// for, or else "backfill" if that was, or else the packer.
 	Baseline string `json:"baseline"`
+	// Objective has the weights of the cost.
+	Objective env.Objective `json:"objective"`
+	// ModelledWatts is true unless the profile has a measured power for every GPU type.
+	ModelledWatts bool `json:"modelled_watts"`
 	// Notes say what a reader must know before believing the figures.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -35,17 +41,27 @@ func EpisodeSeed(seed uint64, i int) uint64 { return seed + uint64(i)<<32 }
 //
 // The name "logged" scores the starts that the jobs themselves record. Its schedules name no GPUs.
 func Evaluate(ctx context.Context, episodes []Episode, policies []string, o agent.Options) (*Evaluation, error) {
-	if len(policies) == 0 {
-		return nil, errors.New("policy: name at least one")
+	contenders := make([]Contender, len(policies))
+	for i, name := range policies {
+		contenders[i].Name = name
 	}
+	return Compare(ctx, episodes, contenders, o)
+}
+
+// Compare is [Evaluate] for any policies: your own, servers and several checkpoints, beside the built-in ones.
+func Compare(ctx context.Context, episodes []Episode, contenders []Contender, o agent.Options) (*Evaluation, error) {
 	if len(episodes) == 0 {
 		return nil, errors.New("an evaluation needs an episode")
 	}
-	played, err := toPlay(policies, o)
+	played, err := toPlay(contenders, o)
 	if err != nil {
 		return nil, err
 	}
-	evaluation := &Evaluation{Episodes: episodes, Baseline: baselineOf(policies)}
+	policies := namesOf(contenders)
+	evaluation := &Evaluation{
+		Episodes: episodes, Baseline: baselineOf(policies),
+		Objective: episodes[0].Options.Objective(), ModelledWatts: slices.ContainsFunc(episodes, modelledWatts),
+	}
 	if evaluation.Baseline == logged.Name {
 		evaluation.Notes, err = checkLogged(episodes)
 		if err != nil {
@@ -58,16 +74,10 @@ func Evaluate(ctx context.Context, episodes []Episode, policies []string, o agen
 	}
 	outcomes := make([]outcome, len(played)*len(gyms))
 	err = inParallel(ctx, len(outcomes), func(i int) (err error) {
-		name, e := played[i/len(gyms)], i%len(gyms)
-		options := episodes[e].optionsFor(name)
-		gym, err := episodes[e].gymWith(options, gyms[e])
-		if err != nil {
-			return err
-		}
-		outcomes[i], err = play(ctx, gym, shareOf(evaluationVerdicts, episodes, e), name, o, EpisodeSeed(o.Seed, e))
-		outcomes[i].hidden = options.HiddenRunTimes
+		c, e := &played[i/len(gyms)], i%len(gyms)
+		outcomes[i], err = c.play(ctx, episodes, e, gyms[e], o)
 		if err != nil && ctx.Err() == nil {
-			return fmt.Errorf("%s on %s: %w", name, episodes[e].Name, err)
+			return fmt.Errorf("%s on %s: %w", c.Name, episodes[e].Name, err)
 		}
 		return nil
 	})
@@ -75,32 +85,21 @@ func Evaluate(ctx context.Context, episodes []Episode, policies []string, o agen
 		return nil, err
 	}
 	byPolicy := map[string][]outcome{}
-	for i, name := range played {
-		byPolicy[name] = outcomes[i*len(gyms):][:len(gyms)]
+	for i, c := range played {
+		byPolicy[c.Name] = outcomes[i*len(gyms):][:len(gyms)]
 	}
 	evaluation.Notes = append(evaluation.Notes, limitNotes(episodes, policies)...)
 	evaluation.sumUp(policies, byPolicy)
 	return evaluation, nil
 }
 
-// toPlay checks the names, and returns those that must be simulated.
-func toPlay(policies []string, o agent.Options) (played []string, err error) {
-	for i, name := range policies {
-		if slices.Index(policies, name) != i {
-			return nil, fmt.Errorf("policy: %q is named twice", name)
+func modelledWatts(e Episode) bool {
+	for t := range e.Cluster.Types() {
+		if _, modelled := e.Cluster.Profile().Watts(e.Cluster.TypeName(t)); modelled {
+			return true
 		}
-		if name == logged.Name {
-			continue
-		}
-		if _, err := agent.New(name, o); err != nil {
-			return nil, err
-		}
-		played = append(played, name)
 	}
-	if !slices.Contains(played, packer.Name) {
-		played = append(played, packer.Name)
-	}
-	return played, nil
+	return false
 }
 
 func baselineOf(policies []string) string {
@@ -118,16 +117,25 @@ func (e *Evaluation) sumUp(policies []string, outcomes map[string][]outcome) {
 		outcomes[logged.Name], e.Notes = scored, append(e.Notes, notes...)
 	}
 	for _, name := range policies {
-		e.Results = append(e.Results, summarise(name, e.Episodes[0].Options.Objective(), outcomes[name], outcomes[packer.Name], outcomes[e.Baseline]))
+		e.Results = append(e.Results, summarise(name, e.Objective, outcomes[name], outcomes[packer.Name], outcomes[e.Baseline]))
 	}
 }
 
-// SaveSchedules writes dir/POLICY/EPISODE.csv for each policy and episode.
+var unfitForAFolder = regexp.MustCompile(`^\.+|[^\pL\pN.-]+`)
+
+// SaveSchedules writes dir/POLICY/EPISODE.csv for each policy and episode. In
+// the name of a policy, such as a URL, whatever does not belong in a folder's name becomes "_".
 func (e *Evaluation) SaveSchedules(dir string) error {
+	taken := map[string]bool{}
 	for _, summary := range e.Results {
+		folder := unfitForAFolder.ReplaceAllString(summary.Policy, "_")
+		for taken[folder] {
+			folder += "_"
+		}
+		taken[folder] = true
 		for i, result := range summary.Runs {
 			episode := e.Episodes[i]
-			if err := schedule.Save(filepath.Join(dir, summary.Policy, episode.Name+".csv"), episode.Cluster, result.Schedule); err != nil {
+			if err := schedule.Save(filepath.Join(dir, folder, episode.Name+".csv"), episode.Cluster, result.Schedule); err != nil {
 				return err
 			}
 		}

@@ -52,11 +52,15 @@ func play(ctx context.Context, gym *env.Gym, budget hindsight, name string, o ag
 	if a, isAgent := policy.(*agent.Agent); isAgent {
 		policy = budget.watching(a, gym, &out.verdicts)
 	}
-	out.Result, err = gym.Play(env.PolicyFunc(func(s *env.State) env.Decision {
+	out.Result, err = playUntilCancelled(ctx, gym, policy, seed)
+	return out, err
+}
+
+func playUntilCancelled(ctx context.Context, gym *env.Gym, policy env.Policy, seed uint64) (env.Result, error) {
+	return gym.Play(env.PolicyFunc(func(s *env.State) env.Decision {
 		if ctx.Err() != nil {
 			return env.Decision{Action: env.Action{Kind: env.Start}} // illegal, which ends the episode
 		}
 		return policy.Decide(s)
 	}), seed)
-	return out, err
 }

@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/roost/roost/agent/packer"
+	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/human"
 )
 
@@ -65,6 +66,9 @@ func (e *Evaluation) WriteTable(w io.Writer) error {
 	writeColumns(table, e.Results, columns)
 	first := e.Results[0]
 	fmt.Fprintf(table, "\nEpisodes: %d. Jobs: %d, of which %d have a deadline. Lower cost is better.\n", first.Episodes, first.Jobs, first.Deadlines)
+	if o := e.Objective; o != env.DefaultObjective() && o != (env.Objective{}) {
+		fmt.Fprintf(table, "Weights of the cost: deadlines %v, JCT %v, slowdown %v, tardiness %v, energy %v.\n", o.Deadlines, o.JCT, o.Slowdown, o.Tardiness, o.Energy)
+	}
 	if weeks := first.VsPacker.Weeks; weeks > 0 {
 		fmt.Fprintf(table, "Intervals are from the log's %d weeks. They allow for a week that inherits a queue, but not for slower change.\n", weeks)
 	}
@@ -75,7 +79,7 @@ func (e *Evaluation) WriteTable(w io.Writer) error {
 		writeEstimates(table, e.Results[i])
 	}
 	for _, s := range e.Results {
-		if s.Policy == "agent" {
+		if s.Policy == "agent" || s.Fallbacks > 0 || len(s.Confidence) > 0 {
 			writeConfidence(table, s)
 		}
 	}
@@ -107,7 +111,11 @@ func writeEstimates(w io.Writer, s Summary) {
 }
 
 func writeConfidence(w io.Writer, s Summary) {
-	fmt.Fprintf(w, "\nThe agent fell back to the packer in %d of %d decisions (%s).\n", s.Fallbacks, s.Decisions, human.Percent(s.Fallbacks, s.Decisions))
+	name := s.Policy
+	if name == "agent" {
+		name = "The agent"
+	}
+	fmt.Fprintf(w, "\n%s fell back to the packer in %d of %d decisions (%s).\n", name, s.Fallbacks, s.Decisions, human.Percent(s.Fallbacks, s.Decisions))
 	if len(s.Confidence) == 0 {
 		return
 	}

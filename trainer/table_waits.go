@@ -18,6 +18,8 @@ const (
 	policiesDetailed = 2
 )
 
+const joulesPerKWh = 3.6e6
+
 // owner spells a name from a log so that no character of it acts on the terminal.
 func owner(w Waits) string {
 	if w.Name == "" {
@@ -41,6 +43,14 @@ func (e *Evaluation) writeWaits(w io.Writer) {
 	fmt.Fprintln(w)
 	row("", "jobs", func(s Summary) string { return s.Policy })
 	row("bounded slowdown", first.Jobs, func(s Summary) string { return fmt.Sprintf("%.1f", s.BoundedSlowdown) })
+	if first.Deadlines > 0 {
+		row("mean tardiness", first.Jobs, func(s Summary) string { return human.Duration(s.MeanTardiness) })
+	}
+	energy := "kWh an episode"
+	if e.ModelledWatts {
+		energy += ", modelled"
+	}
+	row(energy, first.Jobs, func(s Summary) string { return fmt.Sprintf("%.1f", s.Energy/joulesPerKWh) })
 	row("mean wait", first.Jobs, func(s Summary) string { return human.Duration(s.MeanWait) })
 	for _, group := range first.BySize {
 		row("  "+size(group), group.Jobs, func(s Summary) string { return meanWaitOf(s.BySize, group.Name) })

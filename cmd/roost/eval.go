@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/roost/roost/agent"
 	"github.com/roost/roost/agent/backfill"
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/atomicfile"
 	"github.com/roost/roost/internal/logged"
 	"github.com/roost/roost/serve"
 	"github.com/roost/roost/trainer"
@@ -20,29 +21,28 @@ import (
 
 func evalCommand() *cobra.Command {
 	var (
-		workload  workloadFlags
-		learned   agentFlags
-		policies  []string
-		schedules string
-		page      string
-		asJSON    bool
+		workload    workloadFlags
+		compared    contenderFlags
+		schedules   string
+		page, table string
+		asJSON      bool
 	)
 	cmd := &cobra.Command{
-		Use:     "eval",
-		Short:   "Compare policies on the same episodes",
-		Example: "  roost eval --trace sacct.txt --cluster a100=4x8 --run-times hidden --max-wait 24h\n  roost eval --policy agent,packer,fifo --trace jobs.csv --cluster v100=4x8,a100=2x8",
-		Args:    cobra.NoArgs,
+		Use:   "eval",
+		Short: "Compare policies on the same episodes",
+		Example: "  roost eval --trace sacct.txt --cluster a100=4x8 --run-times hidden --max-wait 24h\n  roost eval --policy agent,packer,fifo --trace jobs.csv --cluster v100=4x8,a100=2x8\n" +
+			"  roost eval --policy agent,http://127.0.0.1:8080 --checkpoint old.safetensors --checkpoint new.safetensors",
+		Args: cobra.NoArgs,
 	}
 	workload.register(cmd, 50)
-	learned.register(cmd)
-	cmd.Flags().StringSliceVar(&policies, "policy", []string{"agent", "packer", "sjf", "edf", "fifo"},
-		"`names`, of: "+strings.Join(agent.Names(), ", ")+"; or logged, the starts in the trace. A real log adds backfill and logged to the default")
+	compared.register(cmd)
 	cmd.Flags().StringVar(&schedules, "schedule", "", "write each schedule to `DIR`/POLICY/NAME.csv")
 	cmd.Flags().StringVar(&page, "report", "", "write a report with charts to `FILE.html`")
+	cmd.Flags().StringVar(&table, "table", "", "also write the table to `FILE`, as beside --json")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON in place of the table")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		options, err := learned.load()
+		options, err := compared.loadCheckpoints(cmd, &workload.rules.objective)
 		if err != nil {
 			return err
 		}
@@ -51,16 +51,20 @@ func evalCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if trained := options.Checkpoint.Objective.JCTWeight; learned.checkpoint != "" && trained != workload.rules.objective.weights.JCT {
-			note(cmd, fmt.Sprintf("%s was trained with --jct-weight %v, and is judged with %v", learned.checkpoint, trained, workload.rules.objective.weights.JCT))
+		if err := trainer.CheckObjective(episodes); err != nil {
+			return err
 		}
 		if slices.ContainsFunc(episodes, isLog) {
 			noteHowServed(cmd, episodes[0].Options)
 			if !cmd.Flags().Changed("policy") {
-				policies = append(policies, sitePolicies(cmd, episodes)...)
+				compared.policies = append(compared.policies, sitePolicies(cmd, episodes)...)
 			}
 		}
-		evaluation, err := trainer.Evaluate(cmd.Context(), episodes, policies, options)
+		contenders, err := compared.load(len(episodes))
+		if err != nil {
+			return err
+		}
+		evaluation, err := trainer.Compare(cmd.Context(), episodes, contenders, options)
 		if err != nil {
 			return err
 		}
@@ -71,6 +75,10 @@ func evalCommand() *cobra.Command {
 		}
 		if page != "" {
 			err = errors.Join(err, report.SaveEvaluation(page, evaluation, workload.origin()))
+		}
+		if table != "" {
+			var text bytes.Buffer
+			err = errors.Join(err, evaluation.WriteTable(&text), atomicfile.Write(table, text.Bytes()))
 		}
 		if asJSON {
 			return errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(evaluation))

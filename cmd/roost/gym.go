@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/roost/roost/trainer"
 	"github.com/roost/roost/trainer/bridge"
 )
 
@@ -10,6 +11,7 @@ func gymCommand() *cobra.Command {
 	var (
 		workload workloadFlags
 		maxSteps int
+		options  bridge.Options
 	)
 	cmd := &cobra.Command{
 		Use:   "gym",
@@ -20,16 +22,26 @@ func gymCommand() *cobra.Command {
 	}
 	workload.register(cmd, 600)
 	cmd.Flags().IntVar(&maxSteps, "max-steps", 0, "truncate an episode after this many steps; 0 for never")
+	cmd.Flags().BoolVar(&options.RawState, "raw-state", false, "add the jobs, nodes, GPUs and candidates to each observation, as arrays")
+	registerMaxJobs(cmd, &options.MaxJobs)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		episodes, err := workload.load(cmd)
 		if err != nil {
 			return err
 		}
+		if err := trainer.CheckObjective(episodes); err != nil {
+			return err
+		}
 		for i := range episodes {
 			episodes[i].Options.MaxSteps = maxSteps
 		}
-		return bridge.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), episodes, workload.seed)
+		options.Seed = workload.seed
+		return bridge.ServeWith(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), episodes, options)
 	}
 	return cmd
+}
+
+func registerMaxJobs(cmd *cobra.Command, jobs *int) {
+	cmd.Flags().IntVar(jobs, "max-jobs", 0, "the most jobs in the raw state (default: twice the GPUs, and at least 128)")
 }

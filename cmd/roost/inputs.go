@@ -87,8 +87,12 @@ type agentFlags struct {
 }
 
 func (f *agentFlags) register(cmd *cobra.Command) {
-	f.options = agent.DefaultOptions()
 	cmd.Flags().StringVar(&f.checkpoint, "checkpoint", "", "`file` with a trained network (default: the shipped policy)")
+	f.registerOptions(cmd)
+}
+
+func (f *agentFlags) registerOptions(cmd *cobra.Command) {
+	f.options = agent.DefaultOptions()
 	cmd.Flags().Float64Var(&f.options.MinConfidence, "min-confidence", f.options.MinConfidence, "below this confidence the packer decides for the agent")
 	cmd.Flags().IntVar(&f.options.LookAhead, "look-ahead", f.options.LookAhead, "`steps` that the agent may simulate for one decision; 0 for none")
 }

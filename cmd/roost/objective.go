@@ -64,14 +64,22 @@ func (f *objectiveFlags) adopt(cmd *cobra.Command, c *checkpoints.Checkpoint) {
 	}
 }
 
-// differences spells as flags the weights that are not as in other.
+// differences spells as flags the weights that are not as in other, and values gives only their values.
 func differences(weights, other env.Objective) string {
-	var flags []string
+	return spellDifferences(weights, other, func(w weightFlag) string { return fmt.Sprintf("--%s %v", w.name, *w.value) }, " ")
+}
+
+func values(weights, other env.Objective) string {
+	return spellDifferences(weights, other, func(w weightFlag) string { return fmt.Sprint(*w.value) }, ", ")
+}
+
+func spellDifferences(weights, other env.Objective, spell func(weightFlag) string, separator string) string {
+	var words []string
 	others := weightFlags(&other)
 	for i, w := range weightFlags(&weights) {
 		if *w.value != *others[i].value {
-			flags = append(flags, fmt.Sprintf("--%s %v", w.name, *w.value))
+			words = append(words, spell(w))
 		}
 	}
-	return strings.Join(flags, " ")
+	return strings.Join(words, separator)
 }

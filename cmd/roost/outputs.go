@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 )
@@ -17,10 +18,14 @@ func prepareOutputs(cmd *cobra.Command) error {
 		}
 		return ""
 	}
-	taken := []string{"trace", "valid", "cluster", "profile", "accounts", "outages", "checkpoint", "config"}
-	for _, output := range []string{"out", "metrics", "report", "schedule", "tensorboard"} {
+	holds := func(name, file string) bool {
+		paths, _ := cmd.Flags().GetStringArray(name) // none, unless the flag can be repeated
+		return slices.ContainsFunc(append(paths, path(name)), func(other string) bool { return sameFile(file, other) })
+	}
+	taken := []string{"trace", "valid", "cluster", "profile", "accounts", "outages", "checkpoint", "choices", "config"}
+	for _, output := range []string{"out", "metrics", "report", "table", "schedule", "tensorboard"} {
 		for _, other := range taken {
-			if path(output) != "" && sameFile(path(output), path(other)) {
+			if path(output) != "" && holds(other, path(output)) {
 				return fmt.Errorf("--%s would overwrite %s, the file of --%s", output, path(output), other)
 			}
 		}

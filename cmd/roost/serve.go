@@ -81,6 +81,7 @@ type serverFlags struct {
 	profile                         profileFlags
 	rules                           rulesFlags
 	token                           tokenFlags
+	scorer                          scorerFlags
 	logSize, maxBody, requestMemory int32 // MiB
 	logFormat                       string
 }
@@ -92,6 +93,7 @@ func (f *serverFlags) register(cmd *cobra.Command) {
 	f.profile.register(cmd)
 	f.rules.register(cmd, time.Duration(c.Rules.MaxWait)*time.Second)
 	f.token.register(cmd)
+	f.scorer.register(cmd)
 	flags.StringVar(&c.Listen, "listen", c.Listen, "`HOST:PORT`; any host but loopback needs a token")
 	flags.StringVar(&c.Policy, "policy", c.Policy, "`name`, one of: "+strings.Join(agent.Names(), ", "))
 	flags.StringVar(&c.CandidateFile, "candidate", "", "`file` with a checkpoint that decides nothing, and is scored beside the policy in a replay of the jobs seen")
@@ -116,6 +118,9 @@ func (f *serverFlags) load(cmd *cobra.Command) (c serve.Config, err error) {
 	c.CheckpointFile = f.learned.checkpoint
 	c.Agent, err = f.learned.load()
 	if err != nil {
+		return c, err
+	}
+	if err := f.scorer.apply(&c); err != nil {
 		return c, err
 	}
 	f.rules.objective.adopt(cmd, c.Agent.Checkpoint)

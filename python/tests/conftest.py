@@ -44,3 +44,18 @@ def play_in_go(tmp_path_factory: pytest.TempPathFactory) -> Callable[[int, Path]
     program = tmp_path_factory.mktemp("go") / "reference"
     subprocess.run(["go", "build", "-o", program, "./testdata/reference"], cwd=Path(__file__).parent, check=True)
     return lambda episode, path: _json_of(program, seed=7, estimate_error=0.3, episode=episode, checkpoint=path)
+
+
+@pytest.fixture
+def serve() -> Iterator[Callable[..., str]]:
+    """Start `roost serve` with some arguments, and return its URL."""
+    servers: list[subprocess.Popen[bytes]] = []
+
+    def start(*arguments: str) -> str:
+        servers.append(subprocess.Popen(["roost", "serve", "--listen=127.0.0.1:0", *arguments], stderr=subprocess.PIPE))
+        return json.loads(servers[-1].stderr.readline())["url"]
+
+    yield start
+    for server in servers:
+        server.terminate()
+        server.communicate()

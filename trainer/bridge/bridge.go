@@ -12,7 +12,9 @@ import (
 
 	"github.com/roost/roost/agent"
 	"github.com/roost/roost/agent/packer"
+	"github.com/roost/roost/checkpoints"
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/rawstate"
 	"github.com/roost/roost/trainer"
 )
 
@@ -23,8 +25,26 @@ import (
 // If the context ends first, Serve returns at once, and leaves a read pending
 // until the caller closes in.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, episodes []trainer.Episode, seed uint64) error {
+	return ServeWith(ctx, in, out, episodes, Options{Seed: seed})
+}
+
+// Options configure [ServeWith].
+type Options struct {
+	// Seed is as for [Serve].
+	Seed uint64
+	// RawState adds the jobs, nodes, GPUs and candidates to each reply, as arrays. These have rows
+	// for MaxJobs jobs; zero stands for twice the GPUs, and at least 128.
+	RawState bool
+	MaxJobs  int
+}
+
+// ServeWith is [Serve] with more options.
+func ServeWith(ctx context.Context, in io.Reader, out io.Writer, episodes []trainer.Episode, o Options) error {
+	if err := rawstate.CheckJobs(o.MaxJobs); err != nil {
+		return err
+	}
 	ended := make(chan error, 1)
-	go func() { ended <- serve(bufio.NewReader(in), out, episodes, seed) }()
+	go func() { ended <- serve(bufio.NewReader(in), out, episodes, o) }()
 	select {
 	case err := <-ended:
 		return err
@@ -33,13 +53,18 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, episodes []trainer.
 	}
 }
 
-func serve(in io.Reader, out io.Writer, episodes []trainer.Episode, seed uint64) error {
+func serve(in io.Reader, out io.Writer, episodes []trainer.Episode, o Options) error {
 	if len(episodes) == 0 {
 		return errors.New("there are no episodes")
 	}
 	hello := greeting{
 		Protocol: version, Verbs: verbs, Features: agent.Features(), MaxCandidates: env.MaxCandidates,
-		JCTWeight: episodes[0].Options.JCTWeight,
+		JCTWeight: episodes[0].Options.JCTWeight, Objective: checkpoints.ObjectiveOf(episodes[0].Options.Objective()),
+	}
+	var answer reply
+	if o.RawState {
+		answer.raw = newRawStates(episodes, o.MaxJobs)
+		hello.Arrays = answer.raw.layout
 	}
 	s := server{environments: map[uint32]*environment{}, packer: packer.New(), idle: make([]float32, len(hello.Features))}
 	for i, episode := range episodes {
@@ -48,12 +73,12 @@ func serve(in io.Reader, out io.Writer, episodes []trainer.Episode, seed uint64)
 			return err
 		}
 		s.gyms = append(s.gyms, gym)
-		hello.Episodes = append(hello.Episodes, episodeEntry{episode.Name, trainer.EpisodeSeed(seed, i)})
+		hello.Episodes = append(hello.Episodes, episodeEntry{episode.Name, trainer.EpisodeSeed(o.Seed, i)})
 	}
 	if err := json.NewEncoder(out).Encode(hello); err != nil {
 		return err
 	}
-	return s.answer(in, out)
+	return s.answer(in, out, &answer)
 }
 
 type server struct {
@@ -64,8 +89,7 @@ type server struct {
 	idle         []float32 // the one candidate of an episode that leaves no choice
 }
 
-func (s *server) answer(in io.Reader, out io.Writer) error {
-	var answer reply
+func (s *server) answer(in io.Reader, out io.Writer, answer *reply) error {
 	for {
 		commands, err := readRequest(in)
 		if errors.Is(err, io.EOF) {
@@ -81,10 +105,16 @@ func (s *server) answer(in io.Reader, out io.Writer) error {
 			}
 			e := s.environments[c.environment]
 			answer.add(s.observe(e, reward))
-			if c.verb == verbDescribe {
-				if err := answer.addLine(e.describe()); err != nil {
-					return err
-				}
+			switch {
+			case c.verb == verbDescribe:
+				err = answer.addLine(e.describe())
+			case c.verb == verbResult:
+				err = answer.addLine(e.result())
+			case answer.raw != nil:
+				answer.raw.add(e)
+			}
+			if err != nil {
+				return err
 			}
 		}
 		if err := answer.writeTo(out); err != nil {
@@ -100,7 +130,7 @@ func (s *server) obey(c command) (reward float64, err error) {
 		return 0, fmt.Errorf("verb %d is not between 0 and %d", c.verb, verbs-1)
 	case c.verb == verbReset:
 		return 0, s.reset(c)
-	case c.verb == verbDescribe && e != nil:
+	case c.verb >= verbDescribe && e != nil:
 		return 0, nil
 	case e == nil || e.over:
 		return 0, errors.New("the episode is over, or was never reset")

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io"
 	"math"
+
+	"github.com/roost/roost/checkpoints"
+	"github.com/roost/roost/internal/rawstate"
 )
 
 // version changes with the layout or the meaning of any message. New features,
@@ -20,12 +23,14 @@ const maxEnvironments = 1 << 16
 
 // The greeting is one line of JSON. All that follows it is binary.
 type greeting struct {
-	Protocol      int            `json:"protocol"`
-	Verbs         int            `json:"verbs"`
-	Features      []string       `json:"features"`
-	MaxCandidates int            `json:"max_candidates"`
-	JCTWeight     float64        `json:"jct_weight"`
-	Episodes      []episodeEntry `json:"episodes"`
+	Protocol      int                   `json:"protocol"`
+	Verbs         int                   `json:"verbs"`
+	Features      []string              `json:"features"`
+	MaxCandidates int                   `json:"max_candidates"`
+	JCTWeight     float64               `json:"jct_weight"`
+	Objective     checkpoints.Objective `json:"objective"`
+	Arrays        []rawstate.Array      `json:"arrays,omitempty"` // of the raw state, if replies have it
+	Episodes      []episodeEntry        `json:"episodes"`
 }
 
 type episodeEntry struct {
@@ -40,6 +45,7 @@ const (
 	verbStep
 	verbStepWithWait
 	verbDescribe
+	verbResult
 	verbs // how many there are
 )
 
@@ -99,13 +105,16 @@ type outcome struct {
 }
 
 // A reply holds an outcome for each command, and then the candidates of all of
-// them, so that a client can read each part as one array. Any descriptions follow, a line each.
-type reply struct{ outcomes, rows, lines []byte }
+// them, so that a client can read each part as one array. Any raw states follow, and then any descriptions and results, a line each.
+type reply struct {
+	outcomes, rows, lines []byte
+	raw                   *rawStates // nil unless the client asked for them
+}
 
 func (r *reply) clear() { r.outcomes, r.rows, r.lines = r.outcomes[:0], r.rows[:0], r.lines[:0] }
 
-func (r *reply) addLine(d description) error {
-	line, err := json.Marshal(d)
+func (r *reply) addLine(value any) error {
+	line, err := json.Marshal(value)
 	r.lines = append(append(r.lines, line...), '\n')
 	return err
 }
@@ -116,13 +125,15 @@ func (r *reply) add(o outcome, rows []float32) {
 	b = order.AppendUint16(b, uint16(o.candidates))
 	b = order.AppendUint16(b, uint16(o.packer))
 	r.outcomes = append(b, flag(o.terminated), flag(o.truncated))
-	for _, x := range rows {
-		r.rows = order.AppendUint32(r.rows, math.Float32bits(x))
-	}
+	r.rows = appendFloats(r.rows, rows)
 }
 
 func (r *reply) writeTo(out io.Writer) error {
-	r.outcomes = append(append(r.outcomes, r.rows...), r.lines...) // one write wakes the client once
+	r.outcomes = append(r.outcomes, r.rows...) // one write wakes the client once
+	if r.raw != nil {
+		r.outcomes = r.raw.drain(r.outcomes)
+	}
+	r.outcomes = append(r.outcomes, r.lines...)
 	_, err := out.Write(r.outcomes)
 	return err
 }

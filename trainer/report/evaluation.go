@@ -23,11 +23,12 @@ func SaveEvaluation(path string, e *trainer.Evaluation, notes ...string) error {
 	}
 	shown := typicalEpisode(e.Results[0].Runs)
 	page := evaluationPage{
-		Notes:     slices.Concat(notes, setting(e.Episodes[shown])),
-		Caveats:   e.Notes,
-		Baseline:  e.Baseline,
-		JCTWeight: e.Episodes[shown].Options.JCTWeight,
-		Episode:   newEpisode(e, shown),
+		Notes:         slices.Concat(notes, setting(e.Episodes[shown])),
+		Caveats:       e.Notes,
+		Baseline:      e.Baseline,
+		Objective:     e.Episodes[shown].Options.Objective(),
+		ModelledWatts: e.ModelledWatts,
+		Episode:       newEpisode(e, shown),
 	}
 	for _, s := range e.Results {
 		page.Policies = append(page.Policies, policy{
@@ -43,12 +44,13 @@ func SaveEvaluation(path string, e *trainer.Evaluation, notes ...string) error {
 // An evaluationPage holds summaries and one bounded episode, so its size does
 // not grow with the number of jobs. web/evaluation.js reads it.
 type evaluationPage struct {
-	Notes     []string `json:"notes"`
-	Caveats   []string `json:"caveats,omitempty"`
-	Baseline  string   `json:"baseline"`
-	JCTWeight float64  `json:"jct_weight"`
-	Episode   episode  `json:"episode"`
-	Policies  []policy `json:"policies"`
+	Notes         []string      `json:"notes"`
+	Caveats       []string      `json:"caveats,omitempty"`
+	Baseline      string        `json:"baseline"`
+	Objective     env.Objective `json:"objective"`
+	ModelledWatts bool          `json:"modelled_watts"`
+	Episode       episode       `json:"episode"`
+	Policies      []policy      `json:"policies"`
 }
 
 type policy struct {

@@ -39,7 +39,7 @@ func Waiting(s *env.State, r *env.Request) Later {
 			later.AddedCost += perDeadline
 		}
 		if surcharged {
-			later.AddedCost += s.Surcharge(r, now+r.Ideal, end) + s.Waste(r, t, r.RunTime(t)*float64(r.GPUs), r.Ideal)
+			later.AddedCost += s.Surcharge(r, nil, now+r.Ideal, end) + s.Waste(r, t, r.RunTime(t)*float64(r.GPUs), r.Ideal)
 		}
 		if later.AddedCost < best.AddedCost {
 			best = later
@@ -56,7 +56,7 @@ func Staying(s *env.State, run *env.Run) Later {
 		later.Meets = !r.Late(run.End)
 		later.AddedCost += s.Weight(r) * s.Rules().Objective().Deadlines * float64(Flag(!later.Meets))
 	}
-	later.AddedCost += s.Surcharge(r, s.Now()+left, run.End) + s.Waste(r, run.Type, (run.End-s.Now())*float64(run.GPUs), left)
+	later.AddedCost += s.Surcharge(r, run, s.Now()+left, run.End) + s.Waste(r, run.Type, (run.End-s.Now())*float64(run.GPUs), left)
 	return later
 }
 

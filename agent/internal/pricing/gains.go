@@ -52,7 +52,7 @@ func (v *valuer) curve(r *env.Request, run *env.Run) value.Curve {
 	}
 	job := value.Job{
 		Left: left * perT, Due: (r.Due + env.Tolerance - s.Now()) * perT, GPUs: r.GPUs,
-		Flow: (s.Weight(r)*o.JCT + s.Haste(r, left)) / env.DefaultJCTWeight, Deadline: s.Weight(r) * o.Deadlines, PerEnd: s.WorkPerEnd(r, run) * perT,
+		Flow: (s.Weight(r)*o.JCT + s.Haste(r, run)) / env.DefaultJCTWeight, Deadline: s.Weight(r) * o.Deadlines, PerEnd: s.WorkPerEnd(r, run) * perT,
 	}
 	if r.Restart.Allowed() {
 		job.Restart = float64(*r.Restart) * perT

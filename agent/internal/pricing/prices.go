@@ -84,7 +84,7 @@ func (j *jobTerms) set(s *env.State, r *env.Request, w *Weights) {
 	if limit := s.Rules().MaxWait; limit > 0 && r.Waited(s.Now()) > limit {
 		j.price += w[overdue] * ln(r.Waited(s.Now())/limit)
 	}
-	if haste := s.Haste(r, r.Ideal); haste > 0 {
+	if haste := s.Haste(r, nil); haste > 0 {
 		j.price += hasteWeight * ln(1+haste/env.DefaultJCTWeight)
 	}
 	_, j.high = r.Spread()

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,14 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike, NDArray
 
-from roost_gym import _description
-from roost_gym._description import Description
+from roost_gym import _description, _raw
+from roost_gym._description import Description, Result
 from roost_gym._process import Process, RoostError
 
 # These mirror trainer/bridge/protocol.go.
 PROTOCOL = 1
 MAX_ENVIRONMENTS = 1 << 16
-RESET, STEP, STEP_WITH_WAIT, DESCRIBE = 0, 1, 2, 3
+RESET, STEP, STEP_WITH_WAIT, DESCRIBE, RESULT = range(5)
 COMMAND = np.dtype([("environment", "<u4"), ("verb", "<u4"), ("argument", "<u4"), ("seed", "<u8")])
 OUTCOME = np.dtype(
     [
@@ -35,10 +35,18 @@ OUTCOME = np.dtype(
 
 @dataclass(frozen=True)
 class Task:
-    """What a network learns: its inputs by name, and the weight of completion time in the cost."""
+    """What a network learns: its inputs by name, and the weights of the cost."""
 
     features: tuple[str, ...]
     jct_weight: float
+    deadline_weight: float = 1
+    slowdown_weight: float = 0
+    tardiness_weight: float = 0
+    energy_weight: float = 0
+
+    def weights(self) -> dict[str, float]:
+        """Return the weights by name, as `RoostEnv` takes them."""
+        return {name: value for name, value in asdict(self).items() if name != "features"}
 
 
 class Batch:
@@ -61,20 +69,25 @@ class Batch:
         for note in self.process.new_messages().splitlines():
             logging.getLogger("roost_gym").warning(note)
 
-        self.task = Task(tuple(greeting["features"]), float(greeting["jct_weight"]))
+        self.task = Task(
+            tuple(greeting["features"]), **greeting.get("objective", {"jct_weight": greeting["jct_weight"]})
+        )
         self.episodes: tuple[str, ...] = tuple(episode["name"] for episode in greeting["episodes"])
         self._evaluation_seeds = [episode["seed"] for episode in greeting["episodes"]]
         self._verbs: int = greeting.get("verbs", STEP + 1)
         self._slots = np.arange(greeting["max_candidates"])
         self._shape = (len(self._slots), len(self.task.features) + 1)
-        finite = float(np.finfo(np.float32).max)
-        self.observation_space = spaces.Box(-finite, finite, self._shape, np.float32)
+        self._arrays = [_raw.Array(description) for description in greeting.get("arrays", ())]
+        self.columns = {"features": self.task.features} | {a.name: a.columns for a in self._arrays if a.columns}
+        features = _raw.float_space(self._shape)
+        self.observation_space: spaces.Space[Any] = _raw.space(self._arrays, features) if self._arrays else features
         self.action_space: spaces.Space[np.int64] = spaces.Discrete(len(self._slots))
 
         self._commands = np.zeros(size, COMMAND)
         self._commands["environment"] = np.arange(size)
         self._episode = np.zeros(size, np.int64)
         self._rows = np.zeros((0, len(self.task.features)), np.float32)  # the candidates of all, in order
+        self._state: dict[str, NDArray[Any]] = {}  # the raw states of all
         self.outcomes = np.zeros(size, OUTCOME)
         self.started = np.zeros(size, np.bool_)
 
@@ -103,14 +116,20 @@ class Batch:
             self._commands["verb"], self._commands["seed"] = STEP_WITH_WAIT, waits
 
     def describe(self) -> list[Description]:
+        return [_description.parse(line) for line in self._lines(DESCRIBE, "describe", self.started)]
+
+    def results(self, of: NDArray[np.bool_]) -> list[Result | None]:
+        return [_description.parse_result(line) for line in self._lines(RESULT, "result", of)]
+
+    def _lines(self, verb: int, name: str, of: NDArray[np.bool_]) -> list[bytes]:
         if not self.started.all():
-            raise ResetNeeded("call reset before describe")
-        self._require(DESCRIBE, "describe")
-        commands = self._commands.copy()
-        commands["verb"] = DESCRIBE
+            raise ResetNeeded(f"call reset before {name}")
+        self._require(verb, name)
+        commands = self._commands[of]
+        commands["verb"] = verb
         with self.process.exchange():
             self._ask(commands)
-            return [_description.parse(self.process.read_line()) for _ in commands]
+            return [self.process.read_line() for _ in commands]
 
     def _require(self, verb: int, name: str) -> None:
         if verb >= self._verbs:
@@ -129,10 +148,12 @@ class Batch:
         commands = self._commands if only is None else self._commands[only]
         with self.process.exchange():
             outcomes, rows = self._ask(commands)
+            state = _raw.read(self.process, self._arrays, len(commands)) if self._arrays else {}
             if only is None:
-                self.outcomes, self._rows = outcomes, rows
+                self.outcomes, self._rows, self._state = outcomes, rows, state
             else:
                 self._merge(only, outcomes, rows)
+                self._merge_states(only, state)
             resets = commands[commands["verb"] == RESET]
             self._episode[resets["environment"]] = resets["argument"]
             self.started[resets["environment"]] = True
@@ -145,17 +166,33 @@ class Batch:
         self._rows = np.empty((len(fresh), rows.shape[1]), np.float32)
         self._rows[fresh], self._rows[~fresh] = rows, kept
 
+    def _merge_states(self, only: NDArray[np.bool_], state: dict[str, NDArray[Any]]) -> None:
+        if only.all():
+            self._state = state
+            return
+        self._state = {name: values.copy() for name, values in self._state.items()}  # the caller has the old ones
+        for name, values in state.items():
+            self._state[name][only] = values
+
     def over(self) -> NDArray[np.bool_]:
         return np.asarray(self.outcomes["terminated"] | self.outcomes["truncated"])
 
     def masks(self) -> NDArray[np.bool_]:
         return self._slots < self.outcomes["candidates"][:, None]
 
-    def observations(self) -> NDArray[np.float32]:
+    def observations(self) -> Any:
         observations, masks = np.zeros((len(self.outcomes), *self._shape), np.float32), self.masks()
         observations[masks, :-1] = self._rows
         observations[..., -1] = masks
-        return observations
+        return {"features": observations} | self._state if self._arrays else observations
+
+    def ends(self) -> NDArray[np.object_] | None:
+        """With the raw state, return a `Result` for each episode that has terminated; None if none has."""
+        if not self._arrays or not (ended := self.outcomes["terminated"]).any():
+            return None
+        results = np.full(len(ended), None)
+        results[ended] = self.results(ended)
+        return results
 
     def infos(self) -> dict[str, NDArray[Any]]:
         return {
@@ -163,6 +200,13 @@ class Batch:
             "packer_action": self.outcomes["packer"].astype(np.int64),
             "episode_index": self._episode.copy(),
         }
+
+
+def pick(observations: Any, i: int) -> Any:
+    """Return one environment's observation."""
+    if isinstance(observations, dict):
+        return {name: values[i] for name, values in observations.items()}
+    return observations[i]
 
 
 def check_options(options: Mapping[str, Any] | None, *known: str) -> Mapping[str, Any]:

@@ -1,7 +1,8 @@
-"""What an observation stands for, by name."""
+"""What an observation stands for, and what an episode came to, by name."""
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,24 @@ class Description:
     candidates: tuple[Candidate, ...]
     down: tuple[str, ...]
     stuck: str | None
+
+
+@dataclass(frozen=True)
+class Result:
+    """An episode that has run to its end. Times are in seconds, and energy in joules.
+
+    Attributes:
+        metrics: The cost, mean JCT, bounded slowdown and so on, by name.
+        schedule: A row for each stretch of each job: its `job`, `start`, `end` and `gpus`, and more.
+    """
+
+    metrics: dict[str, float]
+    schedule: list[dict[str, Any]]
+
+
+def parse_result(line: bytes) -> Result | None:
+    given = json.loads(line)
+    return Result(given["metrics"], given["schedule"]) if given else None
 
 
 def parse(line: bytes) -> Description:

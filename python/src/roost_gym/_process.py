@@ -10,9 +10,21 @@ import weakref
 from collections.abc import Iterator, Mapping
 from typing import IO, NoReturn
 
+_PROGRAM = "github.com/roost/roost/cmd/roost"
+
 
 class RoostError(RuntimeError):
     """The `roost` program could not start, refused its input, died or stopped answering."""
+
+
+def spell(flags: Mapping[str, object]) -> list[str]:
+    """Return the flags as arguments. One that is None is left out, and a list repeats its flag."""
+    return [
+        f"--{name.replace('_', '-')}={each}"
+        for name, value in flags.items()
+        for each in (value if isinstance(value, list | tuple) else [value])
+        if each is not None
+    ]
 
 
 class Process:
@@ -21,7 +33,6 @@ class Process:
     def __init__(self, binary: str | os.PathLike[str], flags: Mapping[str, object], timeout: float | None) -> None:
         if timeout is not None and not 0 < timeout < 1e9:
             raise ValueError(f"timeout: {timeout} is not between 0 and 1e9 seconds; None waits for ever")
-        arguments = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items() if value is not None]
         # A file cannot fill up and block the program, as a pipe would.
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
         # Unlike pipes, a socket has timeouts.
@@ -31,7 +42,7 @@ class Process:
             with theirs:
                 # In its own session it misses Ctrl-C, which is Python's to handle. It ends when its input does.
                 self._child = subprocess.Popen(
-                    [binary, "gym", *arguments],
+                    [binary, "gym", *spell(flags)],
                     stdin=theirs.fileno(),
                     stdout=theirs.fileno(),
                     stderr=self._stderr,
@@ -41,8 +52,9 @@ class Process:
             self._socket.close()
             self._stderr.close()
             raise RoostError(
-                f"cannot run {os.fspath(binary)!r}: {error.strerror}. "
-                "Build it with `go build ./cmd/roost`, then put it on PATH or pass binary="
+                f"cannot run {os.fspath(binary)!r}: {error.strerror}. This package needs the roost program, "
+                f"which pip does not install. With Go 1.26 or later (https://go.dev/dl), run `go install {_PROGRAM}@latest`, "
+                "or `go install ./cmd/roost` in a checkout. Then put `$(go env GOPATH)/bin` on PATH, or pass binary="
             ) from error
         self._reader = self._socket.makefile("rb")
         self._release = weakref.finalize(self, _release, self._child, self._reader, self._socket, self._stderr)

@@ -12,10 +12,10 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
 from roost_gym._batch import Batch, check_options, check_render_mode
-from roost_gym._description import Description
+from roost_gym._description import Description, Result
 
 
-class RoostVectorEnv(VectorEnv[NDArray[np.float32], NDArray[np.int64], NDArray[Any]]):
+class RoostVectorEnv(VectorEnv[Any, NDArray[np.int64], NDArray[Any]]):
     """`num_envs` of `RoostEnv` in one process, with its arguments and attributes.
 
     It behaves as Gymnasium's `SyncVectorEnv` over them would: the step after an
@@ -29,11 +29,13 @@ class RoostVectorEnv(VectorEnv[NDArray[np.float32], NDArray[np.int64], NDArray[A
         binary: str | os.PathLike[str] = "roost",
         timeout: float | None = 120,
         wait: ArrayLike | None = None,
+        raw_state: bool = False,
         render_mode: str | None = None,
         **flags: object,
     ) -> None:
         check_render_mode(render_mode)
-        self._batch = batch = Batch(num_envs, binary, timeout, wait, flags)
+        self._batch = batch = Batch(num_envs, binary, timeout, wait, flags | {"raw_state": raw_state or None})
+        self.columns = batch.columns
         self.task, self.episodes, self.pid = batch.task, batch.episodes, batch.process.pid
         self.num_envs = num_envs
         self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -44,7 +46,7 @@ class RoostVectorEnv(VectorEnv[NDArray[np.float32], NDArray[np.int64], NDArray[A
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         """Start an episode in each environment. A single seed gives the i-th environment seed + i.
 
         The option "episode" is an index for all, or one for each. "reset_mask" marks the environments to reset.
@@ -66,7 +68,7 @@ class RoostVectorEnv(VectorEnv[NDArray[np.float32], NDArray[np.int64], NDArray[A
 
     def step(
         self, actions: ArrayLike, *, wait: ArrayLike | None = None
-    ) -> tuple[NDArray[np.float32], NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]:
+    ) -> tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]:
         """Take an action in each environment. `wait` is one number for all, or one for each."""
         batch = self._batch
         batch.plan_steps(actions, wait)
@@ -74,7 +76,10 @@ class RoostVectorEnv(VectorEnv[NDArray[np.float32], NDArray[np.int64], NDArray[A
             batch.plan_reset(i, self._randoms[i])
         batch.run()
         rewards, terminated, truncated = (batch.outcomes[key].copy() for key in ("reward", "terminated", "truncated"))
-        return batch.observations(), rewards, terminated, truncated, self._infos(np.ones(self.num_envs, np.bool_))
+        infos = self._infos(np.ones(self.num_envs, np.bool_))
+        if (ends := batch.ends()) is not None:
+            infos |= {"result": ends, "_result": terminated.copy()}
+        return batch.observations(), rewards, terminated, truncated, infos
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Return, for each environment, which actions are candidates."""
@@ -83,6 +88,10 @@ class RoostVectorEnv(VectorEnv[NDArray[np.float32], NDArray[np.int64], NDArray[A
     def describe(self) -> list[Description]:
         """Return `RoostEnv.describe` of each environment."""
         return self._batch.describe()
+
+    def result(self) -> list[Result | None]:
+        """Return `RoostEnv.result` of each environment."""
+        return self._batch.results(self._batch.started)
 
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "_batch"):  # some releases of Gymnasium also close what failed to start

@@ -69,7 +69,7 @@ class Network(nn.Module):
             "format_version": _FORMAT_VERSION,
             "architecture": json.dumps(_ARCHITECTURE),
             "features": json.dumps(self.task.features),
-            "objective": json.dumps({"jct_weight": self.task.jct_weight}),
+            "objective": json.dumps(self.task.weights()),
         }
         partial = Path(f"{os.fspath(path)}.{uuid.uuid4().hex[:8]}.tmp")
         try:
@@ -99,7 +99,7 @@ class Network(nn.Module):
                 raise ValueError(f"its format is version {version}, and this package reads up to {_READ_VERSIONS[-1]}")
             if (architecture := metadata.get("architecture", _ARCHITECTURE).strip('"')) != _ARCHITECTURE:
                 raise ValueError(f"its architecture is {architecture!r}, and this package runs only {_ARCHITECTURE!r}")
-            saved = Task(tuple(json.loads(metadata["features"])), json.loads(metadata["objective"])["jct_weight"])
+            saved = Task(tuple(json.loads(metadata["features"])), **json.loads(metadata["objective"]))
             if task is not None:
                 tensors["0.weight"] = _arrange(tensors["0.weight"], saved.features, task.features)
             network = cls(task or saved, hidden=len(tensors["0.bias"]))

@@ -1,5 +1,6 @@
 """For Stable-Baselines3: its kind of vector environment, and a policy that Roost can run."""
 
+import copy
 from typing import Any
 
 import gymnasium
@@ -10,7 +11,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
 from torch import Tensor, nn
 
-from roost_gym._batch import Task
+from roost_gym._batch import Task, pick
 from roost_gym._description import Description
 from roost_gym._vector import RoostVectorEnv
 from roost_gym.network import Network
@@ -27,6 +28,7 @@ class RoostVecEnv(VecEnv):
     def __init__(self, num_envs: int = 1, **arguments: Any) -> None:
         self._env = env = RoostVectorEnv(num_envs, **arguments)
         self.task, self.episodes, self.pid = env.task, env.episodes, env.pid
+        self.columns = env.columns
         super().__init__(num_envs, env.single_observation_space, env.single_action_space)
 
     def reset(self) -> VecEnvObs:
@@ -47,8 +49,9 @@ class RoostVecEnv(VecEnv):
             last = observations
             observations, batched = self._env.reset(options={"reset_mask": over})
             fresh = _split(batched)
-            for i in np.flatnonzero(over):
-                infos[i] |= {"terminal_observation": last[i].copy(), "TimeLimit.truncated": bool(truncated[i])}
+            for i in np.flatnonzero(over).tolist():
+                infos[i]["terminal_observation"] = copy.deepcopy(pick(last, i))
+                infos[i]["TimeLimit.truncated"] = bool(truncated[i])
                 # It must go with the observation, which is the next episode's.
                 infos[i]["packer_action"] = fresh[i]["packer_action"]
                 self.reset_infos[i] = fresh[i]
@@ -85,7 +88,10 @@ class RoostVecEnv(VecEnv):
 
 def _split(infos: dict[str, Any]) -> list[dict[str, Any]]:
     columns = {key: values.tolist() for key, values in infos.items() if not key.startswith("_")}
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return [
+        {key: value for key, value in zip(columns, row, strict=True) if value is not None}
+        for row in zip(*columns.values(), strict=True)
+    ]
 
 
 class CandidatePolicy(ActorCriticPolicy):

@@ -35,8 +35,9 @@ import (
 // Config is the part of a server's configuration that is not about HTTP. No
 // field has a default but Data, which is empty for a temporary log.
 type Config struct {
-	Policy string
-	Agent  agent.Options
+	Policy    string
+	NewPolicy func() env.Policy // nil for a built-in one
+	Agent     agent.Options
 	// CheckpointName is what to call Agent.Checkpoint. It may be empty.
 	CheckpointName string
 	Profile        *profile.Profile
@@ -69,7 +70,7 @@ type Core struct {
 
 // New opens the log, and takes up the state in which the last server left it.
 func New(config Config) (*Core, error) {
-	active, err := newPlayer(config.Policy, config.Agent, config.CheckpointName)
+	active, err := config.player(config.Agent)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +84,7 @@ func New(config Config) (*Core, error) {
 	c := &Core{config: config, journal: log, reports: health.New(config.ReportTTL)}
 	c.active.Store(active)
 	c.decider.Name, c.decider.Failed = config.Policy, c.policyFailed
-	c.decider.Build = func() (env.Policy, error) { return agent.New(config.Policy, c.active.Load().Options) }
+	c.decider.Build = func() (env.Policy, error) { return c.active.Load().Build() }
 	c.seq, _ = log.Last()
 	c.registerMetrics()
 	err = cmp.Or(c.view.load(log), c.learning.load(c))

@@ -19,7 +19,7 @@ func (c *Core) Setup() shadow.Setup {
 
 // Reload makes later decisions use other options, unless the policy refuses them.
 func (c *Core) Reload(options agent.Options) error {
-	player, err := newPlayer(c.config.Policy, options, c.config.CheckpointName)
+	player, err := c.config.player(options)
 	if err != nil {
 		return err
 	}
@@ -42,6 +42,14 @@ func (c *Core) SetCandidate(name string, checkpoint *checkpoints.Checkpoint) err
 }
 
 func hasNetwork(policy string) bool { return policy == "agent" || policy == "network" }
+
+// player returns the one that decides.
+func (c *Config) player(options agent.Options) (*shadow.Player, error) {
+	if c.NewPolicy != nil {
+		return &shadow.Player{Policy: c.Policy, Options: options, New: c.NewPolicy}, nil
+	}
+	return newPlayer(c.Policy, options, c.CheckpointName)
+}
 
 func newPlayer(policy string, options agent.Options, name string) (*shadow.Player, error) {
 	if _, err := agent.New(policy, options); err != nil {

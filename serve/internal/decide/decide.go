@@ -3,6 +3,7 @@
 package decide
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -146,7 +147,7 @@ func (d *Decider) run(ctx context.Context, s *env.State, made func(move)) (err e
 	if p, ok := policy.(interface{ GiveUpWith(context.Context) }); ok {
 		p.GiveUpWith(ctx)
 	}
-	return decideAll(ctx, s, env.PolicyFunc(func(s *env.State) env.Decision {
+	err = decideAll(ctx, s, env.PolicyFunc(func(s *env.State) env.Decision {
 		decision := policy.Decide(s)
 		if decision.Source == "" {
 			decision.Source = d.Name
@@ -158,6 +159,15 @@ func (d *Decider) run(ctx context.Context, s *env.State, made func(move)) (err e
 		}
 		return decision
 	}), made)
+	return cmp.Or(FaultOf(policy), err)
+}
+
+// FaultOf returns a policy's own account of an illegal action, if it has a method Err that gives one.
+func FaultOf(policy env.Policy) error {
+	if p, ok := policy.(interface{ Err() error }); ok {
+		return p.Err()
+	}
+	return nil
 }
 
 func standIn(failure error) env.Policy {

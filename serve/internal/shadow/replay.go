@@ -11,13 +11,23 @@ import (
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/profile"
 	"github.com/roost/roost/serve/internal/api"
+	"github.com/roost/roost/serve/internal/decide"
 )
 
 // A Player is a policy to replay the past under.
 type Player struct {
 	Policy     string
 	Options    agent.Options
-	Checkpoint *api.Checkpoint // nil if the policy has no network
+	Checkpoint *api.Checkpoint   // nil if the policy has no network
+	New        func() env.Policy // nil for a built-in one
+}
+
+// Build returns a fresh policy.
+func (p *Player) Build() (env.Policy, error) {
+	if p.New != nil {
+		return p.New(), nil
+	}
+	return agent.New(p.Policy, p.Options)
 }
 
 // A Setup is how a server schedules.
@@ -72,9 +82,12 @@ func (e *episode) play(ctx context.Context, player *Player) ([]fate, error) {
 	if len(e.compared) == 0 {
 		return nil, nil
 	}
-	policy, err := agent.New(player.Policy, player.Options)
+	policy, err := player.Build()
 	if err != nil {
 		return nil, err
+	}
+	if p, ok := policy.(interface{ GiveUpWith(context.Context) }); ok && player.New != nil {
+		p.GiveUpWith(ctx)
 	}
 	afterwards := classic.FIFO() // the gym runs to the end, though nothing after To counts
 	result, err := e.gym.Play(env.PolicyFunc(func(s *env.State) env.Decision {
@@ -90,7 +103,7 @@ func (e *episode) play(ctx context.Context, player *Player) ([]fate, error) {
 		return policy.Decide(s)
 	}), 1)
 	if err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
+		return nil, cmp.Or(ctx.Err(), decide.FaultOf(policy), err)
 	}
 	fates := make([]fate, len(e.Jobs))
 	for _, stretch := range result.Schedule {

@@ -6,6 +6,7 @@ import { cost, signed } from "./cost.js";
 import { section } from "./section.js";
 
 /** @typedef {import("./evaluation.js").Policy} Policy */
+/** @typedef {import("./evaluation.js").Objective} Objective */
 
 /** Says no more than the interval allows. @param {Policy} p @param {string} baseline */
 function standing({ vs_baseline: { interval_95: interval } }, baseline) {
@@ -62,15 +63,23 @@ function difference(p, baseline) {
   return el("span", signed(mean), interval && el("span.muted", ` (${interval.map(signed).join(", ")})`));
 }
 
-/** @param {Policy[]} policies @param {string} baseline @param {number} jctWeight */
-export function showComparison(policies, baseline, jctWeight) {
+/** @param {Objective} o */
+function formula(o) {
+  return /** @type {[number, string][]} */ ([
+    [o.deadlines, "the share of jobs that are late"], [o.jct, "(mean JCT ÷ mean ideal time − 1)"], [o.slowdown, "(bounded slowdown − 1)"],
+    [o.tardiness, "(mean tardiness ÷ mean ideal time)"], [o.energy, "(energy ÷ ideal energy − 1)"],
+  ]).filter(([weight]) => weight).map(([weight, term]) => (weight === 1 ? term : `${weight} × ${term}`)).join(", plus ");
+}
+
+/** @param {Policy[]} policies @param {string} baseline @param {Objective} objective @param {boolean} modelledWatts */
+export function showComparison(policies, baseline, objective, modelledWatts) {
   const ranked = policies.toSorted((a, b) => a.cost - b.cost);
   const ends = scale(ranked, baseline);
   const searches = ranked.some((p) => p.time_to_accuracy);
   const { weeks } = policies[0].vs_baseline;
   const pairing = weeks ? `over the log's ${weeks} weeks, allowing for a week that inherits a queue but not for slower change` : "episode by episode";
   section("comparison", "Policies compared",
-    `Cost is the share of jobs that are late, plus ${jctWeight} × (mean JCT ÷ mean ideal time − 1); lower is better. ` +
+    `Cost is ${formula(objective)}; lower is better. ` +
     `Each policy is paired with ${baseline} ${pairing}. A difference is clear when its 95% interval does not cross zero. ` +
     (ranked.some((p) => p.vs_baseline.mean > ends.high) ? "An arrow marks one that is off the scale. " : "") +
     "Bounded slowdown is the mean of JCT ÷ ideal time, with an ideal time counted as at least 10 s.",
@@ -79,9 +88,11 @@ export function showComparison(policies, baseline, jctWeight) {
       p.policy, cost(p.cost), difference(p, baseline), whisker(p, baseline, ends),
       p.policy !== baseline && el(`b.${standing(p, baseline).tone}`, standing(p, baseline).word),
     ])),
-    table(["Policy", "Deadlines met", "Mean JCT", "Mean wait", "Longest wait", "Bounded slowdown", "Utilisation", "Fairness (1 is even)", ...(searches ? ["Time to accuracy"] : [])], ranked.map((p) => [
+    table(["Policy", "Deadlines met", "Mean JCT", "Mean wait", "Longest wait", "Bounded slowdown", "Mean tardiness",
+      `kWh an episode${modelledWatts ? " (modelled)" : ""}`, "Utilisation", "Fairness (1 is even)", ...(searches ? ["Time to accuracy"] : [])], ranked.map((p) => [
       p.policy, p.deadlines ? meter(1 - p.late / p.deadlines, percent(p.deadlines - p.late, p.deadlines)) : "–",
       duration(p.mean_jct), duration(p.mean_wait), duration(p.longest_wait), p.bounded_slowdown.toFixed(1),
+      p.deadlines ? duration(p.mean_tardiness) : "–", (p.energy / 3.6e6).toFixed(1),
       percent(p.utilisation, 1), p.fairness.toFixed(2),
       ...(searches ? [p.time_to_accuracy ? duration(p.time_to_accuracy) : "–"] : []),
     ])),

@@ -15,8 +15,8 @@ export function showConfidence(policies) {
   const card = section("confidence", "Confidence against outcome",
     "Confidence is the agent's estimate of the chance that the network's choice is no worse than the packer's. " +
     "Where the two differed, both were played out on the same jobs. Dots below the diagonal mean that it was too sure.");
-  const agent = policies.find((p) => p.policy === "agent"), bins = agent?.confidence;
-  if (agent) card.append(el("p", `The agent fell back to the packer in ${count(agent.fallbacks)} of ${plural(agent.decisions, "decision")} (${percent(agent.fallbacks, agent.decisions)}).`));
+  const agent = policies.find((p) => p.policy === "agent" || p.policy.startsWith("agent:")), bins = agent?.confidence;
+  if (agent) card.append(el("p", `${agent.policy === "agent" ? "The agent" : agent.policy} fell back to the packer in ${count(agent.fallbacks)} of ${plural(agent.decisions, "decision")} (${percent(agent.fallbacks, agent.decisions)}).`));
   if (!bins) {
     card.append(el("p.empty", agent ? "No decision was played out both ways, so there is nothing to check." : "Only the agent has a confidence. Add it to --policy to see this."));
     return;
@@ -29,6 +29,6 @@ export function showConfidence(policies) {
   lineChart(left, {
     label: "The share of choices that proved no worse, against confidence", height: 320,
     x: shareAxis("Confidence"), y: shareAxis("Proved no worse"),
-    lines: [{ label: "perfect calibration", colour: "muted", dash: [4, 4] }, { label: "agent", colour: "line-0", shape: "dots" }],
+    lines: [{ label: "perfect calibration", colour: "muted", dash: [4, 4] }, { label: agent.policy, colour: "line-0", shape: "dots" }],
   })(predicted, predicted, predicted.map((x) => bins.find((bin) => bin.predicted === x)?.observed ?? null));
 }

@@ -17,6 +17,7 @@ import { showWaits, showWorseOff } from "./waits.js";
  * @typedef {{from: number, to: number, decisions: number, predicted: number, observed: number}} Bin
  * @typedef {{name: string, jobs: number, mean_wait: number, longest_wait: number, baseline_wait: number, later: number}} Waits
  * @typedef {{source: string, jobs: number, median_error: number, mean_log_error: number, coverage: number, above: number}} Score
+ * @typedef {{deadlines: number, jct: number, slowdown: number, tardiness: number, energy: number}} Objective
  * @typedef {{worse: number, all: number}} Tally
  *
  * @typedef {object} Policy
@@ -30,6 +31,8 @@ import { showWaits, showWorseOff } from "./waits.js";
  * @property {number} mean_wait
  * @property {number} longest_wait
  * @property {number} bounded_slowdown
+ * @property {number} mean_tardiness
+ * @property {number} energy
  * @property {number} utilisation
  * @property {number} fairness
  * @property {number} decisions
@@ -64,12 +67,12 @@ import { showWaits, showWorseOff } from "./waits.js";
  * @property {number} [cut]
  */
 
-/** @type {{notes: string[], caveats?: string[], baseline: string, jct_weight: number, episode: Episode, policies: Policy[]}} */
-const { notes, caveats, baseline, jct_weight: jctWeight, episode, policies } = pageData();
+/** @type {{notes: string[], caveats?: string[], baseline: string, objective: Objective, modelled_watts: boolean, episode: Episode, policies: Policy[]}} */
+const { notes, caveats, baseline, objective, modelled_watts: modelledWatts, episode, policies } = pageData();
 const [{ episodes, jobs, deadlines }] = policies;
 
 begin(verdict(policies, baseline), [`${plural(jobs, "job")} in ${plural(episodes, "episode")}; ${count(deadlines)} with a deadline.`, ...notes], caveats);
-showComparison(policies, baseline, jctWeight);
+showComparison(policies, baseline, objective, modelledWatts);
 showStops(policies);
 showWaits(policies);
 showWorseOff(policies, baseline);
