@@ -246,24 +246,24 @@ func (l *Learner) follow(s *State, decided bool) {
 func (l *Learner) followRun(s *State, run *Run, decided bool) {
 	r, now := run.Job, s.Now()
 	known := l.recall(&r.Job, now)
-	var job followed
+	var job *followed
 	if known.running() != nil && known.Start == run.Start && known.Progress.Stops == r.Progress.Stops {
 		const drift = 1e-9 // less is rounding, and not worth a write
 		if math.Abs(known.Speed-run.Pace()) <= drift && (decided || !known.Planned) {
 			return
 		}
-		job = *known
+		job = new(*known)
 		job.Ran = known.ran(now)
 		if !decided {
 			job.Planned, job.Stopped = false, nil
 		}
 	} else {
-		job = stretch(run, known, now)
+		job = new(stretch(run, known, now))
 		job.Planned, job.Stopped = decided, known.stoppedBy(r, decided)
 	}
 	job.On = s.Cluster().GPUNames(s.AppendGPUs(nil, run))
 	job.Since, job.Speed, job.Pause = now, run.Pace(), run.work.Pause(now)
-	l.set(r.Name, &job)
+	l.set(r.Name, job)
 }
 
 // stretch describes a run that is new, or began at another time than was known.
@@ -298,7 +298,7 @@ func (l *Learner) followWait(r *Request, now float64, decided bool) {
 func carriedOver(r *Request, known *followed, now float64) followed {
 	job := followed{Submit: r.Submit, Progress: r.Progress}
 	if r.basis != nil {
-		job.Traits = &r.basis.traits
+		job.Traits = new(r.basis.traits) // a copy, or it would keep the whole of its snapshot's cluster
 	}
 	if known == nil {
 		return job

@@ -56,6 +56,7 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 			return nil, fmt.Errorf("running[%d].on: %w", i, err)
 		}
 	}
+	s.running.bookAll()
 	running = slices.DeleteFunc(running, func(r *Request) bool { return r.Endless })
 	s.queue.fill(pending, s.Now())
 	history := l.learn(&snapshot, departures)
@@ -188,10 +189,8 @@ func (u *running) restore(r *Request, job *RunningJob, known *followed) error {
 	if job.Start == nil && known == nil && job.Elapsed > 0 {
 		start -= r.pause
 	}
-	run := u.start(r, gpus, cmp.Or(job.Share, 1), start, guarded)
-	if elapsed > 0 {
-		u.credit(run, elapsed)
-	}
+	run := u.seat(r, gpus, cmp.Or(job.Share, 1), start, guarded)
+	run.work.Credit(elapsed)
 	run.usedBefore, run.partial = job.Used, r.basis == nil && job.Elapsed == 0
 	if job.Start == nil && r.pause == 0 && finite(run.safeUntil) {
 		run.safeUntil = u.now // it did not start in this instant, or the snapshot would say so

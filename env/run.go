@@ -148,8 +148,16 @@ func (u *running) appendIdle(gpus []GPU, node, n int) []GPU {
 	return gpus
 }
 
-// start puts a job on sorted GPUs that were checked. In a snapshot, at is before now.
+// start puts a job on sorted GPUs that were checked.
 func (u *running) start(r *Request, gpus []GPU, share, at float64, guarded bool) *Run {
+	u.unbook(gpus[0])
+	run := u.seat(r, gpus, share, at, guarded)
+	u.book(run.first, run.slot)
+	return run
+}
+
+// seat makes a job the first tenant of GPUs that are not booked. In a snapshot, at is before now.
+func (u *running) seat(r *Request, gpus []GPU, share, at float64, guarded bool) *Run {
 	slot := int32(len(u.runs))
 	if n := len(u.spare); n > 0 {
 		slot, u.spare = u.spare[n-1], u.spare[:n-1]
@@ -160,15 +168,23 @@ func (u *running) start(r *Request, gpus []GPU, share, at float64, guarded bool)
 	*run = Run{
 		Job: r, Start: at, Share: share, belief: r.belief, guarded: guarded, safeUntil: safeUntil(r, at, guarded),
 		Type: u.cluster.typeOfGPU(first), GPUs: len(gpus),
-		work: progress.Begin(max(at+r.pause, u.now), r.RunTimeOn(gpus)), first: first, slot: slot, next: u.unbook(first),
+		work: progress.Begin(max(at+r.pause, u.now), r.RunTimeOn(gpus)), first: first, slot: slot, next: u.line.Head(int(first)),
 	}
 	next := none
 	for _, g := range slices.Backward(gpus) {
-		u.line.Link(int(g), next)
+		u.line.Link(int(g), next, slot)
 		next = int(g)
 	}
-	u.book(first, slot)
 	return run
+}
+
+// bookAll books the jobs that were seated in an empty cluster, those that share GPUs in one go.
+func (u *running) bookAll() {
+	for i := range u.runs {
+		if run := &u.runs[i]; u.line.Head(int(run.first)) == run.slot {
+			u.book(run.first, run.slot)
+		}
+	}
 }
 
 // remove takes a job off its GPUs.
@@ -195,13 +211,6 @@ func (u *running) finish(run *Run, truth float64) {
 func (u *running) reslice(run *Run, share float64) {
 	head := u.unbook(run.first)
 	run.Share = share
-	u.book(run.first, head)
-}
-
-// credit counts seconds that a job has worked alone before now.
-func (u *running) credit(run *Run, seconds float64) {
-	head := u.unbook(run.first)
-	run.work.Credit(seconds)
 	u.book(run.first, head)
 }
 

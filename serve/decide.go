@@ -51,6 +51,7 @@ func (s *Server) settle(ctx context.Context, body []byte, simulation string) (te
 		request.Simulation = cmp.Or(simulation, "-")
 	}
 	round, limit := roundOf(request), s.config.TimeLimit
+	round.Checked = true
 	if request.TimeLimit != nil {
 		limit = time.Duration(math.Ceil(*request.TimeLimit * float64(time.Second)))
 	}

@@ -72,9 +72,11 @@ func TestLargeRequestsWaitForMemoryAndSmallOnesDoNot(t *testing.T) {
 func first(b *testing.B, to *sample, body []byte) {
 	b.StopTimer()
 	to.live = production(b, "agent").live
-	defer to.stop()
 	b.StartTimer()
 	to.post(body)
+	b.StopTimer()
+	to.stop()
+	b.StartTimer()
 }
 
 // BenchmarkPinned times 5,000 jobs that each name one of 1,250 nodes, beside as many that name none.

@@ -92,8 +92,9 @@ func (p *pool) copyFrom(src *pool) {
 	p.idle, p.free, p.freeAt = src.idle, src.free, p.freeAt[:0]
 }
 
-// Link makes next the GPU after g in a gang; None ends the gang.
-func (l *Timeline) Link(g, next int) { l.gpus[g].next = int32(next) }
+// Link makes next the GPU after g in the gang of the job in a slot; None ends the gang.
+// Only [Timeline.Head] shows that before the gang is held.
+func (l *Timeline) Link(g, next int, slot int32) { l.gpus[g].next, l.gpus[g].head = int32(next), slot }
 
 // Gang yields the GPUs of the gang that begins at first, in rising order.
 func (l *Timeline) Gang(first int) iter.Seq[int] {

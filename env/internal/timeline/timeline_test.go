@@ -76,7 +76,7 @@ func (m *naive) change(l *Timeline, random *rand.Rand) {
 		next := None
 		for other := min(g+6, len(m.until)-1); other >= g; other-- {
 			if other == g || m.until[other] == 0 && layout.TypeOf[layout.NodeOf[other]] == layout.TypeOf[node] && random.IntN(3) == 0 {
-				l.Link(other, next)
+				l.Link(other, next, None)
 				next, m.until[other] = other, until
 			}
 		}

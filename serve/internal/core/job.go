@@ -31,8 +31,9 @@ type job struct {
 	// Work is kept for a job that gave none, for the trace.
 	Work work `json:"work,omitzero"`
 
-	round   uint64 // the latest that had it
-	changed bool   // since it was last published
+	round   uint64   // the latest that had it
+	changed bool     // since it was last published
+	counted []string // its GPUs, as the view has them busy
 	// unsaved is the round since which its decision has been made again, and not stored; or 0.
 	unsaved uint64
 }

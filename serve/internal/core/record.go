@@ -18,6 +18,8 @@ type Round struct {
 	// [env.Restore] accepts, so it may list jobs that nothing can hold. A job that
 	// the last round had and this one lacks has left.
 	Snapshot env.Snapshot
+	// Checked says that it is known to be within [api.CheckLimits].
+	Checked bool
 	// Stopping are the jobs that wait in the snapshot, and have yet to leave their GPUs.
 	Stopping []api.Stopping
 	// Decisions are about the snapshot's jobs. A wait that has not changed is not
@@ -58,7 +60,11 @@ type Departure struct {
 // metrics, /v1/jobs and /v1/trace. The round's slices must not change afterwards.
 func (c *Core) Record(r Round) error {
 	defer prometheus.NewTimer(c.metrics.recording).ObserveDuration()
-	if err := cmp.Or(api.CheckLimits(&r.Snapshot), checkKeys(r.Values)); err != nil {
+	err := checkKeys(r.Values)
+	if err == nil && !r.Checked {
+		err = api.CheckLimits(&r.Snapshot)
+	}
+	if err != nil {
 		return err
 	}
 	nodes := c.judge(&r)

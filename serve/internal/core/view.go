@@ -18,6 +18,7 @@ type view struct {
 	summary
 	nodes []api.Node
 	jobs  map[string]*job // those that wait or run
+	busy  map[string]int  // by GPU, how many of those are counted as on it
 	round uint64
 	// machines and pools are for replays.
 	machines machines
@@ -48,7 +49,7 @@ const (
 )
 
 func (v *view) load(log *journal.Journal) error {
-	v.jobs, v.nodes, v.machines = map[string]*job{}, []api.Node{}, machines{}
+	v.jobs, v.busy, v.nodes, v.machines = map[string]*job{}, map[string]int{}, []api.Node{}, machines{}
 	err := log.Each(journal.Cluster, "", func(key string, value []byte) error {
 		if key == nodesKey {
 			return json.Unmarshal(value, &v.nodes)
@@ -242,6 +243,7 @@ func (v *view) leave(e *edit, j *job, how Departure) {
 	}
 	name := j.Job.Job
 	delete(v.jobs, name)
+	v.occupy(j, nil)
 	e.emit(api.EventEnd, j.row(v.Now))
 	e.put(journal.Live, name, nil)
 	if stored := e.encode(j); stored != nil {
@@ -292,20 +294,33 @@ func (v *view) count() {
 	for i := range v.nodes {
 		t.GPUs += v.nodes[i].GPUs
 	}
-	busy := make(map[string]struct{}, t.Busy)
 	for _, j := range v.jobs {
 		if j.Status == api.Waiting {
 			t.Waiting++
 		} else {
 			t.Running++
 		}
-		for _, gpu := range j.On {
-			busy[gpu] = struct{}{}
+		if len(j.counted) != len(j.On) || len(j.On) > 0 && &j.counted[0] != &j.On[0] { // its list is replaced, never altered
+			v.occupy(j, j.On)
 		}
 		if j.atRisk(v.Now) {
 			t.AtRisk++
 		}
 	}
-	t.Busy = len(busy)
+	t.Busy = len(v.busy)
 	t.Utilisation = float64(t.Busy) / float64(max(t.GPUs, 1))
+}
+
+// occupy counts a job as on other GPUs than before.
+func (v *view) occupy(j *job, on []string) {
+	for _, gpu := range j.counted {
+		v.busy[gpu]--
+		if v.busy[gpu] == 0 {
+			delete(v.busy, gpu)
+		}
+	}
+	for _, gpu := range on {
+		v.busy[gpu]++
+	}
+	j.counted = on
 }

@@ -19,10 +19,10 @@ func explain(s *env.State, moves []move) *api.Answer {
 	wait := &moves[len(moves)-1]
 	answer := &api.Answer{State: s, History: new(*s.History()), Wake: wait.Until, Decisions: make([]api.Decision, 0, len(moves)+len(s.Pending()))}
 	// A job whose account passes its share or its quota gets a second turn, which has the last word.
-	waits := map[int]api.Decision{}
+	waits := make(map[int]*api.Decision, len(s.Pending()))
 	note := func(turn []waiting) {
-		for _, w := range turn {
-			waits[w.id] = w.Decision
+		for i := range turn {
+			waits[turn[i].id] = &turn[i].Decision
 		}
 	}
 	stops := stopsOf(s, moves)
@@ -48,7 +48,7 @@ func explain(s *env.State, moves []move) *api.Answer {
 	}
 	note(explainWaits(s, wait))
 	for _, id := range slices.Sorted(maps.Keys(waits)) {
-		answer.Decisions = append(answer.Decisions, waits[id])
+		answer.Decisions = append(answer.Decisions, *waits[id])
 	}
 	return answer
 }

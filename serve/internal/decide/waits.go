@@ -17,7 +17,8 @@ type waiting struct {
 }
 
 // explainWaits words the wait for each job whose turn it is.
-func explainWaits(s *env.State, wait *move) (waits []waiting) {
+func explainWaits(s *env.State, wait *move) []waiting {
+	waits := make([]waiting, 0, len(s.Pending()))
 	weighed, weighedWithStops := map[*env.Request]bool{}, map[*env.Request]bool{}
 	for _, c := range s.Candidates() {
 		if c.Stops == 0 {
