@@ -102,6 +102,19 @@ func (l *Learner) unmet() (names []string) {
 	return names
 }
 
+// Study learns from jobs that ended before the learner began to watch, as a log of the
+// cluster has them. It returns how many it could use.
+func (l *Learner) Study(c *Cluster, jobs []Job) int {
+	var ended []ending
+	for _, job := range jobs {
+		if r, err := c.request(job); err == nil && job.Outcome != "running" {
+			ended = append(ended, ending{job.Name, new(job.traits()), r.Ideal})
+		}
+	}
+	learnEnds(&l.memory, ended)
+	return len(ended)
+}
+
 // A Departure says how a job left a cluster.
 type Departure struct {
 	At float64

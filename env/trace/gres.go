@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/roost/roost/internal/slurmtext"
 )
 
 const (
@@ -17,44 +19,10 @@ const (
 )
 
 var (
-	// gresItem matches gres/gpu:a100=2 and the older gpu:a100:2, but not gres/gpumem.
-	// Old databases have the number 7696487 for "gpu".
-	gresItem = regexp.MustCompile(`^(?:per_\w+:)?(?:gres[/:])?(gpu|7696487|shard|mps)(?::(.+?))??(?:[=:](-?\d+))?$`)
-	// gresPlace matches the sockets or indexes after a count, as in (S:0,1), even if they are cut short.
-	gresPlace = regexp.MustCompile(`\([^)]*\)?`)
 	// migSlice matches the end of a100_3g.20gb: so many compute slices, with so much memory.
 	migSlice  = regexp.MustCompile(`[_-]?(?:mig[_-]?)?(?:\dc\.)?([1-7])g\.(\d+)gb.*$`)
 	nodeCount = regexp.MustCompile(`(?:^|,)node=(\d+)`)
 )
-
-// A gres is one item of Slurm's lists of generic resources. Its type is empty if it names none.
-type gres struct {
-	kind, gpuType string
-	count         int
-}
-
-// readGRES returns the items that are GPUs or parts of them.
-func readGRES(cell string) (list []gres, err error) {
-	cell = strings.ToLower(cell)
-	if strings.Contains(cell, "(") {
-		cell = gresPlace.ReplaceAllString(cell, "")
-	}
-	for item := range strings.SplitSeq(cell, ",") {
-		if strings.HasPrefix(item, "cpu=") || strings.HasPrefix(item, "mem=") || strings.HasPrefix(item, "node=") || strings.HasPrefix(item, "billing=") {
-			continue // most items, without the cost of a match
-		}
-		parts := gresItem.FindStringSubmatch(strings.TrimSpace(item))
-		if parts == nil {
-			continue
-		}
-		n, err := strconv.ParseUint(cmp.Or(parts[3], "1"), 10, 24)
-		if err != nil || strings.ContainsAny(parts[2], "=:") {
-			return nil, fmt.Errorf("%.40q does not give a count", item)
-		}
-		list = append(list, gres{strings.Replace(parts[1], "7696487", "gpu", 1), parts[2], int(n)})
-	}
-	return list, nil
-}
 
 // migShare returns the type of GPU that a slice of MIG is cut from, if its name says, and its share of
 // that GPU. For any other name it returns the name and 1.
@@ -74,15 +42,15 @@ func migShare(name string) (gpuType string, share float64) {
 
 // amount adds up the items of a kind, slices of MIG by their share, and gives
 // their type if they have just one. Slurm lists them by type and once more in total.
-func amount(list []gres, kind string) (sum float64, gpuType string, sliced bool) {
+func amount(list []slurmtext.GRES, kind string) (sum float64, gpuType string, sliced bool) {
 	total, typed, types := 0, 0, map[string]bool{}
 	for _, g := range list {
-		switch name, share := migShare(g.gpuType); {
-		case g.kind != kind:
-		case g.gpuType == "":
-			total = g.count
+		switch name, share := migShare(g.Type); {
+		case g.Kind != kind:
+		case g.Type == "":
+			total = g.Count
 		default:
-			sum, typed, sliced = sum+share*float64(g.count), typed+g.count, sliced || share < 1
+			sum, typed, sliced = sum+share*float64(g.Count), typed+g.Count, sliced || share < 1
 			gpuType, types[name] = name, true
 		}
 	}
@@ -96,7 +64,7 @@ func amount(list []gres, kind string) (sum float64, gpuType string, sliced bool)
 func (r *row) slurmGPUs() (gpus float64, gpuType string) {
 	for role := range strings.SplitSeq(tresColumns, "|") {
 		c := r.column(role)
-		list, err := readGRES(r.Cell(c))
+		list, err := slurmtext.GPUs(r.Cell(c))
 		r.Fail(c, err)
 		gpus, gpuType = r.gpusIn(list)
 		if gpus > 0 && role == "ReqGRES" && !strings.Contains(r.Cell(c), "PER_JOB") {
@@ -109,7 +77,7 @@ func (r *row) slurmGPUs() (gpus float64, gpuType string) {
 	return gpus, gpuType
 }
 
-func (r *row) gpusIn(list []gres) (gpus float64, gpuType string) {
+func (r *row) gpusIn(list []slurmtext.GRES) (gpus float64, gpuType string) {
 	if gpus, gpuType, sliced := amount(list, "gpu"); gpus > 0 {
 		if sliced {
 			r.remark("took slices of MIG for their share of a GPU in %s, such as 1g for a seventh")
