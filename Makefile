@@ -7,11 +7,11 @@ BENCH ?= $(DATA)/bench
 SPEEDS ?= $(DATA)/data/gavel/simulation_throughputs.json.gz
 CLUSTER = v100=2x8,p100=2x8,k80=2x8
 PYTHON = .tools/python/bin/python
-TAGS = kube,workers,browser
+TAGS = kube,workers,browser,slurm
 export PATH := $(CURDIR)/bin:$(CURDIR)/.tools/bin:$(PATH)
 export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
 
-.PHONY: build roost demo test test-arm test-kube test-workers test-browser test-shadow test-python test-tools audit promises lint lint-python benchmark bench policy table
+.PHONY: build roost demo test test-arm test-kube test-slurm test-workers test-browser test-shadow test-python test-tools audit promises lint lint-python benchmark bench policy table
 
 build: roost ## bin/roost, and bin/roost-node (which needs a C compiler to reach a GPU)
 	go build -o bin/roost-node ./cmd/roost-node
@@ -32,7 +32,11 @@ test-arm: ## the NEON kernels, on an emulated Arm processor
 
 test-kube: ## against a real etcd, kube-apiserver and kube-scheduler
 	.ci/install-kube
-	PATH="$(CURDIR)/.tools/kube/bin:$$PATH" go test -v -count=1 -timeout 30m -tags kube ./serve/kube/...
+	PATH="$(CURDIR)/.tools/kube/bin:$$PATH" go test -v -count=1 -tags kube ./serve/kube/...
+
+test-slurm: roost ## against a real slurmctld, slurmd and slurmdbd, with real batch jobs
+	.ci/install-slurm
+	PATH="$$PATH:/usr/sbin" go test -v -count=1 -parallel 12 -tags slurm ./serve/slurm/...
 
 test-workers: roost ## training over a real NATS server, with real worker processes
 	.ci/install-nats

@@ -114,7 +114,7 @@ func (s *Server) URL() string {
 // Core returns the server without its transport. Its type is internal, and may change.
 //
 // Deprecated: It only exposes machinery, for Roost's own back ends. Use the
-// HTTP API, or package kube.
+// HTTP API, or package kube or slurm.
 func (s *Server) Core() *core.Core { return s.core }
 
 // Serve answers until ctx ends. It then lets the requests in flight finish,

@@ -20,10 +20,8 @@ type kubeFlags struct {
 func (f *kubeFlags) register(cmd *cobra.Command) {
 	c, flags := &f.config, cmd.Flags()
 	flags.BoolVar(&f.enabled, "kubernetes", false, "schedule the GPU pods of a Kubernetes cluster, beside kube-scheduler")
-	flags.StringVar(&f.mode, "mode", "shadow", "with --kubernetes: shadow, which changes nothing, or active")
+	flags.StringVar(&f.mode, "mode", "shadow", "with --kubernetes or --slurm: shadow, which changes nothing, or active")
 	flags.DurationVar(&c.DefaultDuration, "default-duration", time.Hour, "first guess at the run time of a pod that gives neither steps nor a duration")
-	flags.StringSliceVar(&c.Schedulers, "scheduler-names", nil, "`names` under which kube-scheduler runs; pods of others are left alone (default: default-scheduler,hami-scheduler)")
-	flags.StringVar(&c.RackLabel, "rack-label", "topology.kubernetes.io/rack", "node `label` that names a rack, within which a gang is kept where one has room")
 	flags.StringVar(&c.WebhookListen, "webhook-listen", "127.0.0.1:8443", "in active mode, `HOST:PORT` of the admission webhook")
 	flags.StringVar(&c.WebhookCerts, "webhook-certs", "", "in active mode, `DIR` with the webhook's tls.crt and tls.key")
 	registerKubeconfig(cmd, &c.Kubeconfig)
@@ -33,11 +31,8 @@ func (f *kubeFlags) register(cmd *cobra.Command) {
 func (f *kubeFlags) load() (kube.Config, error) {
 	c := f.config
 	c.Active = f.mode == "active"
-	switch {
-	case !c.Active && f.mode != "shadow":
+	if !c.Active && f.mode != "shadow" {
 		return c, fmt.Errorf("mode: %q is neither shadow nor active", f.mode)
-	case c.Active && !f.enabled:
-		return c, fmt.Errorf("mode: %s needs --kubernetes", f.mode)
 	}
 	return c, nil
 }
@@ -71,7 +66,7 @@ func ungateCommand() *cobra.Command {
 	var kubeconfig string
 	cmd := &cobra.Command{
 		Use:   "ungate",
-		Short: "Remove Roost's scheduling gate from every pod of a Kubernetes cluster, and resume the Jobs that it has suspended",
+		Short: "Remove Roost's scheduling gate from every pod of a Kubernetes cluster",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			freed, err := kube.Ungate(cmd.Context(), kubeconfig)

@@ -48,6 +48,7 @@ func rootCommand() *cobra.Command {
 		traceCommand(),
 		watchdogCommand(),
 		ungateCommand(),
+		unholdCommand(),
 	)
 	config.Attach(root)
 	return root

@@ -22,6 +22,7 @@ import (
 func serveCommand() *cobra.Command {
 	var flags serverFlags
 	var cluster kubeFlags
+	var batch slurmFlags
 	cmd := &cobra.Command{
 		Use:     "serve",
 		Short:   "Answer scheduling requests over HTTP",
@@ -31,6 +32,7 @@ func serveCommand() *cobra.Command {
 	}
 	flags.register(cmd)
 	cluster.register(cmd)
+	batch.register(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		hangups := make(chan os.Signal, 1)
@@ -44,8 +46,13 @@ func serveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if config.Demo && cluster.enabled {
-			return errors.New("--demo brings its own cluster: leave out --kubernetes")
+		switch watches := cluster.enabled || batch.enabled; {
+		case cluster.enabled && batch.enabled:
+			return errors.New("a server watches one cluster: give only one of --kubernetes and --slurm")
+		case config.Demo && watches:
+			return errors.New("--demo brings its own cluster: leave out --kubernetes and --slurm")
+		case kubernetes.Active && !watches:
+			return errors.New("mode: active needs --kubernetes or --slurm")
 		}
 		server, err := serve.New(config)
 		if err != nil {
@@ -58,6 +65,9 @@ func serveCommand() *cobra.Command {
 		group.Go(func() error { return reloadOn(ctx, hangups, server, flags.learned.load) })
 		if cluster.enabled {
 			group.Go(func() error { return kube.Run(ctx, server, kubernetes) })
+		}
+		if batch.enabled {
+			group.Go(func() error { return batch.run(ctx, server, kubernetes.Active) })
 		}
 		return group.Wait()
 	}

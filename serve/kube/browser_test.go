@@ -22,7 +22,8 @@ import (
 func TestBrowserFollowsShadowModeFromPodsToThePage(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(fixture.Node("n", a100, 2))
-	r := c.startShadow(c.TempDir())
+	r := c.serve(shadowRelease, c.TempDir())
+	c.await("a first round", func() bool { return r.metric("roost_rounds_total") > 0 })
 	browsertest.Start(t)
 	tab := browsertest.Open(t, "http://"+r.address)
 	tab.WaitText("#login", "needs its token")

@@ -97,10 +97,8 @@ subjects:
   - {kind: ServiceAccount, name: {{ .name }}, namespace: {{ .root.Release.Namespace }}}
 {{- end }}
 
-{{/* The rights that it takes to remove a gate, and to resume a Job. */}}
+{{/* The rights that it takes to remove a gate. */}}
 {{- define "roost.freeing" -}}
 - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
-- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
-- {apiGroups: [batch], resources: [jobs], verbs: [list, patch]}
 - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create, get]}
 {{- end }}

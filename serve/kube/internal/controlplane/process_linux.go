@@ -1,8 +1,0 @@
-//go:build kube
-
-package controlplane
-
-import "syscall"
-
-// diesWithParent leaves nothing running when a test panics or times out.
-func diesWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

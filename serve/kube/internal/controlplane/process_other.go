@@ -1,7 +1,0 @@
-//go:build kube && !linux
-
-package controlplane
-
-import "syscall"
-
-func diesWithParent() *syscall.SysProcAttr { return nil }

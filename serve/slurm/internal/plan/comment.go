@@ -1,0 +1,78 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/roost/roost/env"
+	"github.com/roost/roost/env/profile"
+)
+
+var commentField = regexp.MustCompile(`(?i)(?:^|[\s,;])(model|deadline|restart)=([^\s,;]*)`)
+
+// readComment takes what a user's comment says of a job, among any other words. It returns what it ignored, and why.
+func readComment(job *env.Job, comment string, speeds *profile.Profile) (faults []string) {
+	for _, field := range commentField.FindAllStringSubmatch(comment, -1) {
+		key, value := strings.ToLower(field[1]), strings.Trim(field[2], `"'`)
+		var err error
+		switch key {
+		case "model":
+			job.Model = clip(value)
+			if !speeds.Knows(job.Model) { // the name stays, for the trace and the estimates
+				err = errors.New("is not in the profile, so it gets the speeds of a typical model")
+			}
+		case "deadline":
+			job.Deadline, err = readDeadline(value, job.Submit)
+		case "restart":
+			job.Restart, err = readRestart(value)
+		}
+		if err != nil {
+			faults = append(faults, fmt.Sprintf("%s=%.40s %v", key, value, err))
+		}
+	}
+	return faults
+}
+
+// readLength wants a unit, since a bare number means minutes to Slurm and seconds to Roost.
+func readLength(text string) (seconds float64, ok bool) {
+	const longest = 10 * 365 * 86400
+	if days, isDays := strings.CutSuffix(text, "d"); isDays {
+		n, err := strconv.ParseFloat(days, 64)
+		return n * 86400, err == nil && n >= 0 && n*86400 <= longest
+	}
+	length, err := time.ParseDuration(strings.Replace(text, "min", "m", 1))
+	return length.Seconds(), err == nil && length >= 0
+}
+
+func readRestart(text string) (*env.Restart, error) {
+	if strings.EqualFold(text, "never") {
+		return new(env.Restart(math.Inf(1))), nil
+	}
+	if seconds, ok := readLength(text); ok {
+		return new(env.Restart(seconds)), nil
+	}
+	return nil, errors.New("is ignored, as it is not a length of time such as 90s or 2m")
+}
+
+func readDeadline(text string, submit float64) (float64, error) {
+	if seconds, ok := readLength(text); ok && seconds > 0 {
+		return submit + seconds, nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			return float64(at.Unix()), nil
+		}
+	}
+	return 0, errors.New("is ignored, as it is neither a time such as 2030-01-31T09:00 nor a time after submission such as 36h")
+}
+
+// clip bounds a user's text, which Slurm hardly does.
+func clip(text string) string {
+	const longest = 256
+	return strings.ToValidUTF8(text[:min(len(text), longest)], "")
+}
