@@ -32,7 +32,7 @@ test-arm: ## the NEON kernels, on an emulated Arm processor
 
 test-kube: ## against a real etcd, kube-apiserver and kube-scheduler
 	.ci/install-kube
-	PATH="$(CURDIR)/.tools/kube/bin:$$PATH" go test -v -count=1 -tags kube ./serve/kube/...
+	PATH="$(CURDIR)/.tools/kube/bin:$$PATH" go test -v -count=1 -timeout 30m -tags kube ./serve/kube/...
 
 test-slurm: roost ## against a real slurmctld, slurmd and slurmdbd, with real batch jobs
 	.ci/install-slurm

@@ -22,6 +22,8 @@ func (f *kubeFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.enabled, "kubernetes", false, "schedule the GPU pods of a Kubernetes cluster, beside kube-scheduler")
 	flags.StringVar(&f.mode, "mode", "shadow", "with --kubernetes or --slurm: shadow, which changes nothing, or active")
 	flags.DurationVar(&c.DefaultDuration, "default-duration", time.Hour, "first guess at the run time of a pod that gives neither steps nor a duration")
+	flags.StringSliceVar(&c.Schedulers, "scheduler-names", nil, "`names` under which kube-scheduler runs; pods of others are left alone (default: default-scheduler,hami-scheduler)")
+	flags.StringVar(&c.RackLabel, "rack-label", "topology.kubernetes.io/rack", "node `label` that names a rack, within which a gang is kept where one has room")
 	flags.StringVar(&c.WebhookListen, "webhook-listen", "127.0.0.1:8443", "in active mode, `HOST:PORT` of the admission webhook")
 	flags.StringVar(&c.WebhookCerts, "webhook-certs", "", "in active mode, `DIR` with the webhook's tls.crt and tls.key")
 	registerKubeconfig(cmd, &c.Kubeconfig)
@@ -66,7 +68,7 @@ func ungateCommand() *cobra.Command {
 	var kubeconfig string
 	cmd := &cobra.Command{
 		Use:   "ungate",
-		Short: "Remove Roost's scheduling gate from every pod of a Kubernetes cluster",
+		Short: "Remove Roost's scheduling gate from every pod of a Kubernetes cluster, and resume the Jobs that it has suspended",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			freed, err := kube.Ungate(cmd.Context(), kubeconfig)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -19,9 +20,13 @@ import (
 )
 
 // stallTime is how long a job sits out after the API server has refused its
-// release, as a quota on claims may. Its GPUs go to others meanwhile, so it
+// release or its stop, as a quota on claims may the first. Its GPUs go to others meanwhile, so it
 // is long enough for them to bind, and short enough to notice a raised quota soon.
 const stallTime = time.Minute
+
+// startsAtOnce is how many jobs are released side by side. With a request taking some
+// milliseconds, that keeps ahead of kube-scheduler.
+const startsAtOnce = 4
 
 type stall struct {
 	reason string
@@ -30,7 +35,7 @@ type stall struct {
 
 // queueGated picks the pods that active mode decides on.
 func (b *backend) queueGated() {
-	b.cluster.Queued = func(pod *workload.Pod) bool { return pod.GPUs > 0 && workload.Gated(pod.Pod) }
+	b.cluster.Queued = func(pod *workload.Pod) bool { return workload.Gated(pod.Pod) }
 	maps.DeleteFunc(b.stalled, func(_ string, s stall) bool { return b.cluster.Now.After(s.until) })
 	b.cluster.Stalled = map[string]string{}
 	for job, s := range b.stalled {
@@ -44,28 +49,77 @@ func (b *backend) Apply(ctx context.Context, decisions []api.Decision) error {
 	if err != nil {
 		return err
 	}
+	// 1. Finish what earlier rounds began.
+	for _, job := range b.view.Resumable {
+		resumed, err := b.api.keeper().Resume(ctx, job)
+		if err == nil {
+			b.mirror.wrote(resumed)
+		} else if !apierrors.IsNotFound(err) {
+			round.Warn(ctx, b.log, "a job could not be resumed", err)
+		}
+	}
 	for _, pods := range b.view.Unfinished {
 		b.noteFailure(ctx, pods[0], b.release(ctx, pods, "this completes a decision that was interrupted"))
 	}
+
+	// 2. Make room, and hand pods over, before any start can take what they need.
+	for _, given := range b.view.Abandoned {
+		if b.free(ctx, given.Pod) {
+			b.events.failedOpen(given.Pod.Pod, given.Why)
+		}
+	}
+	var starts []plan.Verdict
 	for _, verdict := range verdicts {
 		b.events.ignored(verdict.Job)
-		if verdict.Action == api.Start {
-			b.noteFailure(ctx, verdict.Job.Pods[0], b.start(ctx, verdict))
-		} else {
+		switch {
+		case verdict.Action == api.Start:
+			starts = append(starts, verdict)
+		case verdict.Action == api.Stop:
+			b.noteFailure(ctx, verdict.Job.Pods[0], b.stop(ctx, verdict))
+		case verdict.HandOver != "":
+			for _, pod := range verdict.Job.Pods {
+				if b.free(ctx, pod) {
+					b.events.handedOver(pod, verdict.HandOver)
+				}
+			}
+		default:
 			b.events.waiting(verdict, b.cluster.Now)
 		}
 	}
-	for _, pod := range b.view.Abandoned {
-		freed, err := b.api.keeper().Free(ctx, pod.Pod)
-		b.noteFailure(ctx, pod, err)
-		if err == nil {
-			b.mirror.written[pod.UID] = freed
-			b.events.abandoned(pod)
-		}
+
+	// 3. Start.
+	var group errgroup.Group
+	group.SetLimit(startsAtOnce)
+	failures := make([]error, len(starts))
+	for i, verdict := range starts {
+		group.Go(func() error { failures[i] = b.start(ctx, verdict); return nil })
+	}
+	_ = group.Wait() // each has its own error
+	for i, err := range failures {
+		b.noteFailure(ctx, starts[i].Job.Pods[0], err)
 	}
 	b.events.displaced(&b.cluster)
 	b.events.forgetAllBut(b.cluster.Pods)
 	return nil
+}
+
+// free reports whether the pod is now left to kube-scheduler.
+func (b *backend) free(ctx context.Context, pod *workload.Pod) bool {
+	freed, err := b.api.keeper().Free(ctx, pod.Pod)
+	b.noteFailure(ctx, pod, err)
+	if err == nil {
+		b.mirror.wrote(freed)
+	}
+	return err == nil
+}
+
+func (b *backend) stop(ctx context.Context, verdict plan.Verdict) error {
+	suspended, err := b.api.keeper().Suspend(ctx, verdict.Job.Pods[0].Owner, verdict.Past)
+	if err == nil {
+		b.mirror.wrote(suspended)
+		b.events.stopped(verdict)
+	}
+	return err
 }
 
 // start writes the decision on every pod of the job, and only then releases them.
@@ -76,7 +130,9 @@ func (b *backend) start(ctx context.Context, verdict plan.Verdict) error {
 		if err != nil {
 			return err
 		}
-		b.mirror.written[placed.UID], pods[i] = placed, workload.Read(placed, nil)
+		b.mirror.wrote(placed)
+		pods[i] = new(*pods[i])
+		pods[i].Pod = placed
 	}
 	return b.release(ctx, pods, fmt.Sprintf("%s (decided by %s)", verdict.Reason, verdict.Source))
 }
@@ -104,7 +160,7 @@ func (b *backend) release(ctx context.Context, pods []*workload.Pod, reason stri
 			failures = append(failures, err)
 			continue
 		}
-		b.mirror.written[pod.UID] = released
+		b.mirror.wrote(released)
 		b.metrics.released.Inc()
 		b.events.released(pod, placement, reason)
 	}
@@ -115,7 +171,7 @@ func (b *backend) release(ctx context.Context, pods []*workload.Pod, reason stri
 func (b *backend) unplace(ctx context.Context, pods []*workload.Pod) {
 	for _, pod := range pods {
 		if unplaced, err := b.api.keeper().Unplace(ctx, pod.Pod); err == nil { // otherwise it soon goes stale
-			b.mirror.written[pod.UID] = unplaced
+			b.mirror.wrote(unplaced)
 		}
 	}
 }
@@ -131,7 +187,7 @@ func (b *backend) noteFailure(ctx context.Context, pod *workload.Pod, err error)
 	if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return
 	}
-	round.Warn(ctx, b.log, "a release failed", err)
+	round.Warn(ctx, b.log, "a change to a job failed", err)
 	if refused(err) {
 		b.stalled[pod.JobName()] = stall{"its release was refused: " + err.Error(), time.Now().Add(stallTime)}
 	}

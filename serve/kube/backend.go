@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -19,11 +18,12 @@ import (
 // A backend is Kubernetes as the round loop sees it, for one term as leader.
 // This file has its reading, and active.go its writing.
 type backend struct {
-	api     *clients
-	log     *slog.Logger
-	metrics *metrics
-	planner plan.Planner
-	mirror  *mirror
+	api       *clients
+	log       *slog.Logger
+	metrics   *metrics
+	planner   plan.Planner
+	mirror    *mirror
+	rackLabel string
 
 	// What the current round saw.
 	cluster plan.Cluster
@@ -39,14 +39,14 @@ type backend struct {
 }
 
 func newBackend(c *core.Core, api *clients, config Config, measures *metrics, e *events) *backend {
-	return &backend{api: api, log: c.Log(), metrics: measures, events: e, stalled: map[string]stall{}, planner: plan.Planner{
-		Profile: c.Profile(), UsualDuration: config.DefaultDuration, Shadow: !config.Active,
+	return &backend{api: api, log: c.Log(), metrics: measures, events: e, rackLabel: config.RackLabel, stalled: map[string]stall{}, planner: plan.Planner{
+		Profile: c.Profile(), UsualDuration: config.DefaultDuration, Shadow: !config.Active, Schedulers: config.Schedulers,
 	}}
 }
 
 // run lists the cluster, and runs rounds on it until ctx ends.
 func (b *backend) run(ctx context.Context, loop *round.Loop) (err error) {
-	b.mirror, err = newMirror(ctx, b.api)
+	b.mirror, err = newMirror(ctx, b.api, b.log)
 	if err == nil {
 		loop.Run(ctx, b)
 	}
@@ -59,9 +59,8 @@ func (b *backend) run(ctx context.Context, loop *round.Loop) (err error) {
 func (b *backend) Changed() <-chan struct{} { return b.mirror.changed }
 
 func (b *backend) Observe(context.Context) (seen round.Observation, err error) {
-	b.cluster = plan.Cluster{Now: time.Now()}
 	// Nodes are read last, so that they are at least as new as the pods that they must hold.
-	b.cluster.Pods, b.cluster.Claims = b.mirror.read()
+	b.cluster = b.mirror.read()
 	b.cluster.Nodes = b.readNodes()
 	if b.planner.Shadow {
 		b.queueUnbound()
@@ -75,8 +74,11 @@ func (b *backend) Observe(context.Context) (seen round.Observation, err error) {
 	return b.view.Observation, nil
 }
 
+func (b *backend) Departures(jobs []string) map[string]core.Departure { return b.view.Departures(jobs) }
+
 func (b *backend) readNodes() []inventory.Node {
-	nodes, faults := inventory.Read(all[*corev1.Node](b.mirror.nodes), all[*resourcev1.ResourceSlice](b.mirror.slices))
+	site := inventory.Site{RackLabel: b.rackLabel, Classes: all[*resourcev1.DeviceClass](b.mirror.classes)}
+	nodes, faults := inventory.Read(all[*corev1.Node](b.mirror.nodes), all[*resourcev1.ResourceSlice](b.mirror.slices), site)
 	logged := b.faults
 	b.faults = map[string]bool{}
 	for _, fault := range faults {

@@ -22,8 +22,7 @@ import (
 func TestBrowserFollowsShadowModeFromPodsToThePage(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(fixture.Node("n", a100, 2))
-	r := c.serve(shadowRelease, c.TempDir())
-	c.await("a first round", func() bool { return r.metric("roost_rounds_total") > 0 })
+	r := c.startShadow(c.TempDir())
 	browsertest.Start(t)
 	tab := browsertest.Open(t, "http://"+r.address)
 	tab.WaitText("#login", "needs its token")

@@ -27,24 +27,36 @@ const (
 
 // A cluster is one test's use of the control plane, which it leaves empty.
 type cluster struct {
-	*testing.T
+	testing.TB
 	ctx context.Context
+	// direct has Roost reach the API server without a relay, whose work would count against it.
+	direct bool
 }
 
-func newCluster(t *testing.T) *cluster {
-	c := &cluster{t, context.Background()}
+func newCluster(t testing.TB) *cluster {
+	c := &cluster{TB: t, ctx: context.Background()}
 	t.Cleanup(c.empty)
 	return c
 }
 
 func (c *cluster) empty() {
 	now, everything := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}, metav1.ListOptions{}
+	now.PropagationPolicy = new(metav1.DeletePropagationBackground) // there is no garbage collector to wait for
 	for _, namespace := range []string{managed, unmanaged} {
+		c.check(admin.BatchV1().Jobs(namespace).DeleteCollection(c.ctx, now, everything))
+		c.check(admin.AppsV1().ReplicaSets(namespace).DeleteCollection(c.ctx, now, everything))
+		c.check(admin.PolicyV1().PodDisruptionBudgets(namespace).DeleteCollection(c.ctx, now, everything))
 		c.check(admin.CoreV1().Pods(namespace).DeleteCollection(c.ctx, now, everything))
 		c.check(admin.ResourceV1().ResourceClaims(namespace).DeleteCollection(c.ctx, now, everything))
 		c.check(admin.ResourceV1().ResourceClaimTemplates(namespace).DeleteCollection(c.ctx, now, everything))
 	}
-	c.await("the claims to go", func() bool { return len(c.claims()) == 0 })
+	c.await("the pods and claims to go", func() bool {
+		pods := c.pods()
+		for _, pod := range pods { // a controller may have replaced one, before it saw that it should not
+			_ = admin.CoreV1().Pods(pod.Namespace).Delete(c.ctx, pod.Name, now)
+		}
+		return len(pods)+len(c.claims()) == 0
+	})
 	c.check(admin.CoreV1().Nodes().DeleteCollection(c.ctx, now, everything))
 	c.check(admin.ResourceV1().ResourceSlices().DeleteCollection(c.ctx, now, everything))
 	c.check(admin.CoordinationV1().Leases(home).DeleteCollection(c.ctx, now, everything))
@@ -69,7 +81,8 @@ func (c *cluster) await(what string, holds func() bool) {
 	c.Helper()
 	for begun := time.Now(); !holds(); time.Sleep(100 * time.Millisecond) {
 		if time.Since(begun) > patience {
-			for _, pod := range c.pods() {
+			pods := c.pods()
+			for _, pod := range pods[:min(len(pods), 12)] {
 				c.Logf("pod %s: node %q, gates %v, %v\n%s", pod.Name, pod.Spec.NodeName, pod.Spec.SchedulingGates, pod.Annotations, c.events(&pod, ""))
 			}
 			c.Fatal("timed out waiting for ", what)
@@ -88,7 +101,10 @@ func (c *cluster) addNodes(nodes ...*corev1.Node) {
 // addDRANode adds a node whose A100s of 40 GiB are published through DRA.
 func (c *cluster) addDRANode(name string, gpus int, shareable bool) {
 	c.Helper()
-	c.addNodes(fixture.Node(name, "", 0))
+	node := fixture.Node(name, "", 0)
+	delete(node.Status.Capacity, "nvidia.com/gpu")
+	delete(node.Status.Allocatable, "nvidia.com/gpu")
+	c.addNodes(node)
 	_, err := admin.ResourceV1().ResourceSlices().Create(c.ctx, fixture.Slice(name, gpus, shareable), metav1.CreateOptions{})
 	c.check(err)
 }
@@ -133,6 +149,34 @@ func (c *cluster) submitMany(count int, line string) (names []string) {
 	return names
 }
 
+// submitJob creates a Job as for [fixture.Job], and returns the names of its pods.
+func (c *cluster) submitJob(pods int, line string) []string {
+	c.Helper()
+	job := fixture.Job(int32(pods), line)
+	must(admin.BatchV1().Jobs(job.Namespace).Create(c.ctx, job, metav1.CreateOptions{}))
+	return c.awaitPodsOf(job.Name, pods)
+}
+
+// deploy creates a service as for [fixture.ReplicaSet], and returns the names of its pods.
+func (c *cluster) deploy(replicas int, line string) []string {
+	c.Helper()
+	set := fixture.ReplicaSet(int32(replicas), line)
+	must(admin.AppsV1().ReplicaSets(set.Namespace).Create(c.ctx, set, metav1.CreateOptions{}))
+	return c.awaitPodsOf(set.Name, replicas)
+}
+
+// awaitPodsOf waits for a controller to have so many pods that have not been told to go.
+func (c *cluster) awaitPodsOf(owner string, count int) (names []string) {
+	c.Helper()
+	c.await("the pods of "+owner, func() bool {
+		names = c.where(func(pod *corev1.Pod) bool {
+			return len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].Name == owner && pod.DeletionTimestamp == nil
+		})
+		return len(names) == count
+	})
+	return names
+}
+
 // finish plays the kubelet of pods that succeed.
 func (c *cluster) finish(names ...string) {
 	c.Helper()
@@ -143,7 +187,7 @@ func (c *cluster) finish(names ...string) {
 
 func (c *cluster) remove(name string) {
 	c.Helper()
-	c.check(admin.CoreV1().Pods(c.pod(name).Namespace).Delete(c.ctx, name, metav1.DeleteOptions{}))
+	c.check(admin.CoreV1().Pods(c.pod(name).Namespace).Delete(c.ctx, name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
 }
 
 // pauseScheduler keeps released pods unbound until the function that it returns is called.

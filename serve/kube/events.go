@@ -23,18 +23,18 @@ import (
 const (
 	// reminder is how often an unchanged wait is told again. Events expire after an hour.
 	reminder = 15 * time.Minute
-	// These keep a long queue from overflowing the recorder's buffer of 1,000
-	// events. The waits that are left over are told in later rounds.
-	waitsPerSecond = 30
-	waitsAtOnce    = 300
+	// These bound the waits that are told, and apart from those the releases of pods that were told of no wait. An
+	// Event costs the API server as much as a binding. The waits that are left over are told in later rounds.
+	perSecond = 5
+	atOnce    = 100
 )
 
 // events tell users what Roost does with their pods. They are written in the background.
 type events struct {
-	broadcaster record.EventBroadcaster
-	recorder    record.EventRecorder
-	told        map[topic]news
-	waits       *rate.Limiter
+	broadcaster     record.EventBroadcaster
+	recorder        record.EventRecorder
+	told            map[topic]news
+	waits, releases *rate.Limiter
 }
 
 // A topic is one of the things that may be said of a pod again and again.
@@ -56,7 +56,7 @@ func newEvents(api *clients) *events {
 	broadcaster.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: api.events.Events("")})
 	return &events{
 		broadcaster: broadcaster, recorder: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "roost"}),
-		told: map[topic]news{}, waits: rate.NewLimiter(waitsPerSecond, waitsAtOnce),
+		told: map[topic]news{}, waits: rate.NewLimiter(perSecond, atOnce), releases: rate.NewLimiter(perSecond, atOnce),
 	}
 }
 
@@ -111,8 +111,27 @@ func (e *events) ignored(job *workload.Job) {
 	}
 }
 
+// worthTelling reports whether to tell a pod that its gate is off. It may be called for several at once.
+func (e *events) worthTelling(pod *workload.Pod) bool {
+	_, waited := e.told[topic{pod.UID, "Waiting"}]
+	return waited || e.releases.Allow()
+}
+
 func (e *events) released(pod *workload.Pod, placement workload.Placement, reason string) {
-	e.recorder.Eventf(pod.Pod, corev1.EventTypeNormal, "Released", "Sent to node %s: %s", placement.Node, reason)
+	if e.worthTelling(pod) {
+		e.recorder.Eventf(pod.Pod, corev1.EventTypeNormal, "Released", "Sent to node %s: %s", placement.Node, reason)
+	}
+}
+
+func (e *events) handedOver(pod *workload.Pod, why string) {
+	if e.worthTelling(pod) {
+		e.recorder.Event(pod.Pod, corev1.EventTypeNormal, "Freed", "Left to kube-scheduler: "+why)
+	}
+}
+
+// stopped tells the Job, as its pods are about to go.
+func (e *events) stopped(v plan.Verdict) {
+	e.recorder.Eventf(v.Job.Pods[0].Owner, corev1.EventTypeNormal, "Stopped", "It %s (decided by %s)", v.Reason, v.Source)
 }
 
 // displaced tells of the pods that are bound to another node than Roost chose, or hold other cards.
@@ -134,19 +153,6 @@ func (e *events) displaced(cluster *plan.Cluster) {
 			e.recorder.Eventf(pod.Pod, corev1.EventTypeNormal, "Displaced",
 				"It got other GPUs than those chosen on node %s, and is now booked where it runs, on node %s", placement.Node, node.Name)
 		}
-	}
-}
-
-func (e *events) abandoned(pod *workload.Pod) {
-	switch _, placed := workload.PlacementOf(pod.Pod); {
-	case pod.GPUs == 0:
-		e.failedOpen(pod.Pod, "it asks for no GPU")
-	case workload.Gated(pod.Pod):
-		e.failedOpen(pod.Pod, plan.UnevenGang)
-	case placed:
-		e.failedOpen(pod.Pod, "it did not bind after its release, so its GPUs are no longer kept for it")
-	default:
-		e.failedOpen(pod.Pod, "someone else removed its gate, so it has a claim for any GPU")
 	}
 }
 

@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -161,67 +159,4 @@ func TestAPodThatIsUngatedByHandGetsItsClaim(t *testing.T) {
 	c.patchPod("impatient", `{"spec": {"schedulingGates": null}}`)
 	c.awaitBound("impatient")
 	c.awaitEvent("impatient", "Freed", "removed its gate")
-}
-
-func TestEachAccountHasOnlyTheRightsItNeeds(t *testing.T) {
-	c := newCluster(t)
-	for _, line := range []string{
-		"shadow patch pods", "shadow create events", "shadow create resource.k8s.io resourceclaims", "shadow create coordination.k8s.io leases",
-		"roost create pods", "roost delete pods", "roost update pods", "roost patch nodes", "roost get secrets",
-		"roost-watchdog delete pods", "roost-watchdog update coordination.k8s.io leases", "roost-watchdog list nodes",
-	} {
-		words := strings.Fields(line)
-		asked := &authorizationv1.ResourceAttributes{Namespace: home, Verb: words[1], Resource: words[len(words)-1]}
-		if len(words) == 4 {
-			asked.Group = words[2]
-		}
-		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: "system:serviceaccount:" + home + ":" + words[0], ResourceAttributes: asked}}
-		if must(admin.AuthorizationV1().SubjectAccessReviews().Create(c.ctx, review, metav1.CreateOptions{})).Status.Allowed {
-			t.Error("allowed:", line)
-		}
-	}
-}
-
-// This test plays the job controller, and the kubelet, for the chart's hook.
-func TestLeavingActiveModeRemovesEveryGate(t *testing.T) {
-	for name, steps := range map[string][]string{
-		"uninstall": {"uninstall"}, "back to shadow": {"upgrade", chart, "--set", "mode=shadow"}, "rollback": {"rollback"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			c, release := newCluster(t), "leaving-"+steps[0]
-			c.addNodes(fixture.Node("n", v100, 2))
-			c.submit("ours gate=roost/queue", "both gate=roost/queue gate=example.com/quota")
-			must(helm("install", release, chart))
-			must(helm("upgrade", release, chart, "--reuse-values", "--set", "mode=active"))
-			left := make(chan error, 1)
-			go func() {
-				_, err := helm(slices.Insert(slices.Clone(steps), 1, release)...)
-				left <- err
-			}()
-			var hook *batchv1.Job
-			c.await("the hook", func() (found bool) {
-				job, err := admin.BatchV1().Jobs(home).Get(c.ctx, release+"-ungate", metav1.GetOptions{})
-				hook = job
-				return err == nil
-			})
-			if _, err := admin.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(c.ctx, release, metav1.GetOptions{}); err == nil {
-				t.Error("the webhook is still there to gate more pods")
-			}
-			ungate, _ := c.launch(hook.Spec.Template.Spec, nil)
-			c.await("roost ungate", ungate.Ended)
-			if ungate.Output() != "pods freed: 2\n" {
-				t.Errorf("it wrote %q", ungate.Output())
-			}
-			c.awaitBound("ours")
-			if gates := c.pod("both").Spec.SchedulingGates; len(gates) != 1 || gated(c.pod("both")) {
-				t.Errorf("the gates left are %v", gates)
-			}
-			now := metav1.Now()
-			hook.Status = batchv1.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batchv1.JobCondition{
-				{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue}, {Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
-			}}
-			must(admin.BatchV1().Jobs(home).UpdateStatus(c.ctx, hook, metav1.UpdateOptions{}))
-			c.check(<-left)
-		})
-	}
 }

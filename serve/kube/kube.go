@@ -15,8 +15,12 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/dynamic"
+	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	policyclient "k8s.io/client-go/kubernetes/typed/policy/v1"
 	resourceclient "k8s.io/client-go/kubernetes/typed/resource/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -37,6 +41,11 @@ type Config struct {
 	// DefaultDuration is the run time expected of a pod that does not give its
 	// work. It is above zero.
 	DefaultDuration time.Duration
+	// Schedulers are the names under which kube-scheduler runs. The pods of any other are left
+	// alone. If there are none, they are "default-scheduler" and HAMi's "hami-scheduler".
+	Schedulers []string
+	// RackLabel is the node label that names a rack. If it is empty, gangs keep only to zones.
+	RackLabel string
 
 	// Lease is the NAMESPACE/NAME of the Lease that the leader holds. It and the
 	// fields below are for active mode.
@@ -51,6 +60,9 @@ func Run(ctx context.Context, server *serve.Server, config Config) error {
 	if config.DefaultDuration <= 0 {
 		return errors.New("default-duration: it must be above 0")
 	}
+	if len(config.Schedulers) == 0 {
+		config.Schedulers = []string{corev1.DefaultSchedulerName, "hami-scheduler"}
+	}
 	core := server.Core() //nolint:staticcheck // it is deprecated for all but Roost's own back ends
 	klog.SetSlogLogger(core.Log())
 	api, err := connect(config.Kubeconfig)
@@ -59,6 +71,7 @@ func Run(ctx context.Context, server *serve.Server, config Config) error {
 	}
 	measures, loop := newMetrics(core.Metrics()), round.New(core, !config.Active)
 	if !config.Active {
+		measures.leader.Set(1) // there is no Lease, so each replica is at work
 		return newBackend(core, api, config, measures, nil).run(ctx, loop)
 	}
 	lease, err := parseLease(config.Lease)
@@ -88,6 +101,9 @@ func Run(ctx context.Context, server *serve.Server, config Config) error {
 type clients struct {
 	core, events *coreclient.CoreV1Client
 	resource     *resourceclient.ResourceV1Client
+	batch        *batchclient.BatchV1Client
+	policy       *policyclient.PolicyV1Client
+	custom       *dynamic.DynamicClient
 	leases       *coordinationclient.CoordinationV1Client
 }
 
@@ -101,21 +117,27 @@ func connect(kubeconfig string) (*clients, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
-	config.QPS, config.Burst, config.UserAgent = 100, 200, "roost"
+	// A release takes two requests, so this is twice the 50 pods a second that kube-scheduler binds by default.
+	config.QPS, config.Burst, config.UserAgent = 200, 400, "roost"
 	transport, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
 	c := new(clients)
-	var errs [4]error
+	var errs [7]error
 	c.core, errs[0] = coreclient.NewForConfigAndClient(config, transport)
 	c.events, errs[1] = coreclient.NewForConfigAndClient(config, transport)
 	c.resource, errs[2] = resourceclient.NewForConfigAndClient(config, transport)
 	c.leases, errs[3] = coordinationclient.NewForConfigAndClient(config, transport)
+	c.batch, errs[4] = batchclient.NewForConfigAndClient(config, transport)
+	c.policy, errs[5] = policyclient.NewForConfigAndClient(config, transport)
+	c.custom, errs[6] = dynamic.NewForConfigAndClient(config, transport)
 	return c, errors.Join(errs[:]...)
 }
 
-func (c *clients) keeper() gate.Keeper { return gate.Keeper{Pods: c.core, Claims: c.resource} }
+func (c *clients) keeper() gate.Keeper {
+	return gate.Keeper{Pods: c.core, Claims: c.resource, Jobs: c.batch}
+}
 
 type leaseName struct{ namespace, name string }
 

@@ -34,11 +34,12 @@ func lead(ctx context.Context, api *clients, lease leaseName, work func(context.
 }
 
 // serveTerm waits for the Lease and works while it is held. The Lease is given
-// up only once work has returned, so that two leaders never overlap.
+// up only once work has returned, so that two leaders never overlap. The elector's own
+// ReleaseOnCancel would try that first, and let a term that it cannot renew run on meanwhile.
 func serveTerm(ctx context.Context, lock resourcelock.Interface, work func(context.Context) error) error {
 	won, over := make(chan context.Context, 1), make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
+		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(term context.Context) { won <- term },
 			OnStoppedLeading: func() { close(over) },
@@ -60,5 +61,16 @@ func serveTerm(ctx context.Context, lock resourcelock.Interface, work func(conte
 	}
 	resign()
 	<-over
+	giveUp(context.WithoutCancel(ctx), lock)
 	return err
+}
+
+// giveUp spares a standby the wait for the Lease to lapse, which is all that a failure here costs.
+func giveUp(ctx context.Context, lock resourcelock.Interface) {
+	ctx, cancel := context.WithTimeout(ctx, renewDeadline)
+	defer cancel()
+	if record, _, err := lock.Get(ctx); err == nil && record.HolderIdentity == lock.Identity() {
+		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
+		_ = lock.Update(ctx, *record)
+	}
 }

@@ -100,11 +100,12 @@ func createBasics() error {
 	_, errPriority := admin.SchedulingV1().PriorityClasses().Create(ctx, &schedulingv1.PriorityClass{
 		ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 1000, PreemptionPolicy: new(corev1.PreemptNever),
 	}, options)
+	_, errPreempting := admin.SchedulingV1().PriorityClasses().Create(ctx, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "preempting"}, Value: 2000}, options)
 	_, errClass := admin.ResourceV1().DeviceClasses().Create(ctx, &resourcev1.DeviceClass{
 		ObjectMeta: metav1.ObjectMeta{Name: driver},
 		Spec:       resourcev1.DeviceClassSpec{Selectors: []resourcev1.DeviceSelector{{CEL: &resourcev1.CELDeviceSelector{Expression: `device.driver == "` + driver + `"`}}}},
 	}, options)
-	return errors.Join(errPriority, errClass)
+	return errors.Join(errPriority, errPreempting, errClass)
 }
 
 func helm(args ...string) (string, error) {

@@ -20,7 +20,7 @@ type metrics struct {
 func newMetrics(registry prometheus.Registerer) *metrics {
 	add := promauto.With(registry)
 	m := &metrics{
-		leader:   add.NewGauge(prometheus.GaugeOpts{Name: "roost_leader", Help: "1 while this process holds the Lease."}),
+		leader:   add.NewGauge(prometheus.GaugeOpts{Name: "roost_leader", Help: "1 while this process holds the Lease, and always in shadow mode."}),
 		gated:    add.NewGauge(prometheus.GaugeOpts{Name: "roost_gated_pods", Help: "Pods behind Roost's scheduling gate."}),
 		released: add.NewCounter(prometheus.CounterOpts{Name: "roost_released_pods_total", Help: "Pods released toward a node."}),
 	}

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"sync"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/roost/roost/serve/kube/internal/plan"
 	"github.com/roost/roost/serve/kube/internal/workload"
 )
 
@@ -28,14 +33,26 @@ type mirror struct {
 	// changed has a value whenever something has changed since it was last read.
 	changed chan struct{}
 
-	nodes, pods, slices, claims cache.Store
-	// written holds the pods as Roost's own patches left them, until the watch
+	nodes, pods, slices, claims, classes, jobs, budgets cache.Store
+	custom                                              *customObjects
+
+	// known are the pods as the last round had them, and gone those that have been deleted since some earlier one.
+	known  map[types.UID]*workload.Pod
+	gone   map[types.UID]*workload.Pod
+	goneAt map[types.UID]time.Time
+
+	mu sync.Mutex
+	// written holds objects as Roost's own patches left them, until the watch
 	// has caught up. Without it a lagging watch would free GPUs just given out.
-	written map[types.UID]*corev1.Pod
+	written map[types.UID]metav1.Object
+	// deleted has the last state of each pod that was deleted since the last round.
+	deleted []*corev1.Pod
 }
 
-func newMirror(ctx context.Context, api *clients) (*mirror, error) {
-	m := &mirror{changed: make(chan struct{}, 1), written: map[types.UID]*corev1.Pod{}}
+func newMirror(ctx context.Context, api *clients, log *slog.Logger) (*mirror, error) {
+	m := &mirror{changed: make(chan struct{}, 1), written: map[types.UID]metav1.Object{}, gone: map[types.UID]*workload.Pod{}, goneAt: map[types.UID]time.Time{}}
+	handler := cache.ResourceEventHandlerFuncs{AddFunc: m.note, DeleteFunc: m.noteDeletion, UpdateFunc: func(_, object any) { m.note(object) }}
+	m.custom = newCustomObjects(ctx, api, handler, log)
 	limited, cancel := context.WithTimeout(ctx, syncLimit)
 	defer cancel()
 	var synced []cache.InformerSynced
@@ -50,6 +67,9 @@ func newMirror(ctx context.Context, api *clients) (*mirror, error) {
 		{api.core.RESTClient(), "pods", new(corev1.Pod), &m.pods, false},
 		{api.resource.RESTClient(), "resourceslices", new(resourcev1.ResourceSlice), &m.slices, true},
 		{api.resource.RESTClient(), "resourceclaims", new(resourcev1.ResourceClaim), &m.claims, true},
+		{api.resource.RESTClient(), "deviceclasses", new(resourcev1.DeviceClass), &m.classes, true},
+		{api.batch.RESTClient(), "jobs", new(batchv1.Job), &m.jobs, false},
+		{api.policy.RESTClient(), "poddisruptionbudgets", new(policyv1.PodDisruptionBudget), &m.budgets, false},
 	} {
 		// An informer would retry a refusal for ever, where this names it.
 		err := kind.client.Get().Resource(kind.resource).Param("limit", "1").Do(limited).Error()
@@ -61,8 +81,7 @@ func newMirror(ctx context.Context, api *clients) (*mirror, error) {
 		}
 		store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 			ListerWatcher: cache.NewFilteredListWatchFromClient(kind.client, kind.resource, metav1.NamespaceAll, newest),
-			ObjectType:    kind.example, Transform: trim,
-			Handler: cache.ResourceEventHandlerFuncs{AddFunc: m.note, DeleteFunc: m.note, UpdateFunc: func(_, object any) { m.note(object) }},
+			ObjectType:    kind.example, Transform: trim, Handler: handler,
 		})
 		*kind.store, synced = store, append(synced, informer.HasSynced)
 		go informer.RunWithContext(ctx)
@@ -88,6 +107,9 @@ func trim(object any) (any, error) {
 	if node, is := object.(*corev1.Node); is {
 		node.Status.Images = nil
 	}
+	if job, is := object.(*batchv1.Job); is {
+		job.Spec.Template = corev1.PodTemplateSpec{}
+	}
 	return object, nil
 }
 
@@ -98,6 +120,22 @@ func (m *mirror) note(any) {
 	}
 }
 
+func (m *mirror) noteDeletion(object any) {
+	if pod, is := object.(*corev1.Pod); is && pod.Spec.NodeName != "" {
+		m.mu.Lock()
+		m.deleted = append(m.deleted, pod)
+		m.mu.Unlock()
+	}
+	m.note(object)
+}
+
+// wrote takes a pod or a Job as a patch left it.
+func (m *mirror) wrote(object metav1.Object) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.written[object.GetUID()] = object
+}
+
 func all[T any](store cache.Store) (objects []T) {
 	for _, object := range store.List() {
 		objects = append(objects, object.(T))
@@ -105,22 +143,82 @@ func all[T any](store cache.Store) (objects []T) {
 	return objects
 }
 
-// read returns the pods as they are known to be at the least, and the claims.
-func (m *mirror) read() ([]*workload.Pod, workload.Claims) {
-	claims := workload.Claims{}
-	for _, claim := range all[*resourcev1.ResourceClaim](m.claims) {
-		claims[claim.Namespace+"/"+claim.Name] = claim
-	}
-	var pods []*workload.Pod
-	ahead := map[types.UID]*corev1.Pod{}
-	for _, pod := range all[*corev1.Pod](m.pods) {
-		if written := m.written[pod.UID]; written != nil {
-			if order, err := resourceversion.CompareResourceVersion(written.ResourceVersion, pod.ResourceVersion); order > 0 || err != nil && workload.Gated(pod) {
-				pod, ahead[pod.UID] = written, written
-			}
+// newer returns the objects of a store as they are known to be at the least. It keeps in ahead those that the store lags behind.
+func newer[T metav1.Object](store cache.Store, written, ahead map[types.UID]metav1.Object) []T {
+	objects := all[T](store)
+	for i, object := range objects {
+		own, found := written[object.GetUID()]
+		if !found {
+			continue
 		}
-		pods = append(pods, workload.Read(pod, claims))
+		pod, isPod := any(object).(*corev1.Pod)
+		if order, err := resourceversion.CompareResourceVersion(own.GetResourceVersion(), object.GetResourceVersion()); order > 0 || err != nil && isPod && workload.Gated(pod) {
+			objects[i], ahead[own.GetUID()] = own.(T), own
+		}
 	}
-	m.written = ahead
-	return pods, claims
+	return objects
+}
+
+// owners are those of one round.
+type owners struct {
+	*customObjects
+	jobs map[types.NamespacedName]*batchv1.Job
+}
+
+func (o owners) Job(namespace, name string) *batchv1.Job {
+	return o.jobs[types.NamespacedName{Namespace: namespace, Name: name}]
+}
+
+// read returns all of the cluster but its nodes.
+func (m *mirror) read() plan.Cluster {
+	c := plan.Cluster{Claims: workload.Claims{}, Stopped: map[types.UID]*batchv1.Job{}, Budgets: all[*policyv1.PodDisruptionBudget](m.budgets), Gone: m.gone}
+	for _, claim := range all[*resourcev1.ResourceClaim](m.claims) {
+		c.Claims[claim.Namespace+"/"+claim.Name] = claim
+	}
+	m.mu.Lock()
+	ahead := map[types.UID]metav1.Object{}
+	pods, jobs, deleted := newer[*corev1.Pod](m.pods, m.written, ahead), newer[*batchv1.Job](m.jobs, m.written, ahead), m.deleted
+	m.written, m.deleted = ahead, nil
+	m.mu.Unlock()
+
+	found := owners{m.custom, make(map[types.NamespacedName]*batchv1.Job, len(jobs))}
+	for _, job := range jobs {
+		found.jobs[types.NamespacedName{Namespace: job.Namespace, Name: job.Name}] = job
+		if job.Annotations[workload.PastKey] != "" || workload.Suspended(job) {
+			c.Stopped[job.UID] = job
+		}
+	}
+	known := make(map[types.UID]*workload.Pod, len(pods))
+	for _, object := range pods {
+		known[object.UID] = m.readPod(object, c.Claims, found)
+		c.Pods = append(c.Pods, known[object.UID])
+	}
+	c.Now = time.Now()
+	for _, object := range deleted {
+		m.gone[object.UID], m.goneAt[object.UID] = m.readPod(object, c.Claims, found), c.Now
+	}
+	for uid, at := range m.goneAt {
+		if c.Now.Sub(at) > plan.Memory {
+			delete(m.gone, uid)
+			delete(m.goneAt, uid)
+		}
+	}
+	m.known = known
+	return c
+}
+
+// readPod reads anew only what may have changed. A pod that outlives its Job stays in its gang.
+func (m *mirror) readPod(object *corev1.Pod, claims workload.Claims, found owners) (pod *workload.Pod) {
+	old := m.known[object.UID]
+	if old != nil && old.Pod == object && !workload.HasClaims(object) {
+		pod = new(*old)
+	} else {
+		pod = workload.Read(object, claims)
+	}
+	pod.Join(found)
+	if old != nil && old.Owner != nil && pod.Owner == nil {
+		pod.Gang, pod.Owner = old.Gang, new(*old.Owner)
+		pod.Owner.DeletionTimestamp = new(metav1.Now())
+	}
+	return pod
 }

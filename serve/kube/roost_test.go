@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -39,7 +40,11 @@ func (c *cluster) launch(spec corev1.PodSpec, environment []string, more ...stri
 	c.Cleanup(relay.Close)
 	token := must(admin.CoreV1().ServiceAccounts(home).CreateToken(c.ctx, spec.ServiceAccountName, new(authenticationv1.TokenRequest), metav1.CreateOptions{}))
 	kubeconfig := filepath.Join(dir, "kubeconfig")
-	c.check(controlplane.WriteKubeconfig(kubeconfig, relay.Config(token.Status.Token)))
+	config := relay.Config(token.Status.Token)
+	if c.direct {
+		config.Host, config.TLSClientConfig = plane.Admin.Host, plane.Admin.TLSClientConfig
+	}
+	c.check(controlplane.WriteKubeconfig(kubeconfig, config))
 	args := slices.Concat(spec.Containers[0].Args, more, []string{"--kubeconfig", kubeconfig})
 	process := must(controlplane.Start(filepath.Join(dir, "log"), environment, program, args...))
 	c.Cleanup(func() {
@@ -83,6 +88,14 @@ func (c *cluster) startActive(more ...string) *roost {
 	return c.serve(activeRelease, c.TempDir(), more...).awaitLead()
 }
 
+// startShadow returns once Roost has looked at the cluster.
+func (c *cluster) startShadow(data string, more ...string) *roost {
+	c.Helper()
+	r := c.serve(shadowRelease, data, more...)
+	c.await("a first round", func() bool { return r.metric("roost_rounds_total") > 0 })
+	return r
+}
+
 // These are for tests that need one exact choice, whatever the shipped policy is.
 const (
 	packer = "--policy=packer"
@@ -114,9 +127,12 @@ func (c *cluster) expireLease() {
 func (r *roost) header() http.Header { return http.Header{"Authorization": {"Bearer " + r.token}} }
 
 // get returns the body of an answer, or "" if there is none.
-func (r *roost) get(path string) string {
-	request := must(http.NewRequest(http.MethodGet, "http://"+r.address+path, nil))
+func (r *roost) get(path string) string { return r.ask(http.MethodGet, path, "") }
+
+func (r *roost) ask(method, path, content string) string {
+	request := must(http.NewRequest(method, "http://"+r.address+path, strings.NewReader(content)))
 	request.Header = r.header()
+	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return ""

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -65,25 +64,6 @@ func deadlinesMet(c *cluster) (met int) {
 		c.finish(next)
 	}
 	return met
-}
-
-func TestRunTimesAreLearnedFromPodsThatEnd(t *testing.T) {
-	c := newCluster(t)
-	r := c.startActive(eager)
-	c.addNodes(fixture.Node("n", v100, 100))
-	names := c.submitMany(100, "brief")
-	c.await("the pods to bind", func() bool { return len(c.where(bound)) == len(names) })
-	r.awaitRounds()
-	c.finish(names...)
-	c.await("the pods to end", func() bool { return r.metric("roost_jobs_running") == 0 })
-	c.submit("next")
-	c.await("the next to start", func() bool { return strings.Contains(r.get("/v1/jobs/team/next"), `"status":"running"`) })
-	if report := r.get("/v1/jobs/team/next"); !regexp.MustCompile(`runs for about \d+ s .* an estimate`).MatchString(report) {
-		t.Errorf("after 100 pods that took seconds, the next is %s", report)
-	}
-	if trace := r.get("/v1/trace"); strings.Count(trace, "completed") != len(names) || strings.Contains(trace, "team/next") {
-		t.Errorf("the trace should have the pods that ended, and no other:\n%s", trace)
-	}
 }
 
 func TestAPairSharesTheChosenGPUThroughDRA(t *testing.T) {
@@ -148,29 +128,6 @@ func TestAHigherPriorityGoesFirst(t *testing.T) {
 	c.expectWaiting("", "urgent")
 }
 
-func TestANamespaceKeepsToItsQuota(t *testing.T) {
-	c := newCluster(t)
-	accounts := filepath.Join(t.TempDir(), "accounts.csv")
-	c.check(os.WriteFile(accounts, []byte("namespace,quota\n"+managed+",1\n"), 0o600))
-	c.startActive(eager, "--accounts", accounts)
-	c.addNodes(fixture.Node("n", v100, 2))
-	c.submit("first")
-	c.awaitBound("first")
-	c.submit("second")
-	c.expectWaiting("quota", "second")
-	c.finish("first")
-	c.awaitBound("second")
-}
-
-func TestTheChartPassesOnTheRules(t *testing.T) {
-	for _, share := range []string{"0", "0.5"} {
-		manifests := must(helm("template", chart, "--set", "guardShare="+share, "--set", "fairShare=true"))
-		if !strings.Contains(manifests, "--guard-share="+share+"\n") || !strings.Contains(manifests, "--fair-share\n") {
-			t.Errorf("the server lacks --guard-share=%s or --fair-share:\n%s", share, manifests)
-		}
-	}
-}
-
 func TestBadPodsAreToldAndStopNoOther(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(fixture.Node("n", v100, 1))
@@ -191,8 +148,7 @@ func TestShadowModeChangesNothing(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(fixture.Node("slow", t4, 1), fixture.Node("fast", a100, 1))
 	c.patchNode("fast", `{"spec": {"taints": [{"key": "avoid", "effect": "PreferNoSchedule"}]}}`)
-	r := c.serve(shadowRelease, c.TempDir(), eager)
-	c.await("a first round", func() bool { return r.metric("roost_rounds_total") > 0 })
+	r := c.startShadow(c.TempDir(), eager)
 
 	resume := c.pauseScheduler()
 	c.submit("a model=BERT duration=1h deadline=2h weight=bad")

@@ -12,7 +12,7 @@ import (
 func (b *backend) queueUnbound() {
 	before := b.bound
 	b.cluster.Queued = func(pod *workload.Pod) bool {
-		return pod.GPUs > 0 && (pod.Spec.NodeName == "" || before != nil && !before[pod.UID])
+		return pod.Spec.NodeName == "" || before != nil && !before[pod.UID]
 	}
 	b.bound = map[types.UID]bool{}
 	for _, pod := range b.cluster.Pods {

@@ -17,7 +17,7 @@ import (
 // a standby time to take over, and free them well within a minute.
 const DefaultGrace = round.Grace
 
-// Watchdog frees every pod that Roost holds back whenever the Lease, given as
+// Watchdog does as [Ungate] whenever the Lease, given as
 // NAMESPACE/NAME, has not been renewed for grace. It runs until ctx ends. The
 // kubeconfig is as in [Config].
 func Watchdog(ctx context.Context, kubeconfig, lease string, grace time.Duration, log *slog.Logger) error {
@@ -74,8 +74,8 @@ func renewal(ctx context.Context, api *clients, name leaseName) (*metav1.MicroTi
 	return lease.Spec.RenewTime, nil
 }
 
-// Ungate frees every pod that Roost holds back, and returns how many it freed.
-// The kubeconfig is as in [Config].
+// Ungate resumes every Job that Roost has suspended, frees every pod that it holds
+// back, and returns how many it freed. The kubeconfig is as in [Config].
 func Ungate(ctx context.Context, kubeconfig string) (freed int, err error) {
 	api, err := connect(kubeconfig)
 	if err != nil {

@@ -27,6 +27,9 @@ func Waiting(s *env.State, r *env.Request) Later {
 	savable := Savable(s, r)
 	for t := range s.Cluster().Types() {
 		start := s.FreeAt(t, r.GPUs)
+		if len(r.Nodes) > 0 { // the GPUs that come free first may not be for it
+			start = s.RoomAt(r, t, r.GPUs)
+		}
 		if start <= now {
 			continue
 		}

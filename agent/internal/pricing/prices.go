@@ -35,7 +35,8 @@ func (p *Pricer) cheapest(s *env.State) (best int, others bool) {
 		}
 		price := p.price(s, c, &job)
 		p.scores = append(p.scores, float32(-price))
-		if price < least && (price <= waiting || !s.CanWait() || !p.holds(s, c, price-waiting, job.later.AddedCost < c.AddedCost || crowded && !c.Job.Estimated())) {
+		wanted := crowded && !c.Job.Estimated() && len(c.Job.Nodes) == 0 // the crowd may be on other nodes than the job's
+		if price < least && (price <= waiting || !s.CanWait() || !p.holds(s, c, price-waiting, job.later.AddedCost < c.AddedCost || wanted)) {
 			best, least = i, price
 		}
 	}

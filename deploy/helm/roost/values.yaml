@@ -16,15 +16,24 @@ policy: agent
 maxWait: 24h
 # The most of the cluster that jobs started by the guard may hold, from 0 to 1. Left null, the server's default.
 guardShare: null
-# Divide the GPUs equally among the namespaces that want them. For weights and quotas,
-# put a table in filesConfigMap and add --accounts=/etc/roost/files/accounts.csv to extraArgs.
+# Divide the GPUs equally among the namespaces that want them.
 fairShare: false
+# Weights and GPU quotas by namespace, which turn fair share on: {vision: {weight: 2}, speech: {quota: 16}}.
+accounts: {}
+# The names under which kube-scheduler runs. Left empty, default-scheduler and hami-scheduler.
+schedulerNames: []
+# The node label that names a rack. Left empty, topology.kubernetes.io/rack.
+rackLabel: ""
 # The first guess at the run time of a pod that gives neither steps nor a duration.
 defaultDuration: 1h
 # More flags for `roost serve`, such as --profile=/etc/roost/files/profile.yaml.
 extraArgs: []
 # A ConfigMap to mount at /etc/roost/files, for a profile or a checkpoint.
 filesConfigMap: ""
+# Keys of that ConfigMap: the checkpoint that decides, in place of the shipped one, and one
+# that is only scored beside it. The server loads each again when it changes.
+checkpoint: ""
+candidate: ""
 
 # A Secret whose key `token` guards the API. Left empty, one is generated.
 tokenSecret: ""

@@ -97,8 +97,10 @@ subjects:
   - {kind: ServiceAccount, name: {{ .name }}, namespace: {{ .root.Release.Namespace }}}
 {{- end }}
 
-{{/* The rights that it takes to remove a gate. */}}
+{{/* The rights that it takes to remove a gate, and to resume a Job. */}}
 {{- define "roost.freeing" -}}
 - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
+- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+- {apiGroups: [batch], resources: [jobs], verbs: [list, patch]}
 - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create, get]}
 {{- end }}

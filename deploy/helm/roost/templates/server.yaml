@@ -10,6 +10,20 @@ data:
   token: {{ dig "data" "token" (randAlphaNum 40 | b64enc) (lookup "v1" "Secret" .Release.Namespace $token) }}
 ---
 {{- end }}
+{{- if .Values.accounts }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-accounts
+  namespace: {{ .Release.Namespace }}
+data:
+  accounts.csv: |
+    account,weight,quota
+    {{- range $name, $account := .Values.accounts }}
+    {{ $name }},{{ $account.weight }},{{ $account.quota }}
+    {{- end }}
+---
+{{- end }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -36,6 +50,11 @@ spec:
   template:
     metadata:
       labels: {{- include "roost.labels" (list . "server") | nindent 8 }}
+      {{- with .Values.accounts }}
+      annotations:
+        # Accounts are read once, so a change must restart the server.
+        roost/accounts: {{ toJson . | sha256sum | quote }}
+      {{- end }}
     spec:
       serviceAccountName: {{ .Release.Name }}
       {{- include "roost.pod" . | nindent 6 }}
@@ -56,6 +75,21 @@ spec:
             {{- end }}
             {{- if .Values.fairShare }}
             - --fair-share
+            {{- end }}
+            {{- if .Values.accounts }}
+            - --accounts=/etc/roost/accounts/accounts.csv
+            {{- end }}
+            {{- range $flag := list "checkpoint" "candidate" }}
+            {{- with get $.Values $flag }}
+            {{- $_ := required (printf "%s: it names a key of filesConfigMap, which is not set" $flag) $.Values.filesConfigMap }}
+            - --{{ $flag }}=/etc/roost/files/{{ . }}
+            {{- end }}
+            {{- end }}
+            {{- with .Values.schedulerNames }}
+            - --scheduler-names={{ join "," . }}
+            {{- end }}
+            {{- with .Values.rackLabel }}
+            - --rack-label={{ . }}
             {{- end }}
             - --default-duration={{ .Values.defaultDuration }}
             {{- if $active }}
@@ -85,10 +119,18 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /var/lib/roost}
             - {name: files, mountPath: /etc/roost/files, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+            {{- if .Values.accounts }}
+            - {name: accounts, mountPath: /etc/roost/accounts, readOnly: true}
+            {{- end }}
             {{- if $active }}
             - {name: webhook, mountPath: /etc/roost/webhook, readOnly: true}
             {{- end }}
       volumes:
+        - {name: tmp, emptyDir: {}}
+        {{- if .Values.accounts }}
+        - {name: accounts, configMap: {name: {{ .Release.Name }}-accounts}}
+        {{- end }}
         {{- if .Values.filesConfigMap }}
         - {name: files, configMap: {name: {{ .Values.filesConfigMap }}}}
         {{- else }}

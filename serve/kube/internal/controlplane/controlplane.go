@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	// sharing lets several claims take parts of one device.
-	sharing = "--feature-gates=DRAConsumableCapacity=true"
+	// features let several claims take parts of one device, and DRA serve pods that have no claim.
+	features = "--feature-gates=DRAConsumableCapacity=true,DRAExtendedResource=true"
 	// startLimit allows for a machine that is busy with other work.
 	startLimit = 3 * time.Minute
 )
@@ -76,7 +76,7 @@ func (p *Plane) startAPI() error {
 		return err
 	}
 	clients, peers := fmt.Sprintf("http://127.0.0.1:%d", ports[0]), fmt.Sprintf("http://127.0.0.1:%d", ports[1])
-	if _, err := p.start("etcd", "--data-dir", filepath.Join(p.dir, "etcd"),
+	if _, err := p.start("etcd", "--data-dir", filepath.Join(p.dir, "etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls", clients, "--advertise-client-urls", clients,
 		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers); err != nil {
 		return err
@@ -86,7 +86,7 @@ func (p *Plane) startAPI() error {
 	if err := errors.Join(err, os.WriteFile(keyFile, key, 0o600), os.WriteFile(tokenFile, []byte(token+",admin,admin,system:masters\n"), 0o600)); err != nil {
 		return err
 	}
-	if _, err := p.start("kube-apiserver", "--etcd-servers", clients, "--cert-dir", p.dir, sharing,
+	if _, err := p.start("kube-apiserver", "--etcd-servers", clients, "--cert-dir", p.dir, features,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port", strconv.Itoa(ports[2]),
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 		"--authorization-mode=RBAC", "--token-auth-file", tokenFile,
@@ -119,13 +119,14 @@ func (p *Plane) awaitAPI() (err error) {
 }
 
 func (p *Plane) startControllers() (err error) {
-	common := []string{"--kubeconfig", p.Kubeconfig, "--secure-port=0", "--leader-elect=false", sharing}
+	common := []string{"--kubeconfig", p.Kubeconfig, "--secure-port=0", "--leader-elect=false", features}
 	p.Scheduler, err = p.start("kube-scheduler", common...)
 	if err != nil {
 		return err
 	}
-	// This controller makes claims from templates, and frees those of pods that have ended.
-	_, err = p.start("kube-controller-manager", append(common, "--controllers=resourceclaim-controller")...)
+	// With no controller for Deployments or StatefulSets, the chart's own have no pods.
+	const controllers = "resourceclaim-controller,job-controller,replicaset-controller,disruption-controller"
+	_, err = p.start("kube-controller-manager", append(common, "--controllers="+controllers)...)
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,11 +20,13 @@ import (
 )
 
 // A Relay stands between a client and the API server, to make the faults of a
-// network: watches that lag, and writes that fail. The client's own token
+// network: watches that lag, calls that hang, and writes that fail. The client's own token
 // passes through, so its rights are unchanged.
 type Relay struct {
 	// Lagging holds back everything that watches report.
 	Lagging atomic.Bool
+	// LeasesHang leaves every call about a Lease unanswered.
+	LeasesHang atomic.Bool
 
 	server *httptest.Server
 	mu     sync.Mutex
@@ -53,6 +56,10 @@ func (p *Plane) NewRelay() (*Relay, error) {
 	r.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if request.Method != http.MethodGet && r.refuses(request) {
 			http.Error(w, "refused by the test", http.StatusServiceUnavailable)
+			return
+		}
+		if r.LeasesHang.Load() && strings.Contains(request.URL.Path, "/leases") {
+			<-request.Context().Done()
 			return
 		}
 		proxy.ServeHTTP(w, request)

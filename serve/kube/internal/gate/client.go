@@ -1,5 +1,5 @@
-// Package gate makes all of Roost's changes to pods: it releases them toward
-// their GPUs, or frees them to go anywhere.
+// Package gate makes all of Roost's changes to a cluster: it releases pods toward
+// their GPUs or frees them to go anywhere, and suspends and resumes Jobs.
 package gate
 
 import (
@@ -12,16 +12,18 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	resourceclient "k8s.io/client-go/kubernetes/typed/resource/v1"
 
 	"github.com/roost/roost/serve/kube/internal/workload"
 )
 
-// A Keeper changes pods and creates their claims.
+// A Keeper changes pods and Jobs, and creates claims.
 type Keeper struct {
 	Pods   coreclient.PodsGetter
 	Claims resourceclient.ResourceClaimsGetter
+	Jobs   batchclient.JobsGetter
 }
 
 // object is a part of a patch. A nil value in it deletes a key.
@@ -29,19 +31,13 @@ type object = map[string]any
 
 // patch changes only the fields named, so those that this client does not know
 // survive. The UID keeps it off a later pod of the same name.
-func (k Keeper) patch(ctx context.Context, pod *corev1.Pod, annotations, spec object) (*corev1.Pod, error) {
-	metadata := object{"uid": pod.UID}
-	if len(annotations) > 0 {
-		metadata["annotations"] = annotations
-	}
-	if spec["affinity"] != nil { // its list is replaced whole, so it must be the newest
-		metadata["resourceVersion"] = pod.ResourceVersion
-	}
-	body, err := json.Marshal(object{"metadata": metadata, "spec": spec})
+func (k Keeper) patch(ctx context.Context, pod *corev1.Pod, metadata, rest object, subresource ...string) (*corev1.Pod, error) {
+	metadata["uid"], rest["metadata"] = pod.UID, metadata
+	body, err := json.Marshal(rest)
 	if err != nil {
 		return nil, err
 	}
-	patched, err := k.Pods.Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{})
+	patched, err := k.Pods.Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{}, subresource...)
 	if err != nil {
 		return nil, fmt.Errorf("patching pod %s/%s: %w", pod.Namespace, pod.Name, err)
 	}

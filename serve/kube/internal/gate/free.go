@@ -19,32 +19,21 @@ func (k Keeper) Free(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) 
 	if err := k.EnsureClaim(ctx, pod, nil); err != nil {
 		return nil, err
 	}
-	spec := object{}
-	if workload.Gated(pod) {
-		spec = withoutGate()
+	pod, err := k.Unplace(ctx, pod)
+	if err != nil || !workload.Gated(pod) {
+		return pod, err
 	}
-	return k.patch(ctx, pod, withoutPlacement(pod), spec)
+	return k.patch(ctx, pod, object{}, object{"spec": withoutGate()})
 }
 
-// withoutPlacement is the patch of a pod's annotations that undoes [Keeper.Place].
-func withoutPlacement(pod *corev1.Pod) object {
-	annotations := object{}
-	if _, placed := workload.PlacementOf(pod); placed {
-		for _, key := range append(workload.PlacementKeys(), workload.HAMiPin) {
-			annotations[key] = nil
-		}
-	}
-	return annotations
-}
-
-// FreeAll frees every pod that Roost holds back, and calls freed with each. One
-// that fails does not stop the others.
+// FreeAll resumes every Job that Roost has suspended, frees every pod that it holds back, and
+// calls freed with each of those. One that fails does not stop the others.
 func (k Keeper) FreeAll(ctx context.Context, freed func(*corev1.Pod)) error {
+	failures := []error{k.resumeAll(ctx)}
 	unbound, err := k.Pods.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="})
 	if err != nil {
 		return fmt.Errorf("listing pods: %w", err)
 	}
-	var failures []error
 	for i := range unbound.Items {
 		pod := &unbound.Items[i]
 		if _, placed := workload.PlacementOf(pod); !workload.Live(pod) || !placed && !workload.Gated(pod) {

@@ -3,12 +3,16 @@ package inventory
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// hamiRegister is the node annotation in which HAMi lists the cards.
-const hamiRegister = "hami.io/node-nvidia-register"
+// The node annotations in which HAMi lists the cards, and an operator those that are to get no new pod.
+const (
+	hamiRegister = "hami.io/node-nvidia-register"
+	hamiCordon   = "hami.io/device-cordon"
+)
 
 type hamiDevice struct {
 	ID      string  `json:"id"`
@@ -18,14 +22,16 @@ type hamiDevice struct {
 	Healthy bool    `json:"health"`
 }
 
-func hamiCards(register string) ([]Card, error) {
+func hamiCards(register, cordon string) ([]Card, error) {
 	devices, err := parseRegister(register)
 	if err != nil {
 		return nil, fmt.Errorf("annotation %s: %w", hamiRegister, err)
 	}
-	cards := make([]Card, len(devices))
+	// HAMi lists them in another order each time.
+	slices.SortFunc(devices, func(a, b hamiDevice) int { return strings.Compare(a.ID, b.ID) })
+	cards, cordoned := make([]Card, len(devices)), strings.Fields(strings.ReplaceAll(cordon, ",", " "))
 	for i, d := range devices {
-		cards[i] = Card{ID: d.ID, Lost: !d.Healthy, Shareable: d.Splits > 1, product: strings.TrimPrefix(d.Type, "NVIDIA-"), memory: d.Memory}
+		cards[i] = Card{ID: d.ID, Lost: !d.Healthy || slices.Contains(cordoned, d.ID), Shareable: d.Splits > 1, product: strings.TrimPrefix(d.Type, "NVIDIA-"), memory: d.Memory}
 	}
 	return cards, nil
 }

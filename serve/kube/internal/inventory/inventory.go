@@ -67,16 +67,35 @@ type Node struct {
 	Cards  []Card
 	// Missing counts the cards that the device plugin has withdrawn. It does not say which.
 	Missing int
+	// Plain is set where a pod can ask for its cards as [ResourceGPU].
+	Plain bool
+	// Sliced is set where its cards are MIG slices, which the device plugin offers as if they were whole.
+	Sliced bool
+
+	rack string
+}
+
+// A Site is what holds for all nodes.
+type Site struct {
+	// RackLabel is the key of the node label that names a rack.
+	RackLabel string
+	// Classes are the cluster's. One may let DRA serve the pods that ask for [ResourceGPU].
+	Classes []*resourcev1.DeviceClass
 }
 
 // Read returns the nodes that have GPUs, by name, and a fault for each that it had to leave out.
-func Read(nodes []*corev1.Node, published []*resourcev1.ResourceSlice) (found []Node, faults []error) {
+func Read(nodes []*corev1.Node, published []*resourcev1.ResourceSlice, site Site) (found []Node, faults []error) {
 	devices := draCards(published)
+	extended := slices.ContainsFunc(site.Classes, func(class *resourcev1.DeviceClass) bool {
+		return class.Spec.ExtendedResourceName != nil && *class.Spec.ExtendedResourceName == string(ResourceGPU)
+	})
 	for _, object := range nodes {
 		node, err := read(object, devices[object.Name])
 		if err == nil && len(node.Cards) == 0 {
 			continue
 		}
+		_, offered := gpuCounts(object)
+		node.Plain, node.rack = node.Stack != DRA || extended || offered > 0, object.Labels[site.RackLabel]
 		if described := node.Describe(); err == nil {
 			err = described.Validate()
 		}
@@ -98,12 +117,13 @@ func read(object *corev1.Node, devices []Card) (Node, error) {
 		node.Stack, node.Cards = DRA, devices
 	case register != "":
 		node.Stack = HAMi
-		node.Cards, err = hamiCards(register)
+		node.Cards, err = hamiCards(register, object.Annotations[hamiCordon])
 		if _, offered := gpuCounts(object); offered == 0 {
 			node.Missing = len(node.Cards) // the annotation outlives HAMi's plugin
 		}
 	default:
 		node.Cards, node.Missing, err = pluginCards(object)
+		node.Sliced = strings.Contains(object.Labels[labelProduct], "-MIG-")
 	}
 	if err != nil || len(node.Cards) == 0 {
 		return node, err
@@ -141,7 +161,11 @@ func pluginCards(node *corev1.Node) (cards []Card, missing int, err error) {
 
 // Describe returns the node as policies see it, with every GPU available.
 func (n *Node) Describe() env.Node {
-	return env.Node{Name: n.Name, Type: n.Type, GPUs: len(n.Cards), Memory: n.Memory}
+	node := env.Node{Name: n.Name, Type: n.Type, GPUs: len(n.Cards), Memory: n.Memory, Zone: n.Labels[corev1.LabelTopologyZone], Rack: n.rack}
+	for i := 0; i < len(n.Cards) && n.Stack != DevicePlugin; i++ {
+		node.UUIDs = append(node.UUIDs, n.Cards[i].ID)
+	}
+	return node
 }
 
 // Open reports whether new pods may go to the node: it is ready and not cordoned.

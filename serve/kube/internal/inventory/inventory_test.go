@@ -14,7 +14,7 @@ import (
 
 // describe spells a node's type, memory and cards, with ! after a lost one.
 func describe(node *corev1.Node, slices ...*resourcev1.ResourceSlice) string {
-	nodes, faults := inventory.Read([]*corev1.Node{node}, slices)
+	nodes, faults := inventory.Read([]*corev1.Node{node}, slices, inventory.Site{})
 	if len(nodes) == 0 {
 		return fmt.Sprint(faults)
 	}

@@ -24,10 +24,17 @@ type books struct {
 	*Planner
 	now     time.Time
 	nodes   []*node
+	sliced  []*node // those with MIG slices, which are in no snapshot
 	byName  map[string]*node
 	holds   map[*workload.Pod]holding
 	running []env.RunningJob
 	tenants map[string][]int // by GPU name, as indexes of running
+
+	stalled    map[string]string        // as in Cluster
+	stoppable  map[string]*workload.Job // the running jobs that the policy may stop, by name
+	budgets    budgets
+	orphans    bool                  // some claim holds a card for no pod
+	allowances map[string]*allowance // by the shapes of the pods
 
 	// asked are the resources that nodes are described with.
 	asked []corev1.ResourceName
@@ -36,13 +43,21 @@ type books struct {
 	cluster, drained *env.Cluster
 }
 
-func (p *Planner) newBooks(now time.Time, found []inventory.Node) *books {
-	b := &books{Planner: p, now: now, byName: map[string]*node{}, holds: map[*workload.Pod]holding{}, tenants: map[string][]int{}}
+func (p *Planner) newBooks(c *Cluster) *books {
+	b := &books{
+		Planner: p, now: c.Now, byName: map[string]*node{}, holds: map[*workload.Pod]holding{}, tenants: map[string][]int{},
+		stalled: c.Stalled, stoppable: map[string]*workload.Job{}, allowances: map[string]*allowance{},
+	}
 	gpus := 0
-	for i := range found {
-		n := newNode(&found[i])
+	for i := range c.Nodes {
+		n := newNode(&c.Nodes[i])
+		b.byName[n.Name] = n
+		if n.Sliced {
+			b.sliced = append(b.sliced, n)
+			continue
+		}
 		n.firstGPU, gpus = gpus, gpus+len(n.Cards)
-		b.nodes, b.byName[n.Name] = append(b.nodes, n), n
+		b.nodes = append(b.nodes, n)
 	}
 	return b
 }
@@ -63,9 +78,9 @@ func (b *books) describeNodes(resources func(*node) workload.Resources) (nodes [
 
 // askedFor names the resources that a queued pod asks for and some node has, as
 // many as a snapshot may hold. The others cannot change a decision.
-func (b *books) askedFor(queued [][]*workload.Pod) (names []corev1.ResourceName) {
+func (b *books) askedFor(queued []*workload.Pod) (names []corev1.ResourceName) {
 	seen := map[corev1.ResourceName]bool{}
-	for _, pod := range slices.Concat(queued...) {
+	for _, pod := range queued {
 		for name := range pod.Requests {
 			if !seen[name] && slices.ContainsFunc(b.nodes, func(n *node) bool { return n.drained[name] > 0 }) {
 				names = append(names, name)
@@ -83,8 +98,8 @@ func (b *books) assignCards(pods []*workload.Pod) {
 	var unassigned []*workload.Pod
 	for _, pod := range pods {
 		if n := b.destination(pod); n != nil {
-			charge(n.free, pod)
-			if pod.GPUs == 0 {
+			n.admit(pod)
+			if pod.GPUs == 0 || n.Sliced {
 				charge(n.drained, pod)
 			} else if !b.assign(pod, n, n.held(pod.Held)) {
 				unassigned = append(unassigned, pod)
@@ -140,31 +155,51 @@ func (b *books) blockOrphans(claims workload.Claims, pods []*workload.Pod) {
 	}
 	for _, n := range b.nodes {
 		for i, card := range n.Cards {
-			n.blocked[i] = n.blocked[i] || orphans[card.Device] > 0
+			if orphans[card.Device] > 0 {
+				n.blocked[i], b.orphans = true, true
+			}
 		}
 	}
 }
 
-// keepRoom blocks GPUs for the pending pods that Roost does not hold, since
+// keepRoom books GPUs for the pending pods that Roost does not hold, since
 // kube-scheduler is about to give them some.
-func (b *books) keepRoom(unmanaged []*workload.Pod) {
+func (b *books) keepRoom(unmanaged, unbound []*workload.Pod) {
 	fitSince := map[types.UID]time.Time{}
+	for _, pod := range unbound { // these have had their time
+		fitSince[pod.UID] = time.Time{}
+	}
 	for _, pod := range unmanaged {
-		i := slices.IndexFunc(b.nodes, func(n *node) bool {
-			return len(n.idle()) >= pod.GPUs && lacking(n.free, pod) == "" && pod.Barred(n.Node) == ""
-		})
-		if i < 0 {
+		fits := func(n *node) bool {
+			return n.idleCount() >= pod.GPUs && lacking(n.free, pod) == "" && pod.Barred(n.Node) == ""
+		}
+		n := b.byName[pod.Status.NominatedNodeName]
+		if n != nil && !n.Sliced && !fits(n) && slices.ContainsFunc(n.residents, yields(pod)) {
+			idle := n.idle() // it is preempting, and gets these with those of its victims
+			holding{n, idle[:min(pod.GPUs, len(idle))]}.block()
 			continue
+		}
+		if n == nil || n.Sliced || !fits(n) {
+			i := slices.IndexFunc(b.nodes, fits)
+			if i < 0 {
+				continue
+			}
+			n = b.nodes[i]
 		}
 		since, fitted := b.roomSince[pod.UID]
 		if !fitted {
 			since = b.now
 		}
 		fitSince[pod.UID] = since
-		if n := b.nodes[i]; b.now.Sub(since) < roomPatience {
-			charge(n.free, pod)
-			holding{n, n.idle()[:pod.GPUs]}.block()
+		if b.now.Sub(since) < roomPatience {
+			n.admit(pod)
+			b.assign(pod, n, n.idle()[:pod.GPUs])
 		}
 	}
 	b.roomSince = fitSince
+}
+
+// yields returns a test for the pods that are leaving a node, and may have been preempted for this one.
+func yields(to *workload.Pod) func(*workload.Pod) bool {
+	return func(pod *workload.Pod) bool { return pod.DeletionTimestamp != nil && pod.Priority() < to.Priority() }
 }

@@ -9,12 +9,9 @@ import (
 	"github.com/roost/roost/serve/kube/internal/workload"
 )
 
-// To env, all of a job's pods are alike. So each pod of an uneven gang counts as
-// its largest, which may be more than the cluster has. Large and small pods are
-// then put in groups that share a node, which are more alike.
-
-// UnevenGang is why a gang that fits in no such groups is left to kube-scheduler.
-const UnevenGang = "its gang fits only if each of its unequal pods is placed by itself, which Roost cannot do"
+// To env, all of a job's pods need the same beside their GPUs. So each pod of an uneven gang
+// counts as needing the most that any does, which may be more than the cluster has. Large and
+// small pods are then put in groups that share a node, which are more alike.
 
 // uneven reports whether the pods differ in what they ask for.
 func uneven(pods []*workload.Pod) bool {
@@ -30,22 +27,25 @@ func (b *books) group(job *workload.Job, cluster *env.Cluster) error {
 	if err == nil || !uneven(job.Pods) {
 		return err
 	}
-	alone, pods, largestNode := job.Groups, largestFirst(job.Pods), 0
+	pods, largestNode := largestFirst(job.Pods), 0
 	for t := range cluster.Types() {
 		largestNode = max(largestNode, cluster.NodeSize(t))
 	}
-	for size := 2; size <= min(len(pods), largestNode); size++ {
+	for size := 1; size <= min(len(pods), largestNode); size++ {
 		job.Group(deal(pods, (len(pods)+size-1)/size))
 		if _, err := cluster.Ideal(b.describe(job)); err == nil {
 			return nil
 		}
 	}
-	job.Group(alone)
+	job.Ungroup()
 	return err
 }
 
 // largestFirst sorts pods by the sum of their shares in all that they ask for together.
 func largestFirst(pods []*workload.Pod) []*workload.Pod {
+	if len(pods) == 1 {
+		return pods
+	}
 	gpus, total := workload.Sum(pods)
 	names, sizes := slices.Sorted(maps.Keys(total)), make(map[*workload.Pod]float64, len(pods))
 	for _, pod := range pods {
@@ -66,30 +66,4 @@ func deal(pods []*workload.Pod, count int) [][]*workload.Pod {
 		groups[group] = append(groups[group], pod)
 	}
 	return groups
-}
-
-// packs reports whether kube-scheduler could find each of the job's pods a node
-// of one GPU type, once the GPU pods there have ended.
-func (b *books) packs(job *workload.Job) bool {
-	pods, left := largestFirst(job.Pods), map[string][]*workload.Pod{} // by GPU type
-	for _, n := range b.nodes {
-		if _, seen := left[n.Type]; !seen {
-			left[n.Type] = pods
-		}
-		var rest []*workload.Pod
-		gpus, resources := len(n.Cards), maps.Clone(n.drained)
-		for _, pod := range left[n.Type] {
-			if pod.GPUs > gpus || lacking(resources, pod) != "" || pod.Barred(n.Node) != "" {
-				rest = append(rest, pod)
-				continue
-			}
-			gpus -= pod.GPUs
-			charge(resources, pod)
-		}
-		if len(rest) == 0 {
-			return true
-		}
-		left[n.Type] = rest
-	}
-	return false
 }

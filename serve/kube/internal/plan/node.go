@@ -17,8 +17,9 @@ type node struct {
 	*inventory.Node
 	firstGPU int // as the cluster numbers them
 
-	taken   []bool // by card: some pod holds it
-	blocked []bool // by card: nothing may start on it, not even as one of a pair
+	residents []*workload.Pod // those on it, or on their way
+	taken     []bool          // by card: some pod holds it
+	blocked   []bool          // by card: nothing may start on it, not even as one of a pair
 	// free is what is left of CPU, memory and the like, and drained what will be
 	// once the GPU pods have ended.
 	free, drained workload.Resources
@@ -33,6 +34,12 @@ func newNode(found *inventory.Node) *node {
 		n.blocked = append(n.blocked, card.Lost || !found.Open())
 	}
 	return n
+}
+
+// admit books all that a pod needs but its cards.
+func (n *node) admit(pod *workload.Pod) {
+	n.residents = append(n.residents, pod)
+	charge(n.free, pod)
 }
 
 // charge takes a pod's requests from what is left.
@@ -62,6 +69,15 @@ func (n *node) idle() (cards []int) {
 	return cards
 }
 
+func (n *node) idleCount() (count int) {
+	for i := range n.Cards {
+		if !n.taken[i] && !n.blocked[i] {
+			count++
+		}
+	}
+	return count
+}
+
 // hold marks the cards as taken.
 func (n *node) hold(cards []int) {
 	for _, i := range cards {
@@ -87,7 +103,7 @@ func (n *node) sentTo(pod *workload.Pod) (cards []int) {
 	}
 	for _, id := range placement.Cards {
 		i := n.Index(id)
-		if i < 0 || slices.Contains(cards, i) || n.Stack == inventory.DevicePlugin && n.taken[i] {
+		if i < 0 || slices.Contains(cards, i) || n.taken[i] && !pod.Shares {
 			return nil
 		}
 		cards = append(cards, i)

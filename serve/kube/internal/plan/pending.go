@@ -14,46 +14,60 @@ import (
 // A queuedJob waits for a decision.
 type queuedJob struct {
 	*workload.Job
-	stuck bool // as in Verdict
+	queued
+	ready bool // its pods are all there, and only Roost holds them
+	apart bool // env cannot describe its gang, which would fit pod by pod
 }
 
-// describeQueue adds each queued job to the snapshot, or to the blocked ones.
-func (v *View) describeQueue(pods *census, stalled map[string]string) {
+// describeQueue adds each waiting job to the snapshot, or to the blocked ones.
+func (v *View) describeQueue(pods *census) {
 	b := v.books
-	running := make(map[string]bool, len(b.running))
+	taken := make(map[string]bool, len(b.running))
 	for i := range b.running {
-		running[b.running[i].Name] = true
+		taken[b.running[i].Name] = true
 	}
 	v.Placed = map[string][]string{}
-	for _, group := range pods.queued {
-		job := workload.NewJob(group, b.Profile, b.UsualDuration)
-		reason, stuck := pods.unready(group)
-		if why := stalled[job.Name]; why != "" {
-			reason, stuck = why, true
+	for _, q := range pods.queued {
+		job := &queuedJob{Job: workload.NewJob(q.pods, b.Profile, b.UsualDuration), queued: q}
+		job.Name = q.name
+		if why := b.stalled[q.pods[0].JobName()]; why != "" && !q.standIn {
+			job.reason, job.stuck = why, true
 		}
-		if running[job.Name] { // the rest of a gang that runs already
-			job.Name += "/" + group[0].Name
+		if taken[job.Name] { // the rest of a gang that runs already
+			job.Name += "/" + q.pods[0].Name
 		}
-		if reason == "" {
-			reason, stuck = b.constrain(job)
+		job.ready = job.reason == ""
+		if job.ready {
+			b.constrain(job)
 		}
-		if reason == UnevenGang {
-			v.Abandoned = append(v.Abandoned, group...)
+		v.queue[job.Name], taken[job.Name] = job, true
+		v.addWaiting(job.Job, job.reason)
+		if q.standIn {
+			b.sightings[job.Name].pods = nil
 		}
-		v.queue[job.Name] = &queuedJob{job, stuck}
-		if reason == "" {
-			v.Snapshot.Pending = append(v.Snapshot.Pending, b.describe(job))
-		} else {
-			blocked := round.Blocked{Job: b.describe(job), Reason: reason}
-			blocked.Job.Nodes = nil
-			v.Blocked = append(v.Blocked, blocked)
-		}
-		for _, pod := range group {
-			if pod.Spec.NodeName != "" {
+		for _, pod := range q.pods {
+			if pod.Spec.NodeName != "" && b.Shadow {
 				v.Placed[job.Name] = append(v.Placed[job.Name], pod.Spec.NodeName)
 			}
 		}
 	}
+	for _, group := range workload.ByJob(pods.unmanaged) {
+		if !taken[group[0].JobName()] {
+			v.addWaiting(workload.NewJob(group, b.Profile, b.UsualDuration), "it is left to its own scheduler")
+		}
+	}
+}
+
+// addWaiting adds a job that may start, or else is blocked for a reason.
+func (v *View) addWaiting(job *workload.Job, reason string) {
+	v.books.sight(job, false)
+	described := v.books.describe(job)
+	if reason == "" {
+		v.Snapshot.Pending = append(v.Snapshot.Pending, described)
+		return
+	}
+	described.Nodes = nil
+	v.Blocked = append(v.Blocked, round.Blocked{Job: described, Reason: reason})
 }
 
 // describe returns a queued job with only the resources that nodes are described with.
@@ -69,49 +83,94 @@ func (b *books) describe(job *workload.Job) env.Job {
 }
 
 // constrain gives a job the nodes that Kubernetes allows it, and groups its pods
-// so that those nodes could hold it. If they could not, it says why.
-func (b *books) constrain(job *workload.Job) (reason string, stuck bool) {
-	causes := map[string]int{}
-	for _, n := range b.nodes {
-		if cause := barred(n, job.Pods...); cause != "" {
-			causes[cause]++
-			continue
-		}
-		job.Nodes, job.Exclusive = append(job.Nodes, n.Name), job.Exclusive || !n.shareable()
-	}
+// so that those nodes could hold it. If they could not, it gives the job a reason.
+func (b *books) constrain(job *queuedJob) {
+	allowed := b.allowed(job.Pods)
+	job.Nodes, job.Exclusive = allowed.nodes, job.Exclusive || allowed.exclusive
 	err := fmt.Errorf("none of the %d GPU nodes can take it", len(b.nodes))
 	if len(job.Nodes) > 0 {
-		if len(causes) == 0 {
+		if len(allowed.causes) == 0 {
 			job.Nodes = nil
 		}
-		if b.group(job, b.cluster) == nil {
-			return "", false
+		if b.group(job.Job, b.cluster) == nil {
+			b.rejoin(job)
+			return
 		}
-		err = b.group(job, b.drained)
+		err = b.group(job.Job, b.drained)
 	}
 	switch {
 	case err == nil:
-		return "pods that Roost does not manage leave too little CPU, memory or another resource for it", false
-	case uneven(job.Pods) && b.packs(job):
-		return UnevenGang, true
+		job.reason = "other pods leave too little CPU, memory or another resource for it"
+	case len(job.Pods) > 1 && roomsWithout(b.nodes, everybody).fit(job.Pods):
+		job.reason, job.apart = "its gang fits only pod by pod, so it is left to kube-scheduler once all have room", true
+	default:
+		job.reason, job.stuck = "it does not fit the cluster: "+err.Error()+listCauses(allowed.causes), true
+		if job.Pods[0].Gang.Guessed {
+			job.handOver = oversized
+		}
 	}
-	return "it does not fit the cluster: " + err.Error() + tally(causes), true
 }
 
-// barred says what keeps any of the pods off a node once its GPU pods have ended, or returns "".
-func barred(n *node, pods ...*workload.Pod) string {
+// rejoin has the missing pods of a running gang go first, to the gang's GPU type if that could hold them.
+func (b *books) rejoin(job *queuedJob) {
+	if len(job.rejoins) == 0 {
+		return
+	}
+	job.GoesFirst = true
+	if n := b.holds[job.rejoins[0]].node; n != nil {
+		job.Types = []string{n.Type}
+		if _, err := b.cluster.Ideal(b.describe(job.Job)); err != nil {
+			job.Types = nil
+		}
+	}
+}
+
+// An allowance is the nodes that some pods may all use, once the GPU pods there have ended.
+type allowance struct {
+	nodes     []string
+	causes    map[string]int // of the other nodes
+	exclusive bool           // some of them cannot share a card
+}
+
+// allowed looks at the nodes once for all pods of the same shape, as a burst's are.
+func (b *books) allowed(pods []*workload.Pod) *allowance {
+	byShape := map[string]*workload.Pod{}
 	for _, pod := range pods {
-		if cause := pod.Barred(n.Node); cause != "" {
-			return cause
+		byShape[pod.Shape] = pod
+	}
+	shapes := slices.Sorted(maps.Keys(byShape))
+	key := strings.Join(shapes, "")
+	if a := b.allowances[key]; a != nil {
+		return a
+	}
+	a := &allowance{causes: map[string]int{}}
+	for _, n := range b.nodes {
+		cause := ""
+		for i := 0; i < len(shapes) && cause == ""; i++ {
+			cause = barred(n, byShape[shapes[i]])
 		}
-		if name := lacking(n.drained, pod); name != "" {
-			return "too little " + string(name)
+		if cause != "" {
+			a.causes[cause]++
+		} else {
+			a.nodes, a.exclusive = append(a.nodes, n.Name), a.exclusive || !n.shareable()
 		}
+	}
+	b.allowances[key] = a
+	return a
+}
+
+// barred says what keeps a pod off a node once its GPU pods have ended, or returns "".
+func barred(n *node, pod *workload.Pod) string {
+	if cause := pod.Barred(n.Node); cause != "" {
+		return cause
+	}
+	if name := lacking(n.drained, pod); name != "" {
+		return "too little " + string(name)
 	}
 	return ""
 }
 
-func tally(causes map[string]int) string {
+func listCauses(causes map[string]int) string {
 	var parts []string
 	for _, cause := range slices.Sorted(maps.Keys(causes)) {
 		parts = append(parts, fmt.Sprintf("%s: %d", cause, causes[cause]))

@@ -45,7 +45,7 @@ type world struct {
 }
 
 func newWorld(nodes ...*corev1.Node) *world {
-	return &world{nodes: nodes, rules: env.Rules{JCTWeight: 0.25, MaxWait: 3600}, Planner: plan.Planner{Profile: profile.Builtin(), UsualDuration: time.Hour}}
+	return &world{nodes: nodes, rules: env.Rules{JCTWeight: 0.25, MaxWait: 3600}, Planner: plan.Planner{Profile: profile.Builtin(), UsualDuration: time.Hour, Schedulers: []string{corev1.DefaultSchedulerName}}}
 }
 
 func v100(name string, gpus int) *corev1.Node { return fixture.Node(name, "v100", gpus) }
@@ -64,7 +64,7 @@ func (w *world) add(lines ...string) *world {
 
 func (w *world) observe(now time.Time) (*plan.View, error) {
 	cluster := plan.Cluster{Now: now, Claims: w.claims, Queued: func(p *workload.Pod) bool { return p.GPUs > 0 && workload.Gated(p.Pod) }}
-	cluster.Nodes, _ = inventory.Read(w.nodes, w.slices)
+	cluster.Nodes, _ = inventory.Read(w.nodes, w.slices, inventory.Site{})
 	for _, pod := range w.pods {
 		cluster.Pods = append(cluster.Pods, workload.Read(pod, w.claims))
 	}
@@ -152,12 +152,12 @@ func TestStarts(t *testing.T) {
 		{"and fit only so", []int{3}, []string{"a gpus=2" + gang + gated, "b" + gang + gated}, 0, "gang/g@m,m"},
 		{"or only as one needs less CPU", []int{2}, []string{"a cpu=2" + gang + gated, "b cpu=12" + gang + gated}, 0, "gang/g@m,m"},
 		{"large pods go beside small ones", []int{2, 2}, []string{"a cpu=14" + four, "b cpu=14" + four, "c cpu=1" + four, "d cpu=1" + four}, 0, "gang/g@m,n,n,m"},
-		{"an unmanaged pod's CPU is not on offer", []int{4}, []string{"r node=m cpu=8", "a cpu=12" + gated, "b cpu=8" + gated}, 0, "b@m"},
+		{"an unmanaged pod's CPU is not on offer", []int{4}, []string{"r node=m cpu=8", "a cpu=8" + gated, "b cpu=1" + gated}, 0, "a@m"},
 		{"nor is that of a pod with no GPU", []int{4}, []string{"r node=m gpus=0 cpu=8", "a cpu=5" + gated, "b cpu=5" + gated}, 0, "a@m"},
 		{"thousandths of a core add up", []int{4}, []string{"r node=m cpu=15700m duration=9h", "a cpu=100m" + gated, "b cpu=200m" + gated, "c cpu=1m" + gated}, 0, "a@m b@m"},
 		{"a replacement does not wait for a whole gang", []int{2}, []string{"a node=m" + onM + gang, "b" + gang + gated}, 0, "gang/g/b@m"},
 		{"a lone pod stays on one node", []int{1, 1}, []string{"a gpus=2" + gated}, 0, ""},
-		{"a pod on its way keeps its GPU", []int{1}, []string{"a" + onM, "b" + gated}, time.Hour, ""},
+		{"a pod on its way keeps its GPU", []int{1}, []string{"a" + onM, "b" + gated}, 50 * time.Second, ""},
 		{"a pending pod of others gets room", []int{1}, []string{"a", "b" + gated}, 0, ""},
 		{"a lower priority fills in beside one that does not fit", []int{2}, []string{"r node=m duration=9h", "a gpus=2 priority=high" + gated, "b" + gated}, 0, "b@m"},
 		{"on a reserved node too, if it ends in time", []int{2}, []string{"r node=m duration=9h", "a gpus=2 priority=high" + gated, "b duration=6h" + gated}, 2 * time.Hour, "b@m"},
@@ -178,10 +178,41 @@ func TestStarts(t *testing.T) {
 
 func TestAGangThatNoGroupsDescribeIsLeftToKubeSchedulerIfItFits(t *testing.T) {
 	const gang = " gang=g gang-size=3" + gated
-	for cpu, want := range map[string]int{"1": 3, "3": 0} {
-		round := newWorld(v100("m", 2), v100("n", 1)).add("a cpu=14"+gang, "b cpu=14"+gang, "c cpu="+cpu+gang).expect(t, 0, "")
-		if len(round.Abandoned) != want || !round.Verdicts[0].Stuck {
-			t.Errorf("with a third pod of %s CPUs, %d pods are abandoned, want %d: %+v", cpu, len(round.Abandoned), want, round.Verdicts[0].Decision)
+	for cpu, fits := range map[string]bool{"1": true, "3": false} {
+		v := newWorld(v100("m", 2), v100("n", 1)).add("a cpu=14"+gang, "b cpu=14"+gang, "c cpu="+cpu+gang).expect(t, 0, "").Verdicts[0]
+		if (v.HandOver != "") != fits || v.Stuck == fits {
+			t.Errorf("with a third pod of %s CPUs, the verdict is %+v", cpu, v)
+		}
+	}
+}
+
+func TestAPodIsHandedOverIfKubeSchedulerWouldPreemptForIt(t *testing.T) {
+	for _, test := range []struct {
+		pods []string
+		want string // the pods handed over
+	}{
+		{[]string{"r node=m gpus=2", "a priority=high", "b priority=high", "c priority=high", "d"}, "a b"},
+		{[]string{"r node=m gpus=0 cpu=16", "a priority=high cpu=1"}, "a"},
+		{[]string{"r node=m gpus=2 priority=high", "a priority=high", "b"}, ""},
+		{[]string{"r node=m", "s node=m priority=high", "a priority=high gpus=2"}, ""},
+		{[]string{"r node=m gpus=2", "a priority=high gate=example.com/quota"}, ""},
+		{[]string{"r node=m gpus=2", "a priority=high select=other"}, ""},
+	} {
+		w := newWorld(v100("m", 2))
+		for _, line := range test.pods {
+			if !strings.Contains(line, "node=") {
+				line += gated
+			}
+			w.add(line)
+		}
+		var got []string
+		for _, v := range w.expect(t, 0, "").Verdicts {
+			if v.HandOver != "" {
+				got = append(got, v.Job.Pods[0].Name)
+			}
+		}
+		if slices.Sort(got); strings.Join(got, " ") != test.want {
+			t.Errorf("%q: %q are handed over, want %q", test.pods, got, test.want)
 		}
 	}
 }
@@ -200,6 +231,14 @@ func TestAnUnevenGangLeavesExactlyTheRestOfItsNodes(t *testing.T) {
 		"m2 select=m cpu=2"+gated, "m3 select=m cpu=3"+gated, "n15 select=n cpu=15"+gated, "n16 select=n cpu=16"+gated)
 	w.policy = must(agent.New("packer", agent.Options{}))
 	w.expect(t, 0, "m2@m n15@n")
+}
+
+func TestNoPodWaitsForGPUsThatItMayNotUse(t *testing.T) {
+	for _, work := range []string{"", " duration=10h"} {
+		w := newWorld(fixture.Node("fast", "h100", 2), fixture.Node("slow", "t4", 1)).add("r node=fast gpus=2 duration=1m", "a select=slow"+work+gated)
+		w.policy = must(agent.New("packer", agent.Options{}))
+		w.expect(t, 0, "a@slow")
+	}
 }
 
 func TestAWaitForCPUSaysSo(t *testing.T) {
@@ -233,10 +272,12 @@ func TestRoomIsNotKeptForEver(t *testing.T) {
 		t.Errorf("%d pods are abandoned, want 1", len(round.Abandoned))
 	}
 
-	w = newWorld(v100("m", 1)).add("released"+onM, "b"+gated)
-	w.pods[0].Spec.SchedulerName = "misspelt"
+	// kube-scheduler has not tried the released pod. That is no fault while it binds those that were released before.
+	w = newWorld(v100("m", 2)).add("earlier node=m"+onM+" roost/gpus=1", "released"+onM, "b"+gated)
+	w.expect(t, 2*time.Minute, "b@m")
+	w.pods[0].Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(epoch.Add(100 * time.Second))}}
 	w.expect(t, 2*time.Minute, "")
-	w.expect(t, time.Hour, "b@m")
+	w.expect(t, 3*time.Minute, "b@m")
 }
 
 func TestAGangThatHasBegunIsCompletedHoweverLate(t *testing.T) {
@@ -318,6 +359,9 @@ func TestNoRoundOverbooks(t *testing.T) {
 		}
 		gpus, cpu, memory := map[string]int{}, map[string]int64{}, map[string]float64{}
 		for _, object := range w.pods {
+			if slices.ContainsFunc(round.Abandoned, func(a plan.Abandoned) bool { return a.Pod.Pod == object }) {
+				continue
+			}
 			pod := workload.Read(object, nil)
 			node := pod.Spec.NodeName + pod.Annotations["roost/node"]
 			gpus[node], cpu[node] = gpus[node]+pod.GPUs, cpu[node]+pod.Requests[corev1.ResourceCPU]

@@ -1,9 +1,9 @@
 package plan
 
 import (
-	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,29 +15,31 @@ import (
 // that policies cannot be told about are blocked instead.
 func (b *books) describeRunning(pods []*workload.Pod) {
 	holders := slices.DeleteFunc(slices.Clone(pods), func(pod *workload.Pod) bool { return b.holds[pod].node == nil })
-	submits := map[string]float64{}
 	for _, group := range workload.ByJob(holders) {
 		job := workload.NewJob(group, b.Profile, b.UsualDuration)
-		if size, _ := group[0].GangSize(); size > 1 {
-			job.Submit = cmp.Or(b.submits[job.Name], job.Submit)
-			submits[job.Name] = job.Submit
-		}
-		_, placed := workload.PlacementOf(group[0].Pod)
-		if placed || !job.WorkUnknown || b.Shadow {
-			if running, nodes := b.asRunning(job); b.accepts(running, nodes) {
-				b.addRunning(running, job.Pods)
-				continue
+		seen := b.sight(job, true)
+		running, nodes := b.asRunning(job, seen.start)
+		if running.Restart != nil && b.mayStop(job) {
+			b.stoppable[job.Name] = job
+			if allowed := b.allowed(group); len(allowed.causes) > 0 { // it may be moved
+				running.Nodes = append(slices.Clone(allowed.nodes), nodes[0].Name)
 			}
+		} else {
+			running.Restart = nil
+		}
+		if b.accepts(running, nodes) {
+			b.addRunning(running, job.Pods)
+			continue
 		}
 		for _, pod := range group {
 			b.holds[pod].block()
 		}
 	}
-	b.submits = submits
 }
 
 // asRunning describes a job whose pods hold cards, but for its resources, and its nodes.
-func (b *books) asRunning(job *workload.Job) (running env.RunningJob, nodes []env.Node) {
+// Its start is zero if none of them is bound.
+func (b *books) asRunning(job *workload.Job, start time.Time) (running env.RunningJob, nodes []env.Node) {
 	running.Job = job.Job
 	running.Resources = nil
 	for _, pod := range job.Pods {
@@ -47,13 +49,19 @@ func (b *books) asRunning(job *workload.Job) (running env.RunningJob, nodes []en
 		if !slices.ContainsFunc(nodes, func(n env.Node) bool { return n.Name == h.node.Name }) {
 			nodes = append(nodes, h.node.Describe())
 		}
-		if pod.Spec.NodeName != "" {
-			running.Elapsed = max(running.Elapsed, b.now.Sub(pod.Started()).Seconds())
+		running.Mixed = running.Mixed || h.node.Type != nodes[0].Type
+	}
+	if !start.IsZero() {
+		pause := 0.0
+		if job.Restart != nil && job.Progress.Stops > 0 {
+			pause = float64(*job.Restart)
 		}
+		const instant = 1e-6 // seconds; with none at all, its work would be taken as what remains
+		running.Start, running.Elapsed = new(workload.Seconds(start)), max(b.now.Sub(start).Seconds()-pause, instant)
 	}
 	// The size of its pods decides for which type a duration is stated, so it stays if it can.
-	if len(running.On) != job.GPUs {
-		running.GPUs, running.PodGPUs = len(running.On), 0
+	if len(running.On) != job.GPUs || running.Mixed {
+		running.GPUs, running.PodGPUs, running.PodSizes = len(running.On), 0, nil
 	}
 	if !job.WorkUnknown { // stated for its own type, its work is the same on its nodes alone as in the cluster
 		running.Duration = b.drained.RunTime(running.Job, nodes[0].Type)

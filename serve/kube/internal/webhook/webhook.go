@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/roost/roost/serve/kube/internal/workload"
 )
@@ -23,7 +25,8 @@ const maxBody = 4 << 20
 // opted in is for the webhook's configuration to say.
 type Handler struct {
 	// Template fetches a ResourceClaimTemplate.
-	Template func(ctx context.Context, namespace, name string) (*resourcev1.ResourceClaimTemplate, error)
+	Template   func(ctx context.Context, namespace, name string) (*resourcev1.ResourceClaimTemplate, error)
+	Schedulers workload.Schedulers
 }
 
 // An operation is one step of a JSON patch.
@@ -62,7 +65,7 @@ func (h Handler) admit(ctx context.Context, request *admissionv1.AdmissionReques
 	if err := json.Unmarshal(request.Object.Raw, pod); err != nil {
 		return nil, err
 	}
-	if pod.Spec.NodeName != "" { // the API server refuses a gate on such a pod
+	if pod.Spec.NodeName != "" || h.Schedulers.Excuse(pod) != "" { // the API server refuses a gate on a pod that has a node
 		return nil, nil
 	}
 	annotations := ownAnnotations(pod)
@@ -71,6 +74,7 @@ func (h Handler) admit(ctx context.Context, request *admissionv1.AdmissionReques
 	switch {
 	case err != nil:
 		return nil, err
+	case index >= 0 && pod.Spec.ResourceClaims[index].ResourceClaimTemplateName != nil && admittedByOthers(pod):
 	case index >= 0:
 		claim.Name = "roost-" + string(request.UID)
 		text, err := json.Marshal(claim)
@@ -84,6 +88,11 @@ func (h Handler) admit(ctx context.Context, request *admissionv1.AdmissionReques
 		return nil, nil
 	case annotations[workload.HAMiPin] != "":
 		return nil, fmt.Errorf("it chooses its own GPUs with %s", workload.HAMiPin)
+	case annotations[workload.HAMiBan] != "":
+		return nil, fmt.Errorf("it chooses its own GPUs with %s", workload.HAMiBan)
+	}
+	if user := request.UserInfo.Username; user != "" && metav1.GetControllerOfNoCopy(pod) == nil { // a controller is nobody's name
+		annotations[workload.UserKey] = user
 	}
 	if !maps.Equal(annotations, pod.Annotations) {
 		patch = append(patch, operation{"add", "/metadata/annotations", annotations})
@@ -93,6 +102,12 @@ func (h Handler) admit(ctx context.Context, request *admissionv1.AdmissionReques
 		patch = append(patch, operation{"add", "/spec/schedulingGates", gates})
 	}
 	return patch, nil
+}
+
+// admittedByOthers reports whether another controller has yet to admit the pod. Kueue counts a
+// pod's devices from its templates and refuses one that names a claim, so the templates must stay.
+func admittedByOthers(pod *corev1.Pod) bool {
+	return workload.OfKueue(pod) || slices.ContainsFunc(pod.Spec.SchedulingGates, func(g corev1.PodSchedulingGate) bool { return g.Name != workload.Gate })
 }
 
 // ownAnnotations drops the placement that a copy of an earlier pod brings along.

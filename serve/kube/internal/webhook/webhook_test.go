@@ -21,7 +21,7 @@ import (
 )
 
 func post(body []byte) *httptest.ResponseRecorder {
-	handler := webhook.Handler{Template: func(_ context.Context, _, name string) (*resourcev1.ResourceClaimTemplate, error) {
+	handler := webhook.Handler{Schedulers: []string{"default-scheduler"}, Template: func(_ context.Context, _, name string) (*resourcev1.ResourceClaimTemplate, error) {
 		template := fixture.Template(name, "")
 		switch request := template.Spec.Spec.Devices.Requests[0].Exactly; name {
 		case "missing":
@@ -47,7 +47,15 @@ func TestAdmission(t *testing.T) {
 		"node=n":           "",
 		"gate=roost/queue": "",
 		"claim=network":    "",
-		"gate=other":       `[{"op":"add","path":"/spec/schedulingGates","value":[{"name":"other"},{"name":"roost/queue"}]}]`,
+
+		"scheduler=volcano":                      "",
+		"owner=apps/v1/ReplicaSet/web":           "",
+		"label:hub.jupyter.org/username=someone": "",
+		"owner=apps/v1/ReplicaSet/w duration=1h": "[" + gate + "]",
+
+		"claim=whole label:kueue.x-k8s.io/queue-name=q": "[" + gate + "]",
+
+		"gate=other": `[{"op":"add","path":"/spec/schedulingGates","value":[{"name":"other"},{"name":"roost/queue"}]}]`,
 		"claim=whole": `[{"op":"replace","path":"/spec/resourceClaims/0","value":{"name":"gpu","resourceClaimName":"roost-7"}},` +
 			`{"op":"add","path":"/metadata/annotations","value":{"roost/claim-v1":"{\"name\":\"roost-7\",\"request\":\"gpu\",\"count\":1}"}},` + gate + "]",
 		"roost/node=n roost/gpus=a decided-at=2030-01-01T00:00:00Z nvidia.com/use-gpuuuid=a": `[{"op":"add","path":"/metadata/annotations","value":{}},` + gate + "]",

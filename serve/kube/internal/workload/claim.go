@@ -85,7 +85,7 @@ func (c Claim) Spec(uuids []string) resourcev1.ResourceClaimSpec {
 			Requests: map[resourcev1.QualifiedName]resource.Quantity{inventory.CapacityMemory: *c.Memory},
 		}
 	}
-	request := resourcev1.DeviceRequest{Name: c.Request}
+	request, config := resourcev1.DeviceRequest{Name: c.Request}, slices.Clone(c.Config)
 	if len(uuids) == 0 {
 		request.Exactly = &resourcev1.ExactDeviceRequest{
 			DeviceClassName: anyGPU.DeviceClassName, AllocationMode: anyGPU.AllocationMode, Count: anyGPU.Count, Capacity: anyGPU.Capacity,
@@ -94,8 +94,13 @@ func (c Claim) Spec(uuids []string) resourcev1.ResourceClaimSpec {
 		chosen := anyGPU
 		chosen.Name, chosen.Selectors = "chosen", []resourcev1.DeviceSelector{{CEL: selecting(uuids)}}
 		request.FirstAvailable = []resourcev1.DeviceSubRequest{chosen, anyGPU}
+		for i := range config {
+			if len(config[i].Requests) > 0 { // NVIDIA's driver compares these with the whole name of the request that was met
+				config[i].Requests = []string{c.Request + "/" + chosen.Name, c.Request + "/" + anyGPU.Name}
+			}
+		}
 	}
-	return resourcev1.ResourceClaimSpec{Devices: resourcev1.DeviceClaim{Requests: []resourcev1.DeviceRequest{request}, Config: c.Config}}
+	return resourcev1.ResourceClaimSpec{Devices: resourcev1.DeviceClaim{Requests: []resourcev1.DeviceRequest{request}, Config: config}}
 }
 
 func selecting(uuids []string) *resourcev1.CELDeviceSelector {

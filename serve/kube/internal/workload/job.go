@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/profile"
@@ -28,12 +26,10 @@ const (
 	keyDeadline   = prefix + "deadline"
 	keyWeight     = prefix + "weight"
 	keyMemory     = prefix + "gpu-memory"
+	keyRestart    = prefix + "restart"
 	keyGang       = prefix + "gang"
 	keyGangSize   = prefix + "gang-size"
 )
-
-// maxGangName keeps the names of jobs within what the log takes.
-const maxGangName = 128
 
 // A Job is a lone pod, or the pods of a gang.
 type Job struct {
@@ -48,35 +44,14 @@ type Job struct {
 // Seconds converts a time to Roost's clock.
 func Seconds(t time.Time) float64 { return float64(t.UnixMilli()) / 1000 }
 
-// JobName returns NAMESPACE/POD, or NAMESPACE/gang/NAME for a pod of a gang.
-func (p *Pod) JobName() string {
-	if gang := p.Annotations[keyGang]; gang != "" && len(gang) <= maxGangName {
-		return p.Namespace + "/gang/" + gang
-	}
-	return p.Namespace + "/" + p.Name
-}
-
-// GangSize returns how many pods must start together, which is 1 outside a gang.
-func (p *Pod) GangSize() (int, error) {
-	if p.Annotations[keyGang] == "" {
-		return 1, nil
-	}
-	if len(p.Annotations[keyGang]) > maxGangName {
-		return 0, fmt.Errorf("%s: the name is longer than %d bytes", keyGang, maxGangName)
-	}
-	text := p.Annotations[keyGangSize]
-	size, err := strconv.Atoi(strings.TrimSpace(text))
-	if err != nil || size < 1 {
-		return 0, fmt.Errorf("%s: %.40q is not a whole number above 0", keyGangSize, text)
-	}
-	return size, nil
+// ByAge orders pods, the oldest first.
+func ByAge(a, b *Pod) int {
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 }
 
 // ByJob groups pods by their job's name. Jobs, and the pods of each, are oldest first.
 func ByJob(pods []*Pod) (groups [][]*Pod) {
-	pods = slices.SortedFunc(slices.Values(pods), func(a, b *Pod) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
-	})
+	pods = slices.SortedFunc(slices.Values(pods), ByAge)
 	index := map[string]int{}
 	for _, pod := range pods {
 		name := pod.JobName()
@@ -91,18 +66,21 @@ func ByJob(pods []*Pod) (groups [][]*Pod) {
 // NewJob describes pods as one job. Each annotation is taken from the first pod
 // that has it. The run time of pods that give no work is learned, with the usual time as a first guess.
 func NewJob(pods []*Pod, speeds *profile.Profile, usual time.Duration) *Job {
-	job := &Job{Pods: pods, Job: env.Job{Name: pods[0].JobName(), Submit: Seconds(pods[0].CreationTimestamp.Time)}}
-	if priority := pods[0].Spec.Priority; priority != nil {
-		job.Priority = int(*priority)
+	first := pods[0]
+	job := &Job{Pods: pods, Job: env.Job{
+		Name: first.JobName(), Submit: Seconds(first.CreationTimestamp.Time), Priority: first.Priority(), Exclusive: len(pods) > 1,
+		Account: first.Namespace, User: first.user(), Title: first.title(), Image: first.image(), Limit: float64(first.limit()),
+		// Kueue has made it wait its turn already, and evicts a job whose pods are long in starting.
+		GoesFirst: OfKueue(first.Pod), Endless: first.Gang.Endless || Service(first.Pod),
+	}}
+	if first.optsIntoStops() && first.stoppable() == nil { // it outlasts its pods
+		past, _ := PastOf(first.Owner)
+		job.Submit, job.Progress = Seconds(first.Owner.CreationTimestamp.Time), past.Progress
 	}
-	if limit := pods[0].Spec.ActiveDeadlineSeconds; limit != nil {
-		job.Limit = float64(*limit)
-	}
-	if owner := metav1.GetControllerOfNoCopy(pods[0]); owner != nil {
-		job.Title = owner.Name[:min(len(owner.Name), validation.DNS1123SubdomainMaxLength)] // a reference may name anything
-	}
-	job.Account, job.Exclusive = pods[0].Namespace, len(pods) > 1
 	annotations := map[string]string{}
+	if first.optsIntoStops() {
+		annotations[keyRestart] = first.restart()
+	}
 	for _, pod := range slices.Backward(pods) {
 		job.Memory = max(job.Memory, pod.Part)
 		job.Exclusive = job.Exclusive || !pod.Shares
@@ -112,22 +90,40 @@ func NewJob(pods []*Pod, speeds *profile.Profile, usual time.Duration) *Job {
 			}
 		}
 	}
-	job.Group(slices.Collect(slices.Chunk(pods, 1)))
+	job.Ungroup()
 	for key, value := range annotations {
 		if err := job.read(key, value); err != nil {
 			job.Faults = append(job.Faults, fmt.Errorf("%s: %.40q %w", key, value, err))
 		}
+	}
+	if expiry := first.expiry(); expiry != 0 {
+		job.Deadline = min(cmp.Or(job.Deadline, expiry), expiry)
 	}
 	job.chooseWork(speeds, usual)
 	slices.SortFunc(job.Faults, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 	return job
 }
 
-// Group sets the job's groups, and its size. Pods are all alike to env, so each
-// group counts as needing the most that any does.
+// Ungroup makes each pod a group. Where their GPUs differ, each GPU counts as needing the
+// most of other resources that any does.
+func (j *Job) Ungroup() {
+	j.Group(slices.Collect(slices.Chunk(j.Pods, 1)))
+	if gpus, _ := Sum(j.Pods); gpus == j.GPUs {
+		return
+	}
+	j.GPUs, j.PodGPUs, j.Resources = 0, 0, map[string]float64{}
+	for _, pod := range j.Pods {
+		j.GPUs, j.PodSizes = j.GPUs+pod.GPUs, append(j.PodSizes, pod.GPUs)
+		for name, amount := range pod.Requests.Units() {
+			j.Resources[name] = max(j.Resources[name], amount/float64(pod.GPUs))
+		}
+	}
+}
+
+// Group sets the job's groups, and its size. Each counts as needing the most that any does.
 func (j *Job) Group(groups [][]*Pod) {
 	most := Resources{}
-	j.Groups, j.PodGPUs = groups, 0
+	j.Groups, j.PodGPUs, j.PodSizes = groups, 0, nil
 	for _, group := range groups {
 		gpus, requests := Sum(group)
 		j.PodGPUs = max(j.PodGPUs, gpus)
@@ -156,7 +152,9 @@ func (j *Job) read(key, value string) (err error) {
 		var needed float64
 		needed, err = memory(value)
 		j.Memory = max(j.Memory, needed)
-	case keyGang, keyGangSize, keyNode, keyCards, keyDecided, ClaimKey:
+	case keyRestart:
+		j.Restart, err = restart(value, j.Pods[0])
+	case UserKey, keyGang, keyGangSize, keyNode, keyCards, keyDecided, ClaimKey:
 	default:
 		err = errors.New("is under a name that Roost does not know")
 	}

@@ -35,7 +35,7 @@ func TestAnnotationsDescribeTheJob(t *testing.T) {
 		"gpu-memory=9000 example.com/steps=many": {WorkUnknown: true, Duration: 3600, Memory: 9000},
 	} {
 		want.Name, want.Submit, want.GPUs, want.PodGPUs, want.Exclusive = "team/a", 1000, 1, 1, true
-		want.Account, want.Resources = "team", map[string]float64{"pods": 1}
+		want.Account, want.Title, want.Image, want.Resources = "team", "a", "train", map[string]float64{"pods": 1}
 		if got := job(settings); !reflect.DeepEqual(got.Job, want) || len(got.Faults) > 0 {
 			t.Errorf("%q gives %+v and %v", settings, got.Job, got.Faults)
 		}
@@ -43,11 +43,11 @@ func TestAnnotationsDescribeTheJob(t *testing.T) {
 }
 
 func TestAPodGivesItsOwnerAndItsLimit(t *testing.T) {
-	pod := fixture.Pod("sweep-7-x2k9 in=vision")
+	pod := fixture.Pod("sweep-7-x2k9 in=vision image=registry.example.com:5000/vision/train:v7 user=someone")
 	pod.Spec.ActiveDeadlineSeconds = new(int64(7200))
 	pod.OwnerReferences = []metav1.OwnerReference{{Name: "other"}, {Name: "sweep-7", Controller: new(true)}}
 	got := workload.NewJob([]*workload.Pod{workload.Read(pod, nil)}, profile.Builtin(), time.Hour)
-	if got.Account != "vision" || got.Title != "sweep-7" || got.Limit != 7200 {
+	if got.Account != "vision" || got.Title != "sweep-7" || got.Limit != 7200 || got.Image != "registry.example.com:5000/vision/train" || got.User != "someone" {
 		t.Errorf("the job is %+v", got.Job)
 	}
 }
@@ -57,7 +57,7 @@ func TestABadValueIsNamedAndLeavesAValidJob(t *testing.T) {
 		"duration=soon", "duration=-1h", "duration=NaN", "duration=1e99", "duration=", "deadline=5000", "deadline=2030-01-31",
 		"weight=0", "weight=Inf", "steps=1,000 model=BERT", "steps=10", "steps=10 model=unknown", "steps=10 duration=1h model=BERT",
 		"gpu-memory=lots", "gpu-memory=1e999999999", "gpu-memory=12m", "measured-on=v100", "measured-on=abacus duration=1h", "dedline=1h",
-		"model=BRET duration=1h",
+		"model=BRET duration=1h", "restart=soon", "restart=30s",
 	} {
 		key, _, _ := strings.Cut(settings, "=")
 		got := job(settings)

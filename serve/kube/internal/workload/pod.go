@@ -2,16 +2,19 @@
 package workload
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	"github.com/roost/roost/serve/kube/internal/inventory"
 )
@@ -22,10 +25,15 @@ const Gate = "roost/queue"
 // What HAMi reads and writes on a pod.
 const (
 	// HAMiPin lists the only cards that HAMi may give the pod.
-	HAMiPin       = "nvidia.com/use-gpuuuid"
-	hamiAllocated = "hami.io/vgpu-devices-allocated"
-	hamiMemory    = "nvidia.com/gpumem"
-	hamiCores     = "nvidia.com/gpucores"
+	HAMiPin = "nvidia.com/use-gpuuuid"
+	// HAMiBan lists cards that it must not.
+	HAMiBan         = "nvidia.com/nouse-gpuuuid"
+	hamiTypes       = "nvidia.com/use-gputype"
+	hamiBannedTypes = "nvidia.com/nouse-gputype"
+	hamiPriority    = "nvidia.com/priority" // a resource that no node has, and that its scheduler ignores
+	hamiAllocated   = "hami.io/vgpu-devices-allocated"
+	hamiMemory      = "nvidia.com/gpumem"
+	hamiCores       = "nvidia.com/gpucores"
 )
 
 // Resources are amounts of all but GPUs, in thousandths of their units.
@@ -35,7 +43,7 @@ type Resources map[corev1.ResourceName]int64
 func Amounts(list corev1.ResourceList) Resources {
 	amounts := make(Resources, len(list))
 	for name, quantity := range list {
-		if !strings.HasPrefix(string(name), string(inventory.ResourceGPU)) {
+		if !strings.HasPrefix(string(name), string(inventory.ResourceGPU)) && name != hamiPriority {
 			amounts[name] = quantity.MilliValue()
 		}
 	}
@@ -80,6 +88,16 @@ type Pod struct {
 	Held []string
 	// LacksClaim is set where the claim that Roost owes the pod does not exist.
 	LacksClaim bool
+	// AwaitsClaim is set where a claim that is made from one of its templates has not been seen.
+	AwaitsClaim bool
+	// MissingClaim is another that it names, and that does not exist.
+	MissingClaim string
+	// Shape is the same for GPU pods that may use the same nodes.
+	Shape string
+
+	// Owner is its Job, if it has one that is known. [Pod.Join] sets it, and Gang.
+	Owner *batchv1.Job
+	Gang  Gang
 
 	claimed  bool // it asks through DRA
 	affinity nodeaffinity.RequiredNodeAffinity
@@ -88,7 +106,7 @@ type Pod struct {
 // Claims are a cluster's resource claims, by NAMESPACE/NAME.
 type Claims map[string]*resourcev1.ResourceClaim
 
-// Read works out what a pod needs and holds.
+// Read works out what a pod needs and holds, and as much of its gang as the pod itself says.
 func Read(object *corev1.Pod, claims Claims) *Pod {
 	requests := resourcehelper.PodRequests(object, resourcehelper.PodResourcesOptions{UseStatusResources: true})
 	gpus, part, cores := requests[inventory.ResourceGPU], requests[hamiMemory], requests[hamiCores]
@@ -104,11 +122,31 @@ func Read(object *corev1.Pod, claims Claims) *Pod {
 	pod.readClaims(claims)
 	if pod.GPUs > 0 {
 		pod.affinity = nodeaffinity.GetRequiredNodeAffinity(object)
+		pod.Shape = pod.shape()
 	}
+	pod.Join(NoOwners{})
 	return pod
 }
 
+// shape spells all that [Pod.Barred] goes by, and the pod's requests.
+func (p *Pod) shape() string {
+	var required *corev1.NodeSelector
+	if affinity := p.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		required = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	text, _ := json.Marshal([]any{ // these are all plain data
+		p.claimed, p.Part > 0, p.Requests, p.Spec.NodeSelector, required, p.Spec.Tolerations, p.Annotations[hamiTypes], p.Annotations[hamiBannedTypes],
+	})
+	return string(text)
+}
+
+// HasClaims reports whether what [Read] makes of a pod depends on claims.
+func HasClaims(pod *corev1.Pod) bool {
+	return len(pod.Spec.ResourceClaims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil
+}
+
 func (p *Pod) readClaims(claims Claims) {
+	p.AwaitsClaim = len(claimNames(p.Pod)) < len(p.Spec.ResourceClaims)
 	own, deferred := ClaimOf(p.Pod)
 	if deferred {
 		p.ask(own)
@@ -117,10 +155,16 @@ func (p *Pod) readClaims(claims Claims) {
 	for _, name := range claimNames(p.Pod) {
 		claim := claims[p.Namespace+"/"+name]
 		if claim == nil {
+			if len(p.Status.ResourceClaimStatuses) > 0 {
+				p.AwaitsClaim = true
+			} else if name != own.Name {
+				p.MissingClaim = name
+			}
 			continue
 		}
 		if asked, err := NewClaim(claim.Spec); err == nil && !deferred {
 			p.ask(asked)
+			p.Shares = p.Shares && !Gated(p.Pod) // Roost cannot choose the card of a claim that is not its own
 		}
 		if held := Allocated(claim); len(held) > 0 {
 			p.Held, p.claimed = append(p.Held, held...), true
@@ -146,6 +190,9 @@ func claimNames(pod *corev1.Pod) (names []string) {
 		if status.ResourceClaimName != nil {
 			names = append(names, *status.ResourceClaimName)
 		}
+	}
+	if status := pod.Status.ExtendedResourceClaimStatus; status != nil {
+		names = append(names, status.ResourceClaimName)
 	}
 	return names
 }
@@ -176,6 +223,14 @@ func scheduled(pod *corev1.Pod) corev1.PodCondition {
 	return corev1.PodCondition{}
 }
 
+// Priority returns that of the pod's class.
+func (p *Pod) Priority() int { return int(ptr.Deref(p.Spec.Priority, 0)) }
+
+// Preempts reports whether kube-scheduler would evict others for the pod. It frees no device of a claim.
+func (p *Pod) Preempts() bool {
+	return ptr.Deref(p.Spec.PreemptionPolicy, corev1.PreemptLowerPriority) != corev1.PreemptNever && !p.claimed
+}
+
 // Started returns when a bound pod got its node.
 func (p *Pod) Started() time.Time {
 	if c := scheduled(p.Pod); c.Status == corev1.ConditionTrue && !c.LastTransitionTime.IsZero() {
@@ -189,8 +244,10 @@ func (p *Pod) Barred(node *inventory.Node) string {
 	switch {
 	case !node.Open():
 		return "cordoned or not ready"
-	case p.claimed != (node.Stack == inventory.DRA), p.Part > 0 && node.Stack == inventory.DevicePlugin:
+	case p.claimed && node.Stack != inventory.DRA, !p.claimed && (!node.Plain || p.Part > 0 && node.Stack != inventory.HAMi):
 		return "another GPU stack"
+	case node.Stack == inventory.HAMi && !p.acceptsType(node.Type):
+		return "a GPU type that the pod rules out"
 	}
 	if matches, _ := p.affinity.Match(node.Node); !matches {
 		return "not selected by the pod"
@@ -200,4 +257,16 @@ func (p *Pod) Barred(node *inventory.Node) string {
 		return "taint " + taint.Key
 	}
 	return ""
+}
+
+// acceptsType applies HAMi's lists of types, whose entries are parts of a card's name in any case.
+func (p *Pod) acceptsType(gpuType string) bool {
+	name := "NVIDIA-" + strings.ToUpper(gpuType)
+	lists := func(key string) bool {
+		return slices.ContainsFunc(strings.Split(strings.ToUpper(p.Annotations[key]), ","), func(part string) bool {
+			part = strings.TrimSpace(part)
+			return part != "" && strings.Contains(name, part)
+		})
+	}
+	return (strings.TrimSpace(p.Annotations[hamiTypes]) == "" || lists(hamiTypes)) && !lists(hamiBannedTypes)
 }
