@@ -47,6 +47,9 @@ var (
 	isoDuration  = regexp.MustCompile(`^p((?:[\d.,]+[wd])*)(?:t((?:[\d.,]+[hms])+))?$`)
 )
 
+// Duration reads a length of time that is in no table, as a cell would be. A bare number is in seconds.
+func Duration(text string) (float64, error) { return new(Table).duration(text, 1) }
+
 func (t *Table) duration(cell string, unit float64) (float64, error) {
 	value, err := t.number(cell)
 	if !errors.Is(err, errSpelling) {

@@ -73,7 +73,6 @@ func (b *backend) Observe(ctx context.Context) (round.Observation, error) {
 	cluster, faults, err := b.read(ctx)
 	if err != nil {
 		b.metrics.up.Set(0)
-		b.settingsRead = time.Time{} // it may come back with others
 		return round.Observation{}, err
 	}
 	b.metrics.up.Set(1)
@@ -93,8 +92,11 @@ func (b *backend) Observe(ctx context.Context) (round.Observation, error) {
 // at least as new as the jobs that they must hold.
 func (b *backend) read(ctx context.Context) (c plan.Cluster, faults []error, err error) {
 	if time.Since(b.settingsRead) > configLife {
-		b.settings, err = b.slurm.Config(ctx)
-		if err != nil {
+		// This also pings the backup controllers, so it may fail where a round would not.
+		settings, err := b.slurm.Config(ctx)
+		if err == nil {
+			b.settings = settings
+		} else if b.settingsRead.IsZero() {
 			return c, nil, err
 		}
 		b.settingsRead = time.Now()

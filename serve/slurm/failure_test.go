@@ -145,7 +145,10 @@ func TestControllerThatHangsAndRestartsLosesNothing(t *testing.T) {
 			t.Errorf("Roost has %+v for %+v", report, before[id])
 		}
 	}
-	if server.metric("roost_slurm_up") != 1 || server.metric(`roost_slurm_call_failures_total{cause="error"}`) == 0 {
+	failures := func(cause string) float64 {
+		return server.metric(`roost_slurm_call_failures_total{cause="` + cause + `"}`)
+	}
+	if server.metric("roost_slurm_up") != 1 || failures("slow") == 0 || failures("error") == 0 {
 		t.Errorf("the metrics:\n%s", server.get("/metrics"))
 	}
 }

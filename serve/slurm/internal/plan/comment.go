@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/profile"
+	"github.com/roost/roost/internal/table"
 )
 
 var commentField = regexp.MustCompile(`(?i)(?:^|[\s,;])(model|deadline|restart)=([^\s,;]*)`)
@@ -38,15 +38,10 @@ func readComment(job *env.Job, comment string, speeds *profile.Profile) (faults 
 	return faults
 }
 
-// readLength wants a unit, since a bare number means minutes to Slurm and seconds to Roost.
 func readLength(text string) (seconds float64, ok bool) {
-	const longest = 10 * 365 * 86400
-	if days, isDays := strings.CutSuffix(text, "d"); isDays {
-		n, err := strconv.ParseFloat(days, 64)
-		return n * 86400, err == nil && n >= 0 && n*86400 <= longest
-	}
-	length, err := time.ParseDuration(strings.Replace(text, "min", "m", 1))
-	return length.Seconds(), err == nil && length >= 0
+	const longest = 10 * 365 * 86400 // more is a date or a slip
+	seconds, err := table.Duration(text)
+	return seconds, err == nil && seconds >= 0 && seconds <= longest
 }
 
 func readRestart(text string) (*env.Restart, error) {
@@ -60,7 +55,7 @@ func readRestart(text string) (*env.Restart, error) {
 }
 
 func readDeadline(text string, submit float64) (float64, error) {
-	if seconds, ok := readLength(text); ok && seconds > 0 {
+	if seconds, ok := readLength(strings.TrimPrefix(text, "now+")); ok && seconds > 0 {
 		return submit + seconds, nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {

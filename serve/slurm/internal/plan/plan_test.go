@@ -114,9 +114,12 @@ func TestComments(t *testing.T) {
 	for comment, want := range map[string]string{
 		"try 3; Model=resnet50,restart=2min deadline=1.5d": "resnet50 120 129700 0",
 		"deadline=1970-01-02T01:00:00+01:00 restart=never": " +Inf 86400 0",
-		"restart=0s mymodel=x":                             " 0 0 0",
-		"restart=5 deadline=friday model=mine":             "mine -1 0 3",
-		"restart=-1s deadline=NaNd":                        " -1 0 2",
+		"restart=1.500":                           " 1.5 0 0",
+		"restart=0s mymodel=x":                    " 0 0 0",
+		"restart=90 deadline=now+2hours":          " 90 7300 0",
+		"restart=00:02:00 deadline=1-00:00:00":    " 120 86500 0",
+		"restart=2:00 deadline=friday model=mine": "mine -1 0 3",
+		"restart=-1s deadline=NaNd":               " -1 0 2",
 	} {
 		job := env.Job{Submit: 100}
 		faults := readComment(&job, comment, profile.Builtin())

@@ -44,13 +44,16 @@ var (
 func (v *View) course(r *record) (course, string) {
 	m := r.mark
 	released := !v.shadow && m != nil && m.released != 0 && int64(r.Submit) <= m.released+skew // and not requeued since
-	excuse := r.excuse()
+	excuse, now := r.excuse(), v.Now
+	if released {
+		now += skew // Slurm moves a begin time up to its own now
+	}
 	switch {
 	case !v.shadow && excuse == "" && r.optedOut() != "":
 		return leave, "left to Slurm, as " + r.optedOut()
 	case r.foreign != nil, !v.shadow && excuse != "":
 		return leave, "left to Slurm, as " + excuse
-	case int64(r.Begin) > v.Now && !m.holds(r.Job) && !(released && int64(r.Begin) <= v.Now+skew):
+	case int64(r.Begin) > now && !m.holds(r.Job):
 		return leave, "waits for its begin time"
 	case r.Priority == 0:
 		return hold, "is on hold by its user or an administrator"
