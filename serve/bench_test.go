@@ -1,3 +1,5 @@
+//go:build unix
+
 package serve
 
 import (
@@ -7,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -42,12 +45,13 @@ func snapshots(b *testing.B, gpus, waiting, count int) (bodies [][]byte) {
 type sample struct {
 	*live
 	milliseconds  []float64
+	cpu           []float64 // of the whole process meanwhile, in ms, which a busy machine blurs less
 	answer        bytes.Buffer
 	chose, cutOff int // answers in which the policy had a say, and in which it ran out of time
 }
 
 func (s *sample) post(body []byte) {
-	began := time.Now()
+	began, used := time.Now(), cpuTime()
 	response, err := s.client.Post(s.URL()+"/v1/decide", jsonText, bytes.NewReader(body))
 	if err != nil {
 		s.t.Fatal(err)
@@ -57,7 +61,7 @@ func (s *sample) post(body []byte) {
 	if _, err := s.answer.ReadFrom(response.Body); err != nil || response.StatusCode != 200 {
 		s.t.Fatal(response.Status, err)
 	}
-	s.milliseconds = append(s.milliseconds, time.Since(began).Seconds()*1e3)
+	s.milliseconds, s.cpu = append(s.milliseconds, time.Since(began).Seconds()*1e3), append(s.cpu, cpuTime()-used)
 	if text := s.answer.Bytes(); bytes.Count(text, []byte(`"source":`)) > bytes.Count(text, []byte(`"source":"forced"`))+bytes.Count(text, []byte(`"source":"guard"`)) {
 		s.chose++
 	}
@@ -66,8 +70,14 @@ func (s *sample) post(body []byte) {
 	}
 }
 
-func (s *sample) percentile(p int) float64 {
-	return slices.Sorted(slices.Values(s.milliseconds))[(len(s.milliseconds)*p+99)/100-1]
+func cpuTime() (milliseconds float64) {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for other arguments
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e6
+}
+
+func percentile(times []float64, p int) float64 {
+	return slices.Sorted(slices.Values(times))[(len(times)*p+99)/100-1]
 }
 
 // compare reports the p50 and p99 of two samples, and the ratios of the second's to the first's.
@@ -75,10 +85,12 @@ func compare(b *testing.B, baseName string, base *sample, name string, other *sa
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(other.chose), name+"-asked")
 	b.ReportMetric(float64(other.cutOff), name+"-cut-off")
-	for _, p := range []int{50, 99} {
-		b.ReportMetric(base.percentile(p), fmt.Sprintf("%s-p%d-ms", baseName, p))
-		b.ReportMetric(other.percentile(p), fmt.Sprintf("%s-p%d-ms", name, p))
-		b.ReportMetric(other.percentile(p)/base.percentile(p), fmt.Sprintf("ratio-p%d", p))
+	for clock, times := range map[string][2][]float64{"": {base.milliseconds, other.milliseconds}, "cpu-": {base.cpu, other.cpu}} {
+		for _, p := range []int{50, 99} {
+			b.ReportMetric(percentile(times[0], p), fmt.Sprintf("%s-%sp%d-ms", baseName, clock, p))
+			b.ReportMetric(percentile(times[1], p), fmt.Sprintf("%s-%sp%d-ms", name, clock, p))
+			b.ReportMetric(percentile(times[1], p)/percentile(times[0], p), fmt.Sprintf("ratio-%sp%d", clock, p))
+		}
 	}
 }
 
@@ -98,12 +110,58 @@ func BenchmarkScale(b *testing.B) {
 					for _, s := range []*sample{base, learned} {
 						s.post(body)
 						if i == 0 { // it logs every job, as none has been seen
-							s.milliseconds = s.milliseconds[:len(s.milliseconds)-1]
+							s.milliseconds, s.cpu = s.milliseconds[:len(s.milliseconds)-1], s.cpu[:len(s.cpu)-1]
 						}
 					}
 				}
 			}
 			compare(b, "packer", base, "agent", learned)
+		})
+	}
+}
+
+func pinTo(nodes int) func(int, *env.Job) {
+	return func(i int, job *env.Job) { job.Nodes = []string{fmt.Sprint("a100-", i%nodes)} }
+}
+
+// first sends a request to a new server, and adds its time to a sample.
+func first(b *testing.B, to *sample, body []byte) {
+	b.StopTimer()
+	to.live = production(b, "agent").live
+	b.StartTimer()
+	to.post(body)
+	b.StopTimer()
+	to.stop()
+	b.StartTimer()
+}
+
+// BenchmarkPinned times 5,000 jobs that each name one of 1,250 nodes, beside as many that name none.
+func BenchmarkPinned(b *testing.B) {
+	const nodes, jobs = 1250, 5000
+	for _, full := range []int{0, nodes * 9 / 10, nodes} {
+		b.Run(fmt.Sprintf("full=%d", full), func(b *testing.B) {
+			anywhere, named := crowd(nodes, full, jobs, nil), crowd(nodes, full, jobs, pinTo(nodes))
+			var base, pinned sample
+			for b.Loop() {
+				first(b, &base, anywhere)
+				first(b, &pinned, named)
+			}
+			compare(b, "free", &base, "pinned", &pinned)
+		})
+	}
+}
+
+// BenchmarkBurst times 20,000 new jobs on 10,000 GPUs, all of which must be logged.
+func BenchmarkBurst(b *testing.B) {
+	for _, full := range []int{0, 1250} {
+		b.Run(fmt.Sprintf("full=%d", full), func(b *testing.B) {
+			body := crowd(1250, full, 20_000, nil)
+			var burst sample
+			b.ReportAllocs()
+			for b.Loop() {
+				first(b, &burst, body)
+			}
+			b.ReportMetric(percentile(burst.cpu, 50), "cpu-p50-ms")
 		})
 	}
 }

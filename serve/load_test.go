@@ -27,10 +27,6 @@ func crowd(nodes, full, jobs int, change func(i int, job *env.Job)) []byte {
 	return must(json.Marshal(s))
 }
 
-func pinTo(nodes int) func(int, *env.Job) {
-	return func(i int, job *env.Job) { job.Nodes = []string{fmt.Sprint("a100-", i%nodes)} }
-}
-
 func TestTooManyJobsForOneGPUAreRefused(t *testing.T) {
 	s := start(t, nil)
 	tiny := func(_ int, job *env.Job) { job.Fraction, job.Memory = 0.0001, 1 }
@@ -65,45 +61,5 @@ func TestLargeRequestsWaitForMemoryAndSmallOnesDoNot(t *testing.T) {
 		if err := taken.raise(t.Context(), smallRequest+1); err != nil {
 			t.Fatal(err)
 		}
-	}
-}
-
-// first sends a request to a new server, and adds its time to a sample.
-func first(b *testing.B, to *sample, body []byte) {
-	b.StopTimer()
-	to.live = production(b, "agent").live
-	b.StartTimer()
-	to.post(body)
-	b.StopTimer()
-	to.stop()
-	b.StartTimer()
-}
-
-// BenchmarkPinned times 5,000 jobs that each name one of 1,250 nodes, beside as many that name none.
-func BenchmarkPinned(b *testing.B) {
-	const nodes, jobs = 1250, 5000
-	for _, full := range []int{0, nodes * 9 / 10, nodes} {
-		b.Run(fmt.Sprintf("full=%d", full), func(b *testing.B) {
-			anywhere, named := crowd(nodes, full, jobs, nil), crowd(nodes, full, jobs, pinTo(nodes))
-			var base, pinned sample
-			for b.Loop() {
-				first(b, &base, anywhere)
-				first(b, &pinned, named)
-			}
-			compare(b, "free", &base, "pinned", &pinned)
-		})
-	}
-}
-
-// BenchmarkBurst times 20,000 new jobs on 10,000 GPUs, all of which must be logged.
-func BenchmarkBurst(b *testing.B) {
-	for _, full := range []int{0, 1250} {
-		b.Run(fmt.Sprintf("full=%d", full), func(b *testing.B) {
-			body := crowd(1250, full, 20_000, nil)
-			b.ReportAllocs()
-			for b.Loop() {
-				first(b, new(sample), body)
-			}
-		})
 	}
 }
