@@ -64,7 +64,7 @@ func TestBrowserQueueIsThatOfTheServer(t *testing.T) {
 	tab := browsertest.Open(t, s.URL())
 	for _, at := range [][2]int{{1000, 1200}, {1050, 36000}, {15000, 22050}} {
 		s.answer(hogged(at[0], at[1], pending...))
-		s.expectQueue(tab, float64(at[0]), 63)
+		s.expectQueue(tab, float64(at[0]), len(pending))
 	}
 	// This snapshot makes no event at all.
 	before, _ := s.core.Journal().Last()
@@ -72,7 +72,7 @@ func TestBrowserQueueIsThatOfTheServer(t *testing.T) {
 	if after, _ := s.core.Journal().Last(); after != before {
 		t.Fatalf("the snapshot made %d events", after-before)
 	}
-	s.expectQueue(tab, 15300, 63)
+	s.expectQueue(tab, 15300, len(pending))
 	tab.WaitText("#clock", "day 1, 04:15")
 
 	tab.ExpectFailedRequests()
@@ -81,9 +81,9 @@ func TestBrowserQueueIsThatOfTheServer(t *testing.T) {
 	address := s.listener.Addr().String()
 	s = start(t, func(c *Config) { c.Data, c.Listen = data, address })
 	tab.WaitText("#status", "Live")
-	s.expectQueue(tab, 15300, 63)
+	s.expectQueue(tab, 15300, len(pending))
 	tab.Do(chromedp.Reload())
-	s.expectQueue(tab, 15300, 63)
+	s.expectQueue(tab, 15300, len(pending))
 	tab.WaitText("#clock", "day 1, 04:15")
 }
 
