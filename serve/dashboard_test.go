@@ -3,6 +3,7 @@ package serve
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/serve/internal/journal"
 )
 
 func TestDashboardNeedsNoTokenAndHoldsNoData(t *testing.T) {
@@ -22,14 +24,25 @@ func TestDashboardNeedsNoTokenAndHoldsNoData(t *testing.T) {
 	s.expect(404, "no such route", "GET /dashboard", "")
 }
 
-func TestDemoPlaysUntilTheServerStops(t *testing.T) {
-	s := start(t, func(c *Config) { c.Demo = true })
+func TestDemoPlaysAndLeavesARealLogAlone(t *testing.T) {
+	data := t.TempDir()
+	s := start(t, func(c *Config) { c.Data = data })
+	s.answer(snapshot("10", old, small))
+	s.stop()
+	path := filepath.Join(data, journal.FileName)
+	before := must(os.ReadFile(path))
+
+	s = start(t, func(c *Config) { c.Demo, c.Data = true, data })
 	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
 		if _, text := s.call("GET /v1/jobs/j0", ""); strings.Contains(text, `"action":"start"`) {
-			return
+			break
 		} else if time.Since(began) > time.Minute {
 			t.Fatalf("the first job never started: %s", text)
 		}
+	}
+	s.stop()
+	if !slices.Equal(must(os.ReadFile(path)), before) {
+		t.Error("the demo changed the log")
 	}
 }
 

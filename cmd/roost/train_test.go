@@ -7,14 +7,13 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
-
-	"github.com/roost/roost/env/trace"
 )
 
 func TestEvalNeverDrawsTheEpisodesOfTraining(t *testing.T) {
 	cmd := &cobra.Command{}
 	cmd.SetErr(io.Discard)
-	f := &trainFlags{workload: workloadFlags{cluster: clusterFlags{spec: trace.DefaultCluster}, episodes: 3, seed: 1}}
+	f := new(trainFlags)
+	f.workload.register(cmd, 3)
 	f.config.Seed = f.workload.seed
 	if err := f.loadEpisodes(cmd); err != nil {
 		t.Fatal(err)
