@@ -11,7 +11,7 @@ TAGS = kube,workers,browser,slurm
 export PATH := $(CURDIR)/bin:$(CURDIR)/.tools/bin:$(PATH)
 export CGO_CFLAGS ?= -O2 -Wno-deprecated-declarations
 
-.PHONY: build roost demo test test-arm test-kube test-slurm test-workers test-browser test-shadow test-python test-tools audit promises lint lint-python benchmark bench policy table
+.PHONY: build roost demo test test-arm test-kube test-slurm test-workers test-browser test-shadow test-python test-examples test-tools audit promises lint lint-python benchmark bench policy table
 
 build: roost ## bin/roost, and bin/roost-node (which needs a C compiler to reach a GPU)
 	go build -o bin/roost-node ./cmd/roost-node
@@ -55,6 +55,10 @@ test-python: roost ## the gym through Gymnasium, Stable-Baselines3 and PyTorch
 	.ci/install-python
 	$(PYTHON) -m pytest -v python
 
+test-examples: roost ## a heuristic in a Go module of its own, and an attention policy from training to serving
+	.ci/install-python
+	$(PYTHON) -m pytest -v examples
+
 test-tools: roost ## the download, the audit, the tables and the check of the promises
 	.ci/install-python
 	.ci/install-apidiff
@@ -74,10 +78,11 @@ lint: ## golangci-lint and go vet, on tests too
 
 lint-python: ## ruff on all Python, mypy on its source
 	.ci/install-python
-	$(PYTHON) -m ruff check python tools
-	$(PYTHON) -m ruff format --check python tools
+	$(PYTHON) -m ruff check python tools examples
+	$(PYTHON) -m ruff format --check python tools examples
 	$(PYTHON) -m mypy --config-file python/pyproject.toml
 	$(PYTHON) -m mypy --config-file tools/pyproject.toml
+	$(PYTHON) -m mypy --config-file examples/pyproject.toml
 
 benchmark: ## download the public files, check their sums and cut the benchmark
 	tools/benchmark.py --base-url $(BENCHMARK_URL) benchmark
@@ -85,6 +90,7 @@ benchmark: ## download the public files, check their sums and cut the benchmark
 bench: roost ## speeds, as ratios within one run
 	go test -run '^$$' -bench . -p 1 -timeout 30m ./...
 	.ci/install-python
+	$(PYTHON) python/benchmarks/raw_state.py
 	$(PYTHON) python/benchmarks/a3c_against_ppo.py --trace $(BENCH)/train --valid $(BENCH)/valid --cluster $(CLUSTER) --profile $(SPEEDS)
 
 policy: roost ## train the shipped policy anew

@@ -126,6 +126,7 @@ func (e *Encoder) addCandidate(index float32, c *env.Candidate) {
 
 func (e *Encoder) addCluster() {
 	s, cluster, now, g := e.s, e.s.Cluster(), e.s.Now(), env.GPU(0)
+	rows, homes := e.values[gpus], e.values[gpuNode]
 	for i := range cluster.Nodes() {
 		node, t := &cluster.Nodes()[i], cluster.TypeOf(i)
 		var closed float32
@@ -136,12 +137,13 @@ func (e *Encoder) addCluster() {
 				tenants++
 			}
 			closed += flag(math.IsInf(from, 1))
-			e.add(gpus, 1, flag(math.IsInf(from, -1)), flag(math.IsInf(from, 1)), tenants, orZero(from-now))
-			e.add(gpuNode, float32(i))
+			rows = append(rows, 1, flag(math.IsInf(from, -1)), flag(math.IsInf(from, 1)), tenants, orZero(from-now))
+			homes = append(homes, float32(i))
 		}
 		e.add(nodes, 1, float32(t), float32(node.GPUs), float32(s.FreeOn(i)), closed, orZero(s.Drained(i)-now),
 			float32(s.Worth(t)), float32(node.Memory), float32(cluster.Watts(t)), code(node.Rack), code(node.Zone))
 	}
+	e.values[gpus], e.values[gpuNode] = rows, homes
 }
 
 func flag(set bool) float32 {

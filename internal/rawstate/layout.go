@@ -37,14 +37,6 @@ type Array struct {
 	Index bool `json:"index,omitempty"`
 }
 
-// Width returns the numbers in a row.
-func (a *Array) Width() int {
-	if len(a.Shape) == 1 {
-		return 1
-	}
-	return a.Shape[1]
-}
-
 // Columns are only ever added, at the end.
 var (
 	totalColumns = []string{"mean_ideal", "waiting", "running", "out_of_turn", "left_out", "submitted", "since_submit"}

@@ -1,50 +1,50 @@
-"""Compare the environment's steps a second with the raw state and without, following the packer.
+"""Compare the environment's steps a second with the raw state and without, on the same steps of the packer.
 
-The two take turns on the same steps, so that a busy machine slows both alike.
+Python and the program take turns, so their CPU time together is what a step takes on an idle machine.
+Unlike the clock's time, it can be measured on a busy one.
 """
 
 import logging
-import time
+import resource
+import statistics
 from typing import Any
 
 from roost_gym import RoostEnv, RoostVectorEnv
 
-ROUNDS = 15
-STEPS = 2000  # of a round, over all its environments
-CASES: list[tuple[int, dict[str, Any]]] = [
-    (size, flags) for flags in ({}, {"run_times": "hidden", "restart": "2m"}) for size in (1, 8, 64)
-]
+ROUNDS = 4
+EPISODE = 600  # steps, about
+LEAST_STEPS = 6400  # of a round, over all its environments
+OPTIONS: list[dict[str, Any]] = [{}, {"run_times": "hidden", "restart": "2m"}]
 
 
-def rates(size: int, flags: dict[str, Any]) -> list[float]:
-    """Return the steps a second without the raw state, and with it."""
-    envs: list[Any] = [
-        RoostVectorEnv(size, raw_state=raw, episodes=20, **flags)
-        if size > 1
-        else RoostEnv(raw_state=raw, episodes=20, **flags)
-        for raw in (False, True)
-    ]
-    infos = [env.reset(seed=1)[1] for env in envs]
-    seconds = [0.0, 0.0]
-    for _ in range(ROUNDS):
-        for i, env in enumerate(envs):
-            began = time.perf_counter()
-            for _ in range(STEPS // size):
-                *_, terminated, _, infos[i] = env.step(infos[i]["packer_action"])
-                if size == 1 and terminated:
-                    infos[i] = env.reset()[1]
-            seconds[i] += time.perf_counter() - began
-    for env in envs:
-        env.close()
-    return [ROUNDS * (STEPS // size) * size / each for each in seconds]
+def used() -> float:
+    return sum(sum(resource.getrusage(who)[:2], 0.0) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+
+def cpu_seconds(steps: int, size: int, **flags: Any) -> float:
+    began = used()
+    env: Any = RoostVectorEnv(size, episodes=4, **flags) if size > 1 else RoostEnv(episodes=4, **flags)
+    _, info = env.reset(seed=1)
+    for _ in range(steps // size):
+        *_, terminated, _, info = env.step(info["packer_action"])
+        if size == 1 and terminated:
+            _, info = env.reset()
+    env.close()  # only then does the program's time count
+    return used() - began
+
+
+def rate(size: int, **flags: Any) -> float:
+    steps = max(EPISODE * size, LEAST_STEPS)  # whole episodes, as their first steps have no queue
+    return steps / (cpu_seconds(steps, size, **flags) - cpu_seconds(0, size, **flags))
 
 
 if __name__ == "__main__":
     logging.getLogger("roost_gym").setLevel(logging.ERROR)
-    print(
-        "| Environments | Options | Steps a second | With the raw state | Ratio |\n| --- | --- | ---: | ---: | ---: |"
-    )
-    for size, flags in CASES:
-        plain, raw = rates(size, flags)
-        options = ", ".join(f"`{name}={value}`" for name, value in flags.items())
-        print(f"| {size} | {options} | {plain:,.0f} | {raw:,.0f} | {raw / plain:.2f} |", flush=True)
+    print("| Environments | Options | Steps a second | With the raw state | Ratio |")
+    print("| --- | --- | ---: | ---: | ---: |")
+    for flags in OPTIONS:
+        for size in (1, 8, 64):
+            rounds = [[rate(size, raw_state=raw, **flags) for raw in (False, True)] for _ in range(ROUNDS)]
+            plain, raw = map(statistics.harmonic_mean, zip(*rounds, strict=True))
+            options = ", ".join(f"`{name}={value}`" for name, value in flags.items())
+            print(f"| {size} | {options} | {plain:,.0f} | {raw:,.0f} | {raw / plain:.2f} |", flush=True)

@@ -123,4 +123,5 @@ def test_the_packer_decides_for_a_scorer_that_is_wrong_slow_or_dead(serve: Calla
             assert reason in decision["reason"]
             if limit < 1:
                 released.set()
+        assert decide(url, now=2 * 86400)["source"] == "guard"
     assert "the scorer gave no answer" in decide(url)["reason"]

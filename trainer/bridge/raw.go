@@ -9,13 +9,12 @@ import (
 	"github.com/roost/roost/trainer"
 )
 
-// rawStates are the part of a reply that has them. The rows of one array lie together,
-// so that a client can place those of all environments at once.
+// rawStates are the part of a reply that has them. The sizes of all come
+// first, so that a client can take the rows in one read.
 type rawStates struct {
-	encoder        rawstate.Encoder
-	layout         []rawstate.Array
-	clocks, counts []byte
-	rows           [][]byte // by array
+	encoder             rawstate.Encoder
+	layout              []rawstate.Array
+	clocks, sizes, rows []byte
 }
 
 func newRawStates(episodes []trainer.Episode, jobs int) *rawStates {
@@ -27,7 +26,7 @@ func newRawStates(episodes []trainer.Episode, jobs int) *rawStates {
 		}
 	}
 	layout := sizes.Layout()
-	return &rawStates{encoder: rawstate.Encoder{Sizes: sizes}, layout: layout, rows: make([][]byte, len(layout))}
+	return &rawStates{encoder: rawstate.Encoder{Sizes: sizes}, layout: layout}
 }
 
 func (r *rawStates) add(e *environment) {
@@ -40,17 +39,26 @@ func (r *rawStates) add(e *environment) {
 	}
 	r.clocks = order.AppendUint64(r.clocks, math.Float64bits(state.Now()))
 	for i, values := range r.encoder.Encode(state, candidates) {
-		r.counts = order.AppendUint32(r.counts, uint32(len(values)/r.layout[i].Width()))
-		r.rows[i] = appendFloats(r.rows[i], values)
+		before := len(r.rows)
+		if r.layout[i].Index {
+			r.rows = appendIndexes(r.rows, values)
+		} else {
+			r.rows = appendFloats(r.rows, values)
+		}
+		r.sizes = order.AppendUint32(r.sizes, uint32(len(r.rows)-before))
 	}
 }
 
 // drain appends all that was added, and forgets it.
 func (r *rawStates) drain(b []byte) []byte {
-	b = append(append(b, r.clocks...), r.counts...)
-	r.clocks, r.counts = r.clocks[:0], r.counts[:0]
-	for i := range r.rows {
-		b, r.rows[i] = append(b, r.rows[i]...), r.rows[i][:0]
+	b = append(append(append(b, r.clocks...), r.sizes...), r.rows...)
+	r.clocks, r.sizes, r.rows = r.clocks[:0], r.sizes[:0], r.rows[:0]
+	return b
+}
+
+func appendIndexes(b []byte, values []float32) []byte {
+	for _, x := range values {
+		b = order.AppendUint64(b, uint64(int64(x)))
 	}
 	return b
 }
@@ -58,8 +66,12 @@ func (r *rawStates) drain(b []byte) []byte {
 func appendFloats(b []byte, values []float32) []byte {
 	from := len(b)
 	b = slices.Grow(b, 4*len(values))[:from+4*len(values)]
-	for i, x := range values {
-		order.PutUint32(b[from+4*i:], math.Float32bits(x))
+	rest := b[from:]
+	for ; len(values) >= 2 && len(rest) >= 8; values, rest = values[2:], rest[8:] { // in pairs, and with no bounds to check
+		order.PutUint64(rest, uint64(math.Float32bits(values[0]))|uint64(math.Float32bits(values[1]))<<32)
+	}
+	if len(values) > 0 {
+		order.PutUint32(rest, math.Float32bits(values[0]))
 	}
 	return b
 }

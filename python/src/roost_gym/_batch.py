@@ -59,6 +59,7 @@ class Batch:
         timeout: float | None,
         wait: ArrayLike | None,
         flags: Mapping[str, object],
+        batched: bool = True,
     ) -> None:
         if not 1 <= size <= MAX_ENVIRONMENTS:
             raise ValueError(f"num_envs: {size} is not between 1 and {MAX_ENVIRONMENTS}")
@@ -77,10 +78,12 @@ class Batch:
         self._verbs: int = greeting.get("verbs", STEP + 1)
         self._slots = np.arange(greeting["max_candidates"])
         self._shape = (len(self._slots), len(self.task.features) + 1)
-        self._arrays = [_raw.Array(description) for description in greeting.get("arrays", ())]
+        self._raw = _raw.Reader(greeting.get("arrays", ()), batched)
+        self._batched = batched
+        self._arrays = self._raw.arrays  # none, unless the raw state is on
         self.columns = {"features": self.task.features} | {a.name: a.columns for a in self._arrays if a.columns}
         features = _raw.float_space(self._shape)
-        self.observation_space: spaces.Space[Any] = _raw.space(self._arrays, features) if self._arrays else features
+        self.observation_space: spaces.Space[Any] = self._raw.space(features) if self._arrays else features
         self.action_space: spaces.Space[np.int64] = spaces.Discrete(len(self._slots))
 
         self._commands = np.zeros(size, COMMAND)
@@ -148,7 +151,7 @@ class Batch:
         commands = self._commands if only is None else self._commands[only]
         with self.process.exchange():
             outcomes, rows = self._ask(commands)
-            state = _raw.read(self.process, self._arrays, len(commands)) if self._arrays else {}
+            state = self._raw.read(self.process, len(commands)) if self._arrays else {}
             if only is None:
                 self.outcomes, self._rows, self._state = outcomes, rows, state
             else:
@@ -181,10 +184,12 @@ class Batch:
         return self._slots < self.outcomes["candidates"][:, None]
 
     def observations(self) -> Any:
+        """Return those of all environments, or if not `batched` that of the only one."""
         observations, masks = np.zeros((len(self.outcomes), *self._shape), np.float32), self.masks()
         observations[masks, :-1] = self._rows
         observations[..., -1] = masks
-        return {"features": observations} | self._state if self._arrays else observations
+        features = observations if self._batched else observations[0]
+        return {"features": features} | self._state if self._arrays else features
 
     def ends(self) -> NDArray[np.object_] | None:
         """With the raw state, return a `Result` for each episode that has terminated; None if none has."""
@@ -200,13 +205,6 @@ class Batch:
             "packer_action": self.outcomes["packer"].astype(np.int64),
             "episode_index": self._episode.copy(),
         }
-
-
-def pick(observations: Any, i: int) -> Any:
-    """Return one environment's observation."""
-    if isinstance(observations, dict):
-        return {name: values[i] for name, values in observations.items()}
-    return observations[i]
 
 
 def check_options(options: Mapping[str, Any] | None, *known: str) -> Mapping[str, Any]:

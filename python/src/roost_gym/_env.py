@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
-from roost_gym._batch import Batch, check_options, check_render_mode, pick
+from roost_gym._batch import Batch, check_options, check_render_mode
 from roost_gym._description import Description, Result
 
 
@@ -46,7 +46,7 @@ class RoostEnv(gymnasium.Env[Any, np.int64]):
         **flags: object,
     ) -> None:
         check_render_mode(render_mode)
-        self._batch = batch = Batch(1, binary, timeout, wait, flags | {"raw_state": raw_state or None})
+        self._batch = batch = Batch(1, binary, timeout, wait, flags | {"raw_state": raw_state or None}, batched=False)
         self.columns = batch.columns
         self.task, self.episodes, self.pid = batch.task, batch.episodes, batch.process.pid
         self.observation_space, self.action_space = batch.observation_space, batch.action_space
@@ -56,7 +56,7 @@ class RoostEnv(gymnasium.Env[Any, np.int64]):
         super().reset(seed=seed)
         self._batch.plan_reset(0, self.np_random, check_options(options, "episode").get("episode"))
         self._batch.run()
-        return pick(self._batch.observations(), 0), self._info()
+        return self._batch.observations(), self._info()
 
     def step(
         self, action: np.int64 | int, *, wait: float | None = None
@@ -71,7 +71,7 @@ class RoostEnv(gymnasium.Env[Any, np.int64]):
         info = self._info()
         if terminated and (ends := self._batch.ends()) is not None:
             info["result"] = ends[0]
-        return pick(self._batch.observations(), 0), float(reward), bool(terminated), bool(truncated), info
+        return self._batch.observations(), float(reward), bool(terminated), bool(truncated), info
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Return which actions are candidates."""

@@ -53,8 +53,9 @@ class Process:
             self._stderr.close()
             raise RoostError(
                 f"cannot run {os.fspath(binary)!r}: {error.strerror}. This package needs the roost program, "
-                f"which pip does not install. With Go 1.26 or later (https://go.dev/dl), run `go install {_PROGRAM}@latest`, "
-                "or `go install ./cmd/roost` in a checkout. Then put `$(go env GOPATH)/bin` on PATH, or pass binary="
+                "which pip does not install. With Go 1.26 or later (https://go.dev/dl), "
+                f"run `go install {_PROGRAM}@latest`, or `go install ./cmd/roost` in a checkout. "
+                "Then put `$(go env GOPATH)/bin` on PATH, or pass binary="
             ) from error
         self._reader = self._socket.makefile("rb")
         self._release = weakref.finalize(self, _release, self._child, self._reader, self._socket, self._stderr)

@@ -1,6 +1,8 @@
 """The raw state: arrays of jobs, nodes, GPUs and candidates, as internal/rawstate lays them out."""
 
-import math
+import functools
+import io
+import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -30,54 +32,61 @@ class Array:
         self.shape: tuple[int, ...] = tuple(description["shape"])
         self.columns: tuple[str, ...] = tuple(description.get("columns", ()))
         self.index: bool = description.get("index", False)
-        self.width = math.prod(self.shape[1:])
-        self._size = math.prod(self.shape)
-        self._dtype = np.int64 if self.index else np.float32
-        self._slots = np.arange(self.shape[0])
 
     def space(self) -> spaces.Box:
         return spaces.Box(-1, 1 << 24, self.shape, np.int64) if self.index else float_space(self.shape)
 
-    def _blank(self, size: int) -> NDArray[Any]:
-        if not self.index:
-            return np.zeros(size, np.float32)
-        blank = np.empty(size, np.int64)
-        blank.fill(-1)
-        return blank
-
-    def pad(self, values: NDArray[np.float32], counts: NDArray[np.uint32]) -> NDArray[Any]:
-        """Place the rows of some environments, which have so many each."""
-        n = len(counts)
-        if len(values) == n * self._size:
-            return values.astype(self._dtype).reshape(n, *self.shape)
-        padded = self._blank(n * self._size)
-        if n == 1:
-            padded[: len(values)] = values
-        else:
-            most = counts.max()
-            padded.reshape(n, -1, self.width)[:, :most][self._slots[:most] < counts[:, None]] = values.reshape(
-                -1, self.width
-            )
-        return padded.reshape(n, *self.shape)
+    def blank(self) -> NDArray[Any]:
+        """Return one that is all padding."""
+        return np.full(self.shape, -1, "<i8") if self.index else np.zeros(self.shape, "<f4")
 
 
 def float_space(shape: tuple[int, ...]) -> spaces.Box:
     return spaces.Box(-_FINITE, _FINITE, shape, np.float32)
 
 
-def space(arrays: Sequence[Array], features: spaces.Box) -> spaces.Dict:
-    clock = spaces.Box(-_LATEST, _LATEST, (1,), np.float64)
-    return spaces.Dict({"features": features, "clock": clock} | {array.name: array.space() for array in arrays})
+class Reader:
+    """Reads raw states into padded arrays, with a first axis for the environments unless there is only ever one."""
+
+    def __init__(self, descriptions: Sequence[Mapping[str, Any]], batched: bool) -> None:
+        self.arrays = [Array(description) for description in descriptions]
+        self._block = functools.lru_cache(4)(functools.partial(_Block, self.arrays, batched))
+
+    def space(self, features: spaces.Box) -> spaces.Dict:
+        clock = spaces.Box(-_LATEST, _LATEST, (1,), np.float64)
+        return spaces.Dict({"features": features, "clock": clock} | {a.name: a.space() for a in self.arrays})
+
+    def read(self, process: Process, n: int) -> dict[str, NDArray[Any]]:
+        """Read the raw states of n environments."""
+        return self._block(n).read(process)
 
 
-def read(process: Process, arrays: Sequence[Array], n: int) -> dict[str, NDArray[Any]]:
-    """Read the raw states of n environments."""
-    head = process.read(n * (8 + 4 * len(arrays)))
-    counts = np.frombuffer(head, "<u4", offset=8 * n).reshape(n, len(arrays)).T
-    sizes = [rows * array.width for rows, array in zip(counts.sum(1).tolist(), arrays, strict=True)]
-    values, at = np.frombuffer(process.read(4 * sum(sizes)), "<f4"), 0
-    state: dict[str, NDArray[Any]] = {"clock": np.frombuffer(head, "<f8", n).reshape(n, 1).copy()}
-    for array, size, rows in zip(arrays, sizes, counts, strict=True):
-        state[array.name] = array.pad(values[at : at + size], rows)
-        at += size
-    return state
+class _Block:
+    """The arrays of n environments, as views of one piece of memory. That is filled as bytes, since NumPy's calls
+    would take most of a step."""
+
+    def __init__(self, arrays: Sequence[Array], batched: bool, n: int) -> None:
+        first = (n,) if batched else ()
+        self._clocks, self._sizes = 8 * n, struct.Struct(f"<{n * len(arrays)}I")
+        self._views: list[tuple[str, tuple[int, ...], np.dtype[Any], int]] = [
+            ("clock", (*first, 1), np.dtype("<f8"), 0)
+        ]
+        places, self._length, self._indexes = {}, self._clocks, self._clocks
+        for array in sorted(arrays, key=lambda array: array.index):  # so that all padding with -1 lies together
+            blank = array.blank()
+            self._views.append((array.name, (*first, *array.shape), blank.dtype, self._length))
+            places[array] = self._length, blank.nbytes
+            self._length += -(-n * blank.nbytes // 8) * 8
+            if not array.index:
+                self._indexes = self._length
+        self._starts = [start + i * stride for i in range(n) for start, stride in map(places.__getitem__, arrays)]
+
+    def read(self, process: Process) -> dict[str, NDArray[Any]]:
+        head = process.read(self._clocks + self._sizes.size)
+        sizes, memory = self._sizes.unpack_from(head, self._clocks), np.zeros(self._length, np.int8)
+        memory[self._indexes :].fill(-1)
+        take, block = io.BytesIO(process.read(sum(sizes))).readinto, memory.data.cast("B")
+        block[: self._clocks] = head[: self._clocks]
+        for start, size in zip(self._starts, sizes, strict=True):
+            take(block[start : start + size])
+        return {name: np.ndarray(shape, dtype, memory, offset) for name, shape, dtype, offset in self._views}

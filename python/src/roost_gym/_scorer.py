@@ -65,8 +65,8 @@ class Scorer(ThreadingHTTPServer):
 def _observation(request: dict[str, Any]) -> dict[str, Any]:
     observation = {"clock": np.array([request["now"]], np.float64)}
     for given in request["arrays"]:
-        array, values = Array(given), np.array(given["values"], np.float32)
-        observation[array.name] = array.pad(values, np.array([len(values) // array.width], np.uint32))[0]
+        observation[given["name"]] = padded = Array(given).blank()
+        padded.reshape(-1)[: len(given["values"])] = given["values"]
     mask = observation["candidates"][:, :1]
     return observation | {"features": np.hstack([observation["features"], mask])}
 

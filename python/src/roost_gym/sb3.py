@@ -1,6 +1,5 @@
 """For Stable-Baselines3: its kind of vector environment, and a policy that Roost can run."""
 
-import copy
 from typing import Any
 
 import gymnasium
@@ -11,7 +10,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
 from torch import Tensor, nn
 
-from roost_gym._batch import Task, pick
+from roost_gym._batch import Task
 from roost_gym._description import Description
 from roost_gym._vector import RoostVectorEnv
 from roost_gym.network import Network
@@ -33,6 +32,7 @@ class RoostVecEnv(VecEnv):
 
     def reset(self) -> VecEnvObs:
         options = {name: [each.get(name) for each in self._options] for name in set().union(*self._options)}
+        observations: VecEnvObs
         observations, infos = self._env.reset(seed=self._seeds, options=options)
         self.reset_infos = _split(infos)
         self._reset_seeds()
@@ -50,7 +50,7 @@ class RoostVecEnv(VecEnv):
             observations, batched = self._env.reset(options={"reset_mask": over})
             fresh = _split(batched)
             for i in np.flatnonzero(over).tolist():
-                infos[i]["terminal_observation"] = copy.deepcopy(pick(last, i))
+                infos[i]["terminal_observation"] = _copy_of(last, i)
                 infos[i]["TimeLimit.truncated"] = bool(truncated[i])
                 # It must go with the observation, which is the next episode's.
                 infos[i]["packer_action"] = fresh[i]["packer_action"]
@@ -84,6 +84,12 @@ class RoostVecEnv(VecEnv):
         self, wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
+
+
+def _copy_of(observations: Any, i: int) -> Any:
+    if isinstance(observations, dict):
+        return {name: values[i].copy() for name, values in observations.items()}
+    return observations[i].copy()
 
 
 def _split(infos: dict[str, Any]) -> list[dict[str, Any]]:

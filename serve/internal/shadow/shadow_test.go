@@ -203,3 +203,18 @@ func BenchmarkReplay(b *testing.B) {
 		})
 	}
 }
+
+type faulty struct{ env.PolicyFunc }
+
+func (faulty) Err() error { return errors.New("the scorer is away") }
+
+func TestAPolicyOfOnesOwnIsReplayedAndNamesItsFault(t *testing.T) {
+	past := Past{To: 1000, Machines: []Machine{machine("m"), machine("n")}, Jobs: []Job{ran("a", 0, 0, 300, "n:0"), ran("b", 0, 300, 400, "n:0")}}
+	setup := under("mine")
+	setup.Roost.New = func() env.Policy {
+		return faulty{func(*env.State) env.Decision { return env.Decision{Action: env.Action{Kind: env.Start}} }}
+	}
+	if _, err := Replay(t.Context(), past, setup); err == nil || err.Error() != "the scorer is away" {
+		t.Errorf("got %v", err)
+	}
+}
