@@ -93,10 +93,8 @@ bench: roost ## speeds, as ratios within one run
 	$(PYTHON) python/benchmarks/raw_state.py
 	$(PYTHON) python/benchmarks/a3c_against_ppo.py --trace $(BENCH)/train --valid $(BENCH)/valid --cluster $(CLUSTER) --profile $(SPEEDS)
 
-policy: roost ## train the shipped policy anew
-	bin/roost train --trace $(BENCH)/train --valid $(BENCH)/valid --cluster $(CLUSTER) --profile $(SPEEDS) \
-		--vary --hidden 64 --steps 300000000 --seed 1 --out bin/shipped.safetensors
-	go run ./checkpoints/internal/ship bin/shipped.safetensors checkpoints/shipped.safetensors
+policy: ## train the shipped policy anew
+	go run ./checkpoints/internal/ship -bench $(BENCH) -speeds $(SPEEDS) -out checkpoints/default.safetensors
 
 table: roost ## measure the tables of results, or those named in TABLES, and write them into the docs
 	tools/results.py --bench $(BENCH) --speeds $(SPEEDS) $(addprefix --only ,$(TABLES)) README.md $(wildcard docs/*.md docs/*/*.md)

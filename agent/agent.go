@@ -39,7 +39,7 @@ func NewAgent(o Options) (*Agent, error) {
 		net:           checkpoint.Net,
 		features:      checkpoint.Net.Features(),
 		network:       NewNetwork(checkpoint.Net),
-		lookAhead:     lookAhead{policy: NewNetwork(checkpoint.Net), budget: o.LookAhead},
+		lookAhead:     lookAhead{packer: pricing.New(), budget: o.LookAhead},
 		calibration:   checkpoint.Calibration,
 		minConfidence: o.MinConfidence,
 		guesses:       checkpoint.Training["run_times"] == "hidden" || slices.Contains(checkpoint.Features, featureNames[fEstimated]),
@@ -68,10 +68,9 @@ func (a *Agent) Decide(s *env.State) env.Decision {
 func (a *Agent) propose(s *env.State) proposal {
 	p := proposal{Rating: a.network.Rate(s)}
 	a.network.consult(s, &p.Rating)
-	p.blend(s)
 	p.Best = p.unheld(s, p.Best)
 	p.choice = p.Best
-	if p.finite() && !pricing.Revocable(s) {
+	if p.finite() && foreseeable(s) {
 		p.choice, p.foreseenGain, p.foreseen = a.lookAhead.choose(s, a.network, &p.Rating)
 		p.choice = p.unheld(s, p.choice)
 	}

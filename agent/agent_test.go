@@ -17,7 +17,7 @@ import (
 // shipped returns default options with a copy of the shipped policy, to spoil at will.
 func shipped() agent.Options {
 	o := agent.DefaultOptions()
-	o.Checkpoint = must(checkpoints.Decode(must(must(checkpoints.Shipped()).Encode())))
+	o.Checkpoint = must(checkpoints.Decode(must(must(checkpoints.Default()).Encode())))
 	return o
 }
 
@@ -84,16 +84,20 @@ func TestThePackerDecidesWhereTheNetworkIsInDoubt(t *testing.T) {
 func TestThePackerDecidesWhatTheNetworkWasNotTrainedOn(t *testing.T) {
 	hidden, stopping := env.DefaultOptions(), env.DefaultOptions()
 	hidden.HiddenRunTimes, stopping.Restart = true, new(env.Restart(120))
+	first := agent.DefaultOptions()
+	first.Checkpoint = must(checkpoints.Shipped())
 	for _, options := range []env.Options{hidden, stopping} {
 		gym := generated(1, options)
-		got, want := must(gym.Play(must(agent.NewAgent(agent.DefaultOptions())), 1)), must(gym.Play(packer.New(), 1))
+		if got := must(gym.Play(must(agent.NewAgent(agent.DefaultOptions())), 1)); got.Fallbacks > got.Decisions/5 {
+			t.Errorf("the default policy left %d of %d decisions to the packer", got.Fallbacks, got.Decisions)
+		}
+		got, want := must(gym.Play(must(agent.NewAgent(first)), 1)), must(gym.Play(packer.New(), 1))
 		if got.Cost != want.Cost || got.Fallbacks < got.Decisions*99/100 {
 			t.Errorf("%d fallbacks in %d decisions gave the cost %v; the packer's is %v", got.Fallbacks, got.Decisions, got.Cost, want.Cost)
 		}
 	}
-	tuned := shipped()
-	tuned.Checkpoint.Training["run_times"] = "hidden"
-	if got := must(generated(1, hidden).Play(must(agent.NewAgent(tuned)), 1)); got.Fallbacks > got.Decisions*99/100 {
+	first.Checkpoint.Training["run_times"] = "hidden"
+	if got := must(generated(1, hidden).Play(must(agent.NewAgent(first)), 1)); got.Fallbacks > got.Decisions*99/100 {
 		t.Error("a network that was trained on hidden run times decides nothing")
 	}
 }

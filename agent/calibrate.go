@@ -45,7 +45,8 @@ func (a *Agent) Watch(gym *env.Gym, report func(Verdict)) env.Policy {
 		if p.choice == p.fallback || !p.finite() {
 			return a.decide(s, &p)
 		}
-		v.Gain = judge.Gains(gym, p.fallback, p.choice)[1]
+		choices := [...]int{p.fallback, p.choice}
+		v.Gain = judge.Gains(gym, len(choices), func(i int) env.Action { return a.network.action(s, &p.Rating, choices[i]) })[1]
 		d := a.decide(s, &p)
 		v.Confidence, v.evidence = d.Confidence, p.evidence(s)
 		report(v)

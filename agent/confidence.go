@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/roost/roost/agent/internal/outlook"
 	"github.com/roost/roost/agent/internal/pricing"
@@ -53,7 +52,7 @@ func (a *Agent) untrained(s *env.State) string {
 	if !a.network.stops && (s.Stoppable() > 0 || pricing.Revocable(s)) {
 		return "to stop jobs"
 	}
-	if !a.guesses && slices.ContainsFunc(s.Candidates(), func(c env.Candidate) bool { return c.Job != nil && c.Job.Guessed() }) {
+	if !a.guesses && guessing(s) {
 		return "on jobs that give no run time"
 	}
 	return ""

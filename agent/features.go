@@ -47,7 +47,7 @@ const (
 	fEstimated
 	fRevocable
 
-	// The job. These and the rest are zero for the candidate that waits.
+	// The job. These and the next two groups are zero for the candidate that waits.
 	fStart
 	fIdeal
 	fIdealGPUTime
@@ -108,6 +108,10 @@ const (
 	fStoppedPressure
 	fStoppedPace
 
+	// What the packer makes of it, be it a start or the wait.
+	fPackerChoice
+	fPackerGap
+
 	featureCount
 )
 
@@ -142,6 +146,8 @@ var featureNames = [featureCount]string{
 
 	fStops: "stops", fMoves: "moves", fPace: "pace", fStoppedGPUs: "stopped_gpus",
 	fStoppedLeft: "stopped_left", fStoppedPressure: "stopped_pressure", fStoppedPace: "stopped_pace",
+
+	fPackerChoice: "packer_choice", fPackerGap: "packer_gap",
 }
 
 // AllFeatures returns the name of every feature that this release computes. A

@@ -3,6 +3,7 @@ package agent
 import (
 	"slices"
 
+	"github.com/roost/roost/agent/internal/pricing"
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/rollout"
 )
@@ -16,18 +17,26 @@ const (
 	// for each unit of score that it lacks. Without them, small foreseen gains did not hold up against
 	// real arrivals; with much more, look-ahead never acts.
 	margin, marginPerScore = 0.01, 0.08
-	// maxScoreGap is the lack of score beyond which a candidate is not tried. Such a one would have to save an
-	// eighth of a deadline, and to try it too takes three times as long for next to no gain.
-	maxScoreGap = 1.5
+	// maxScoreGap is the lack of score beyond which a candidate is not tried. Such a one would have to save a
+	// tenth of a deadline, and to try it too takes longer for next to no gain.
+	maxScoreGap = 1
 )
 
 // lookAhead tries a few candidates by simulating the jobs that are already known.
 type lookAhead struct {
-	policy env.Policy // makes the decisions that follow
-	budget int        // steps for one decision
+	packer pricing.Pricer // makes the decisions that follow: as well as the network would, in half the time
+	budget int            // steps for one decision
 	gym    env.Gym
 	race   rollout.Race
 	tried  []int
+}
+
+// foreseeable reports whether to simulate the known jobs tells anything. It does not where
+// their run times are only guessed, or where a start can be undone.
+func foreseeable(s *env.State) bool { return !guessing(s) && !pricing.Revocable(s) }
+
+func guessing(s *env.State) bool {
+	return slices.ContainsFunc(s.Candidates(), func(c env.Candidate) bool { return c.Job != nil && c.Job.Guessed() })
 }
 
 // choose returns the best of the network's favourites and the packer's choice,
@@ -49,7 +58,7 @@ func (l *lookAhead) choose(s *env.State, n *Network, r *Rating) (choice int, gai
 	choice = r.Best
 	for i, candidate := range l.tried {
 		l.gym.Imagine(s)
-		cost, complete := l.race.Run(&l.gym, n.action(s, r, candidate), l.policy)
+		cost, complete := l.race.Run(&l.gym, n.action(s, r, candidate), &l.packer)
 		if !complete {
 			return r.Best, 0, false
 		}

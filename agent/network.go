@@ -15,8 +15,9 @@ type Network struct {
 	scorer  *scorer.Scorer
 	encoder Encoder
 	scores  [env.MaxCandidates]float32
-	packer  pricing.Pricer // says how long to wait
+	packer  pricing.Pricer // gives advice, and says how long to wait
 	stops   bool           // the net has the features of stops. One that lacks them never stops a job
+	advised bool           // it reads the packer's advice
 }
 
 // NewNetwork returns the policy of a net, whose inputs are the features that it names,
@@ -26,7 +27,11 @@ func NewNetwork(net *models.Net) *Network {
 	if net.Features() == nil {
 		net = must(net.WithFeatures(Features()))
 	}
-	return &Network{scorer: must(scorer.New(net, featureNames[:])), packer: pricing.New(), stops: slices.Contains(net.Features(), featureNames[fStops])}
+	features := net.Features()
+	return &Network{
+		scorer: must(scorer.New(net, featureNames[:])), packer: pricing.New(),
+		stops: slices.Contains(features, featureNames[fStops]), advised: readsAdvice(features),
+	}
 }
 
 func must[T any](v T, err error) T {
@@ -51,7 +56,12 @@ type Rating struct {
 func (n *Network) Rate(s *env.State) Rating {
 	candidates := s.Candidates()
 	r := Rating{Scores: n.scores[:len(candidates)]}
-	r.Rows, r.Value = n.scorer.Score(n.encoder.encodeAll(s), r.Scores)
+	rows := n.encoder.encodeAll(s)
+	if n.advised && len(rows) > 0 {
+		n.consult(s, &r)
+		r.advise(rows)
+	}
+	r.Rows, r.Value = n.scorer.Score(rows, r.Scores)
 	for i, score := range r.Scores {
 		if n.knows(&candidates[i]) && (score > r.Scores[r.Best] || !n.knows(&candidates[r.Best])) {
 			r.Best = i
@@ -60,19 +70,20 @@ func (n *Network) Rate(s *env.State) Rating {
 	return r
 }
 
-// consult adds the packer's judgement to a rating, which a wait needs.
-func (n *Network) consult(s *env.State, r *Rating) {
-	r.fallback, r.packerScores = n.packer.Choose(s)
-}
-
 func (n *Network) knows(c *env.Candidate) bool { return n.stops || c.Stops == 0 }
 
 // Decide takes the candidate with the highest score. It claims no confidence,
 // since it never compares itself with the packer.
 func (n *Network) Decide(s *env.State) env.Decision {
 	r := n.Rate(s)
-	if s.Candidates()[r.Best].Job == nil {
-		n.consult(s, &r)
+	return env.Decision{Action: n.Action(s, &r, r.Best), Source: env.SourceNetwork, Scores: r.Scores}
+}
+
+// Action spells out a candidate of the latest rating, as the network takes it: a wait
+// needs a reason, or the best start replaces it, and it says when to think again.
+func (n *Network) Action(s *env.State, r *Rating, choice int) env.Action {
+	if s.Candidates()[choice].Job == nil {
+		n.consult(s, r)
 	}
-	return env.Decision{Action: n.action(s, &r, r.unheld(s, r.Best)), Source: env.SourceNetwork, Scores: r.Scores}
+	return n.action(s, r, r.unheld(s, choice))
 }

@@ -102,7 +102,7 @@ func New(name string, o Options) (env.Policy, error) {
 // checkpoint returns the checkpoint to act on, whose network names its features.
 func (o Options) checkpoint() (*checkpoints.Checkpoint, error) {
 	if o.Checkpoint == nil {
-		return checkpoints.Shipped()
+		return checkpoints.Default()
 	}
 	if err := Check(o.Checkpoint); err != nil {
 		return nil, err

@@ -84,7 +84,7 @@ func TestAFileHasTheFirstVersionThatHoldsIt(t *testing.T) {
 }
 
 func TestTheShippedPolicyCarriesNoOptimizer(t *testing.T) {
-	if c, err := Shipped(); err != nil || c.Optimizer != nil {
+	if c, err := Default(); err != nil || c.Optimizer != nil {
 		t.Errorf("copy it with internal/ship, as `make policy` does (%v)", err)
 	}
 }

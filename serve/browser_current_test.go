@@ -147,7 +147,7 @@ func TestBrowserLeavesRoomToReadAndToSearch(t *testing.T) {
 
 func TestBrowserShowsTheReplayAndACandidate(t *testing.T) {
 	candidate := filepath.Join(t.TempDir(), "next.safetensors")
-	if err := must(checkpoints.Shipped()).Save(candidate); err != nil {
+	if err := must(checkpoints.Default()).Save(candidate); err != nil {
 		t.Fatal(err)
 	}
 	s := start(t, func(c *Config) { c.Policy, c.CandidateFile = "fifo", candidate })

@@ -93,7 +93,7 @@ func (s *Server) loadOptions() (options agent.Options, err error) {
 // loadCheckpoint takes an empty path for the shipped policy.
 func loadCheckpoint(path string) (*checkpoints.Checkpoint, error) {
 	if path == "" {
-		return checkpoints.Shipped()
+		return checkpoints.Default()
 	}
 	checkpoint, err := checkpoints.Load(path)
 	if err != nil {

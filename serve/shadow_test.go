@@ -171,7 +171,7 @@ func TestChangedCheckpointsAreLoadedNamedAndScored(t *testing.T) {
 	dir := t.TempDir()
 	active, candidate := filepath.Join(dir, "active.safetensors"), filepath.Join(dir, "next.safetensors")
 	save := func(path string, steps int64) string {
-		checkpoint := must(checkpoints.Shipped())
+		checkpoint := must(checkpoints.Default())
 		checkpoint.Progress.Steps = steps
 		if err := checkpoint.Save(path); err != nil {
 			t.Fatal(err)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import audited_tables
 from cells import DAY, HOUR, against_packer, cost, costs, deadlines_met, markdown
 from runs import GENERATED, Runs
-from workloads import POLICIES
+from workloads import POLICIES, SERVED
 
 
 def shipped(runs: Runs) -> str:
@@ -45,13 +45,13 @@ def acting(runs: Runs) -> str:
 
 
 def confidence(runs: Runs) -> str:
-    names = ("test", "large")
+    names = {"test": "", "large": "", "thetagpu": SERVED, "theta": SERVED}
     columns = [
         {
             f"{b['from']:.1f} to {b['to']:.1f}": [f"{b['decisions']:,}", f"{b['observed']:.2f}"]
-            for b in runs.summary(workload, "agent")["confidence"]
+            for b in runs.summary(workload, "agent", flags).get("confidence") or []
         }
-        for workload in names
+        for workload, flags in names.items()
     ]
     bins = sorted({label for column in columns for label in column})
     rows = [[label, *(cell for column in columns for cell in column.get(label, ["0", ""]))] for label in bins]

@@ -56,6 +56,8 @@ type Config struct {
 	// Train are the episodes to learn from. Valid pick the best network and
 	// calibrate its confidence. Neither may be empty.
 	Train, Valid []Episode
+	// Unseen, if set, has jobs that play no part in training, on which it ends with a [Verdict].
+	Unseen *Episode
 	// Init, if set, is the checkpoint to start from.
 	Init *checkpoints.Checkpoint
 	// Resume continues Init's own run: from its last weights, not its best, with
@@ -109,11 +111,17 @@ func (c *Config) validate() error {
 
 func (c *Config) onlyCalibrates() bool { return c.Time == 0 && c.Steps == 0 }
 
+// fineTunes reports whether the run, or the one that it resumes, began with a trained network.
+func (c *Config) fineTunes() bool {
+	return c.Init != nil && (!c.Resume || c.Init.Training["fine_tuned"] == "true")
+}
+
 // settings are what a checkpoint records of its training.
 func (c *Config) settings() map[string]string {
 	settings := map[string]string{
 		"algo":           c.Algo,
 		"textbook":       strconv.FormatBool(c.Textbook),
+		"fine_tuned":     strconv.FormatBool(c.fineTunes()),
 		"warm_start":     strconv.Itoa(c.WarmStart),
 		"architecture":   c.Architecture,
 		"hidden":         strconv.Itoa(c.Hidden),

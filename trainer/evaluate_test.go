@@ -57,9 +57,9 @@ func TestFIFOMatchesTheExactReference(t *testing.T) {
 
 func TestValidationIsHeldOut(t *testing.T) {
 	cluster := must(env.NewCluster(must(env.ParseCluster(trace.DefaultCluster)), nil))
-	long := Episode{Name: "long", Cluster: cluster, Jobs: must(trace.Generate(trace.Workload{Jobs: 3000}, 1))}
+	long := Episode{Name: "long", Cluster: cluster, Jobs: must(trace.Generate(trace.Workload{Jobs: 7000}, 1))}
 	train, valid, notes, err := Split([]Episode{long}, nil, 1)
-	if err != nil || len(train) < 2 || len(valid) < 2 || len(notes) == 0 {
+	if err != nil || len(train) < 2 || len(valid) == 0 || len(notes) == 0 {
 		t.Fatalf("%d and %d episodes, notes %q, error %v", len(train), len(valid), notes, err)
 	}
 	trained := map[string]bool{}

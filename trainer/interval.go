@@ -39,8 +39,7 @@ func costDifference(ours, theirs []outcome, objective env.Objective) Difference 
 		return d
 	}
 	if parts := weeklyParts(schedule.Jobs(ours[0].Schedule), schedule.Jobs(theirs[0].Schedule), objective); len(parts) >= fewestWeeks {
-		half := serialHalfWidth(parts)
-		d.Interval, d.Weeks = &[2]float64{d.Mean - half, d.Mean + half}, len(parts)
+		d.Interval, d.Weeks = around(d.Mean, serialHalfWidth(parts)), len(parts)
 	}
 	return d
 }
@@ -48,11 +47,12 @@ func costDifference(ours, theirs []outcome, objective env.Objective) Difference 
 func meanDifference(differences []float64) Difference {
 	d := Difference{Mean: stat.Mean(differences, nil)}
 	if n := float64(len(differences)); n > 1 {
-		half := halfWidth(stat.StdErr(stat.StdDev(differences, nil), n), n-1)
-		d.Interval = &[2]float64{d.Mean - half, d.Mean + half}
+		d.Interval = around(d.Mean, halfWidth(stat.StdErr(stat.StdDev(differences, nil), n), n-1))
 	}
 	return d
 }
+
+func around(mean, half float64) *[2]float64 { return &[2]float64{mean - half, mean + half} }
 
 // halfWidth is that of Student's 95% interval.
 func halfWidth(standardError, degreesOfFreedom float64) float64 {
@@ -63,10 +63,15 @@ func halfWidth(standardError, degreesOfFreedom float64) float64 {
 // difference in cost from what a week of their amount usually adds. The cost is a sum of
 // ratios, and these are its linear terms, scaled so that their mean has the error of the whole.
 func weeklyParts(ours, theirs []schedule.Job, o env.Objective) []float64 {
+	return partsBy(func(i int) float64 { return math.Floor((ours[i].Submit - ours[0].Submit) / week) }, ours, theirs, o)
+}
+
+// partsBy is weeklyParts for any periods, given the number of each job's.
+func partsBy(period func(job int) float64, ours, theirs []schedule.Job, o env.Objective) []float64 {
 	var weeks [][2]cost.Sums
 	current := math.Inf(-1)
 	for i, job := range ours {
-		if number := math.Floor((job.Submit - ours[0].Submit) / week); number > current {
+		if number := period(i); number > current {
 			current, weeks = number, append(weeks, [2]cost.Sums{})
 		}
 		weeks[len(weeks)-1][0].Add(job.Fared())

@@ -4,7 +4,6 @@ package trainer
 
 import (
 	"fmt"
-	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -34,9 +33,9 @@ func crowded(e Episode) Episode {
 	return e
 }
 
-// BenchmarkMethodsAtScale plays ten crowded workloads one by one, and then laid over each other on ten
-// times the GPUs. It does so from 48 GPUs and from 96, with each published method and planner.
-func BenchmarkMethodsAtScale(b *testing.B) {
+// BenchmarkCrowdedScale plays ten crowded workloads one by one, and then laid over each other on ten
+// times the GPUs. It does so from 48 GPUs and from 96, with every policy.
+func BenchmarkCrowdedScale(b *testing.B) {
 	episodes := benchEpisodes(b, "train", benchCluster)
 	for _, n := range []int{1, 2} {
 		var small []Episode
@@ -45,9 +44,6 @@ func BenchmarkMethodsAtScale(b *testing.B) {
 		}
 		large := crowded(overlay(b, episodes, 10*n))
 		for _, name := range agent.Names() {
-			if slices.Contains([]string{"packer", "network", "agent"}, name) {
-				continue // see BenchmarkScale
-			}
 			b.Run(fmt.Sprintf("from-%d/%s", 48*n, name), func(b *testing.B) {
 				play := func(e Episode) (cost, seconds float64) {
 					if name == "tiresias" || name == "gavel" {

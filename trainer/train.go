@@ -32,6 +32,8 @@ type Training struct {
 	VsPacker Difference
 	// Earlier is the training that the network had before this run, and that the curve counts on from.
 	Earlier checkpoints.Progress
+	// Verdict is nil without [Config.Unseen], or if the run was interrupted.
+	Verdict *Verdict
 }
 
 // FarBehind reports whether the network is so much worse than the packer that the
@@ -77,7 +79,10 @@ func Train(ctx context.Context, c Config) (_ *Training, err error) {
 	if err := r.calibrate(ctx); err != nil {
 		return nil, err
 	}
-	return &r.Training, r.save()
+	if err = r.save(); err == nil && c.Unseen != nil {
+		r.Verdict, err = r.verdict(ctx)
+	}
+	return &r.Training, err
 }
 
 func newRun(ctx context.Context, c Config) (r *run, err error) {
@@ -178,7 +183,7 @@ func (r *run) learn(ctx context.Context) error {
 
 func (r *run) startWorkers(ctx context.Context, group *errgroup.Group) {
 	c := &r.config
-	settings := rl.Settings{Algo: c.Algo, Textbook: c.Textbook, Architecture: c.Architecture, Hidden: c.Hidden, Features: r.Checkpoint.Features}
+	settings := rl.Settings{Algo: c.Algo, Textbook: c.Textbook, Architecture: c.Architecture, Hidden: c.Hidden, Features: r.Checkpoint.Features, Anchored: c.fineTunes()}
 	if r.hub != nil {
 		group.Go(func() error { return r.serveWorkers(ctx, settings) })
 	}

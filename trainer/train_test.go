@@ -167,7 +167,7 @@ func TestStaleGradientsAreDropped(t *testing.T) {
 
 func TestEpisodesWithoutAChoiceAreRefused(t *testing.T) {
 	c := smallConfig()
-	c.Train = []Episode{{Cluster: c.Train[0].Cluster, Jobs: c.Train[0].Jobs[:1]}}
+	c.Train = []Episode{{Cluster: c.Train[0].Cluster, Jobs: c.Train[0].Jobs[:1], Options: env.DefaultOptions()}}
 	if _, err := Train(t.Context(), c); err == nil || !strings.Contains(err.Error(), "nothing to learn") {
 		t.Errorf("got %v", err)
 	}

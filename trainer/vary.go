@@ -84,6 +84,9 @@ type layout bool
 
 const inTurn, atOnce layout = false, true
 
+// mostTransplanted is how many jobs are taken from one episode. Hundreds of whole logs would not fit in memory.
+const mostTransplanted = 500
+
 // transplant moves the jobs of one or more episodes to a cluster of about scale
 // times the size, at between 0.75 and 1.7 times the load that they had.
 func (v *variety) transplant(episodes []Episode, scale float64, begin layout) (Episode, error) {
@@ -105,6 +108,9 @@ func (v *variety) transplant(episodes []Episode, scale float64, begin layout) (E
 		start := now
 		if begin == atOnce {
 			start = 0
+		}
+		if extra := len(source.Jobs) - mostTransplanted; extra > 0 {
+			source.Jobs = source.Jobs[v.random.IntN(extra+1):][:mostTransplanted]
 		}
 		for _, job := range source.Jobs {
 			was, _ := source.Cluster.Ideal(job)
@@ -192,4 +198,12 @@ func (v *variety) serve(e *Episode) {
 	if o.Failures != nil && len(o.Failures.Outages) > 0 { // they name the nodes of another cluster
 		o.Failures = nil
 	}
+}
+
+// withoutOutages is for an episode on another clock or cluster than those that the outages are listed for.
+func withoutOutages(o env.Options) env.Options {
+	if f := o.Failures; f != nil && len(f.Outages) > 0 {
+		o.Failures = &env.Failures{Every: f.Every, Repair: f.Repair, SaveEvery: f.SaveEvery}
+	}
+	return o
 }

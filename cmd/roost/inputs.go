@@ -107,7 +107,7 @@ func (f *agentFlags) load() (options agent.Options, err error) {
 // loadCheckpoint takes an empty path for the shipped policy.
 func loadCheckpoint(path string) (*checkpoints.Checkpoint, error) {
 	if path == "" {
-		return checkpoints.Shipped()
+		return checkpoints.Default()
 	}
 	checkpoint, err := checkpoints.Load(path)
 	if err != nil {

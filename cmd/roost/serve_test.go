@@ -149,7 +149,7 @@ func TestReplayWithStopsAndFailuresIsEval(t *testing.T) {
 func TestServeReloadsReplaysAndStops(t *testing.T) {
 	dir := t.TempDir()
 	checkpoint := filepath.Join(dir, "policy.safetensors")
-	good, err := os.ReadFile(filepath.Join(shareddata.Root(t), "checkpoints", "shipped.safetensors"))
+	good, err := os.ReadFile(filepath.Join(shareddata.Root(t), "checkpoints", "default.safetensors"))
 	if err != nil {
 		t.Fatal(err)
 	}

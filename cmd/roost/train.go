@@ -30,7 +30,7 @@ func trainCommand() *cobra.Command {
 		Use:   "train",
 		Short: "Train a policy with A3C or DQN",
 		Long: "Train a policy with A3C or DQN. The file --out always holds the best network so far; Ctrl-C saves and stops.\n" +
-			"One long trace is cut into episodes, and without --valid some episodes are held out for validation.",
+			"On one long log it trains as a server would meet the jobs, and ends with a verdict on the last fifth of them.",
 		Example: "  roost train --trace jobs.csv --cluster v100=4x8 --init shipped --time 5m --out mine.safetensors",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
@@ -74,6 +74,11 @@ func (f *trainFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	f.noteMismatches(cmd)
+	if !c.Resume {
+		if err := keepEarlierRun(cmd, c.Out, c.Metrics); err != nil {
+			return fmt.Errorf("--out: %w", err)
+		}
+	}
 	training, err := trainer.Train(cmd.Context(), *c)
 	if err != nil {
 		return err
@@ -81,9 +86,14 @@ func (f *trainFlags) run(cmd *cobra.Command) error {
 	if training.FarBehind() {
 		note(cmd, "the network is far behind the packer, so the agent will follow the packer; train for longer")
 	}
-	p := training.Checkpoint.Progress
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Saved %s: validation cost %.4f against the packer's %.4f, after %d updates and %d steps in %.0f s.\n",
-		c.Out, p.ValidCost, training.PackerCost, p.Updates, p.Steps, p.Seconds)
+	p, work := training.Checkpoint.Progress, "calibration alone"
+	if c.Time > 0 || c.Steps > 0 {
+		work = fmt.Sprintf("%d updates and %d steps in %.0f s", p.Updates, p.Steps, p.Seconds)
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Saved %s: validation cost %.4f against the packer's %.4f, after %s.\n", c.Out, p.ValidCost, training.PackerCost, work)
+	if err == nil && training.Verdict != nil {
+		err = printVerdict(cmd.OutOrStdout(), training.Verdict, len(c.Unseen.Jobs))
+	}
 	if err == nil && f.report != "" {
 		err = report.SaveTraining(f.report, training, f.workload.origin())
 	}
@@ -164,6 +174,7 @@ func (f *trainFlags) loadEpisodes(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
+	f.holdOut(cmd)
 	if f.valid != "" {
 		c.Valid, err = f.workload.loadFrom(cmd, f.valid, c.Seed)
 		if err != nil {

@@ -48,7 +48,7 @@ func TestFromShadowModeToAFineTunedPolicyAndBack(t *testing.T) {
 	_, err := execute(program, "train", "--trace", save("seen.csv", []byte(r.get("/v1/trace"))), "--cluster", save("cluster.json", []byte(r.get("/v1/cluster"))),
 		"--run-times", "hidden", "--max-wait", "24h", "--init", "shipped", "--out", next, "--time", "1s")
 	c.check(err)
-	old, tuned := must(os.ReadFile("../../checkpoints/shipped.safetensors")), must(os.ReadFile(next))
+	old, tuned := must(os.ReadFile("../../checkpoints/default.safetensors")), must(os.ReadFile(next))
 	oldID, tunedID := replay.Roost.Checkpoint.ID, fmt.Sprintf("%x", sha256.Sum256(tuned))[:12]
 
 	r.Stop(syscall.SIGTERM)

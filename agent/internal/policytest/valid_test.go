@@ -29,7 +29,7 @@ const (
 
 // forEveryPolicy runs a subtest for each policy that has a name.
 func forEveryPolicy(t *testing.T, test func(t *testing.T, name string, build func() env.Policy)) {
-	shipped, err := checkpoints.Shipped()
+	shipped, err := checkpoints.Default()
 	if err != nil {
 		t.Fatal(err)
 	}

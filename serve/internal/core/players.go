@@ -59,7 +59,7 @@ func newPlayer(policy string, options agent.Options, name string) (*shadow.Playe
 	if !hasNetwork(policy) {
 		return player, nil
 	}
-	shipped, err := checkpoints.Shipped()
+	shipped, err := checkpoints.Default()
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 type a3c struct {
 	actor    *actor
 	brancher *brancher // nil in the textbook form
+	anchor   *anchor   // nil unless a trained network is fine-tuned
 	policy   []float32
 }
 
@@ -32,16 +33,23 @@ const (
 	segmentSteps = 128
 )
 
-func newA3C(a *actor, textbook bool) *a3c {
-	if textbook {
-		return &a3c{actor: a}
+func newA3C(a *actor, s Settings) *a3c {
+	l := &a3c{actor: a}
+	if !s.Textbook {
+		l.brancher = newBrancher(a, a.net, 1)
+		if s.Anchored {
+			l.anchor = &anchor{net: a.net.Clone()}
+		}
 	}
-	return &a3c{actor: a, brancher: newBrancher(a, a.net, 1)}
+	return l
 }
 
 func (l *a3c) loss() models.Loss {
-	if l.brancher == nil {
+	switch {
+	case l.brancher == nil:
 		return models.Loss{Kind: models.Policy, Entropy: textbookEntropy, Value: valueWeight}
+	case l.anchor != nil:
+		return models.Loss{Kind: models.Policy, Entropy: anchorWeight}
 	}
 	return models.Loss{Kind: models.Policy, Entropy: branchedEntropy}
 }
@@ -57,11 +65,15 @@ func (l *a3c) batch() []models.Example {
 	if l.brancher == nil {
 		return l.criticAdvantages()
 	}
-	return l.brancher.batch(branchedAdvantages)
+	batch := l.brancher.batch(branchedAdvantages)
+	if l.anchor != nil {
+		l.anchor.hold(l.actor.net, batch)
+	}
+	return batch
 }
 
-// branchedAdvantages measures advantages instead of estimating them, so the
-// branches take the critic's place. The objective is the policy's expected gain
+// branchedAdvantages takes advantages from the branches: what each cost up to its horizon,
+// and what the critic makes of the rest. The objective is the policy's expected gain
 // among the candidates tried; its gradient is Σ π(a) A(a) ∇ log π(a), exactly,
 // whichever policy drew them, so a comparison may be used again.
 func branchedAdvantages(c comparison) models.Example {
@@ -83,7 +95,7 @@ func (l *a3c) criticAdvantages() []models.Example {
 		l.policy = softmax(l.policy, r.Scores, 1)
 		batch[i] = models.Example{Rows: a.keep(r.Rows), Log: make([]float32, len(r.Scores)), HasReturn: true}
 		steps[i] = step{action: sample(a.random, l.policy), value: r.Value}
-		steps[i].reward, steps[i].ended = a.take(steps[i].action)
+		steps[i].reward, steps[i].ended = a.take(&r, steps[i].action)
 	}
 
 	advantages := make([]float32, segmentSteps)

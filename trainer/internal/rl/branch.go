@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/roost/roost/agent"
+	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/rollout"
 	"github.com/roost/roost/models"
 )
@@ -17,11 +18,14 @@ const (
 	leastBranched, mostBranched = 0.01, 0.15
 	// Where a branch would place more than usualJobs, as from a night's batch,
 	// decisions are branched less often in proportion. It leaves room for the most
-	// arrivals of a branch, 45, and an ordinary queue.
+	// arrivals of a branch, 40, and an ordinary queue.
 	usualJobs = 70
 	// clip bounds a difference in cost, in jobs, so that one freak cannot swamp a batch. A lost deadline
 	// or two still count in full.
 	clip = 3
+
+	// The critic has few weights, and learns from one comparison in so many.
+	lessonEvery = 4
 
 	// A comparison costs as much as hundreds of steps of learning from it, so each
 	// batch has a few fresh ones and many from the recent past. Those kept take
@@ -86,18 +90,18 @@ func (b *brancher) next() comparison {
 		b.odds = softmax(b.odds, r.Scores, b.temperature)
 		s, doubt := a.gym.State(), 1-b.odds[r.Best]
 		chance := min(leastBranched+2*mostBranched*doubt, mostBranched)
-		chance *= min(usualJobs/float32(len(s.Pending())+rollout.Arrivals(s.Cluster())), 1)
+		chance *= min(usualJobs/float32(len(s.Pending())+rollout.Arrivals(&a.gym)), 1)
 		if len(r.Scores) > 1 && a.random.Float32() < chance {
-			c := b.compare(r)
-			a.take(r.Best)
+			c := b.compare(&r)
+			a.take(&r, r.Best)
 			return c
 		}
-		a.take(r.Best)
+		a.take(&r, r.Best)
 	}
 }
 
 // compare tries the favourite and others drawn by their odds.
-func (b *brancher) compare(r agent.Rating) (c comparison) {
+func (b *brancher) compare(r *agent.Rating) (c comparison) {
 	a, width := b.actor, len(r.Rows)/len(r.Scores)
 	rows := a.keep(r.Rows)
 	for i := range b.odds {
@@ -109,9 +113,13 @@ func (b *brancher) compare(r agent.Rating) (c comparison) {
 		tried = append(tried, sample(a.random, b.odds))
 	}
 	c.rows = make([]float32, 0, len(tried)*width)
-	for i, gain := range b.judge.Gains(&a.gym, tried...) {
+	choices := func(i int) env.Action { return a.network.Action(a.gym.State(), r, tried[i]) }
+	for i, gain := range b.judge.Gains(&a.gym, len(tried), choices) {
 		c.rows = append(c.rows, rows[tried[i]*width:][:width]...)
 		c.gains = append(c.gains, float32(min(max(gain, -clip), clip)))
+	}
+	if a.random.IntN(lessonEvery) == 0 {
+		b.judge.Teach(&a.gym, len(tried), choices)
 	}
 	for i := 0; a.net.SeesOtherRows() && i < len(r.Scores); i++ {
 		if !slices.Contains(tried, i) {

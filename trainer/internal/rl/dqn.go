@@ -86,7 +86,7 @@ func (l *dqn) batch() []models.Example {
 }
 
 // branchedTargets measures the differences between Q-values, since the target
-// network has played each branch to its end.
+// network has played each branch to its horizon, where the critic closes it.
 func branchedTargets(c comparison) models.Example {
 	return models.Example{Rows: c.rows, Others: c.others, Target: c.gains, Weight: slices.Repeat([]float32{1}, len(c.gains))}
 }
@@ -125,7 +125,7 @@ func (l *dqn) play() {
 		l.unfinished = slices.Delete(l.unfinished, 0, 1)
 	}
 	l.unfinished = append(l.unfinished, t)
-	reward, ended := a.take(t.action)
+	reward, ended := a.take(&r, t.action)
 	for _, earlier := range l.unfinished {
 		earlier.reward += earlier.discount * reward
 		earlier.discount *= discount

@@ -25,7 +25,9 @@ const (
 type Settings struct {
 	Algo string `json:"algo"`
 	// Textbook takes advantages and targets from rewards, not from branched rollouts.
-	Textbook     bool   `json:"textbook"`
+	Textbook bool `json:"textbook"`
+	// Anchored has A3C stay near the network that it began with.
+	Anchored     bool   `json:"anchored,omitempty"`
 	Architecture string `json:"architecture,omitempty"` // empty for the default
 	Hidden       int    `json:"hidden"`
 	// Features are the network's inputs. A run's announcement has its own field for them.
@@ -98,7 +100,7 @@ func NewWorker(s Settings, episodes []*env.Gym, seed uint64) (*Worker, error) {
 	}
 	switch s.Algo {
 	case A3C:
-		w.algorithm = newA3C(w.actor, s.Textbook)
+		w.algorithm = newA3C(w.actor, s)
 	case DQN:
 		w.algorithm = newDQN(w.actor, s.Textbook)
 	default:
