@@ -98,7 +98,9 @@ type shortlist struct {
 
 func (l *shortlist) begin(s *State, memory []Candidate) {
 	l.s, l.admission, l.offers = s, admission{&s.running}, memory[:0]
-	l.samples, l.prospects = l.samples[:0], l.prospects[:0]
+	if !l.listed { // or else the state is that for which they were drawn
+		l.samples, l.prospects = l.samples[:0], l.prospects[:0]
+	}
 	perT := 1 / s.MeanIdeal()
 	l.perSecond, l.perGPUSecond = s.rules.JCTWeight*perT, gpuTimeRank*s.past.meanWeight()*perT
 	l.perDeadline = s.rules.deadlineWeight()

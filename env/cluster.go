@@ -60,7 +60,8 @@ func NewCluster(nodes []Node, speeds *profile.Profile) (*Cluster, error) {
 	c := &Cluster{profile: speeds, byName: make(map[string]int, len(nodes)), layout: timeline.Layout{FirstGPU: []int{0}}}
 	c.nodes = make([]Node, 0, len(nodes))
 	typeByName := map[string]int{}
-	for i, node := range nodes {
+	for i := range nodes {
+		node := &nodes[i]
 		if err := node.Validate(); err != nil {
 			return nil, fmt.Errorf("nodes[%d].%w", i, err)
 		}
@@ -77,7 +78,7 @@ func NewCluster(nodes []Node, speeds *profile.Profile) (*Cluster, error) {
 			c.types = append(c.types, gpuType{name: name, family: speeds.TypeName(name), bandwidth: math.Inf(1), watts: watts})
 			c.layout.TypeGPUs, c.layout.NodeSize = append(c.layout.TypeGPUs, 0), append(c.layout.NodeSize, 0)
 		}
-		c.add(node, typeByName[name])
+		c.add(*node, typeByName[name])
 	}
 	c.divisions = divide(nodes)
 	return c, nil
@@ -177,7 +178,7 @@ func (c *Cluster) appendParsed(gpus []GPU, names []string) ([]GPU, error) {
 // it, or spread where that type's nodes are too small. The error says why the
 // job is invalid, or why no set of nodes can hold it.
 func (c *Cluster) Ideal(job Job) (float64, error) {
-	r, err := c.request(job)
+	r, err := c.request(&job)
 	if err != nil {
 		return 0, err
 	}
@@ -187,7 +188,7 @@ func (c *Cluster) Ideal(job Job) (float64, error) {
 // RunTime returns the job's run time alone on as few nodes of a GPU type as
 // hold it, or +Inf if it cannot run there.
 func (c *Cluster) RunTime(job Job, gpuType string) float64 {
-	if r, err := c.request(job); err == nil {
+	if r, err := c.request(&job); err == nil {
 		for t := range c.types {
 			if strings.EqualFold(c.types[t].name, gpuType) {
 				return r.RunTime(t)

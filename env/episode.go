@@ -80,7 +80,7 @@ func NewGym(c *Cluster, jobs []Job, options Options) (*Gym, error) {
 	names := make(map[string]bool, len(jobs))
 	for _, job := range jobs {
 		job.Restart, job.Progress = cmp.Or(job.Restart, options.Restart), Progress{}
-		r, err := c.request(job)
+		r, err := c.request(&job)
 		if err == nil {
 			err = cmp.Or(c.checkHolds(r, c.available), options.FairShare.checkQuota(r))
 		}

@@ -46,7 +46,7 @@ func (c *Cluster) unknownRequest(job Job, groups *estimate.Groups) (*Request, er
 	} else if job.Duration > 0 {
 		traits.Guess = job.Duration
 	}
-	r, err := c.request(unit)
+	r, err := c.request(&unit)
 	if err == nil {
 		r.unitless = !job.givesWork()
 		r.learnFrom(traits, groups)

@@ -154,7 +154,7 @@ func (j *Job) amount() float64 {
 // recognise returns what the snapshot shows to be true of each of its jobs, the running
 // first; nil for one that is not followed. It begins a pass.
 func (l *Learner) recognise(snapshot *Snapshot, c *Cluster) []*followed {
-	l.pass++
+	l.beginPass()
 	known := make([]*followed, len(snapshot.Running)+len(snapshot.Pending))
 	for i := range snapshot.Running {
 		job := &snapshot.Running[i]
@@ -229,7 +229,7 @@ func (l *Learner) Follow(s *State) {
 }
 
 func (l *Learner) follow(s *State, decided bool) {
-	l.pass++
+	l.beginPass()
 	for run := range s.Running() {
 		l.followRun(s, run, decided)
 	}

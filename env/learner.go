@@ -24,6 +24,7 @@ type Learner struct {
 	history History              // as that left it
 	unsaved map[string]func() []byte
 	pass    int // counts the times that it has gone through a cluster's jobs
+	met     int // how many of the jobs this pass has met
 }
 
 // The saved form is a set of small values. Its version is in their keys.
@@ -75,17 +76,24 @@ func (l *Learner) set(name string, job *followed) {
 		}
 		return text
 	}
+	if old := l.jobs[name]; old != nil && old.pass == l.pass {
+		l.met--
+	}
 	if job == nil {
 		delete(l.jobs, name)
 	} else {
-		l.jobs[name], job.pass = job, l.pass
+		l.jobs[name], job.pass, l.met = job, l.pass, l.met+1
 	}
 }
+
+func (l *Learner) beginPass() { l.pass, l.met = l.pass+1, 0 }
 
 // recall returns what is known of a job, which this pass has then met, or nil. A clock that was put back shows other jobs.
 func (l *Learner) recall(job *Job, now float64) *followed {
 	if known := l.jobs[job.Name]; known != nil && known.Submit == job.Submit && now >= l.now {
-		known.pass = l.pass
+		if known.pass != l.pass {
+			known.pass, l.met = l.pass, l.met+1
+		}
 		return known
 	}
 	return nil
@@ -94,6 +102,9 @@ func (l *Learner) recall(job *Job, now float64) *followed {
 // unmet returns the sorted names of the followed jobs that this pass has not met.
 func (l *Learner) unmet() (names []string) {
 	for name, job := range l.jobs {
+		if l.met+len(names) == len(l.jobs) {
+			break
+		}
 		if job.pass != l.pass {
 			names = append(names, name)
 		}
@@ -107,7 +118,7 @@ func (l *Learner) unmet() (names []string) {
 func (l *Learner) Study(c *Cluster, jobs []Job) int {
 	var ended []ending
 	for _, job := range jobs {
-		if r, err := c.request(job); err == nil && job.Outcome != "running" {
+		if r, err := c.request(&job); err == nil && job.Outcome != "running" {
 			ended = append(ended, ending{job.Name, new(job.traits()), r.Ideal})
 		}
 	}

@@ -14,6 +14,7 @@ func sampleStride(hosts index.Index[int32]) int { return 1 + (len(hosts)-1)/part
 type prospect struct {
 	busy, weight float64 // the first is how long it has left
 	due          float64 // after which it would become late; +Inf if it is already
+	memory       float64 // what it leaves for a partner on each GPU, in MiB
 	column, slot int32   // the first is its place in a row of pairings
 }
 
@@ -29,7 +30,7 @@ func (l *shortlist) prospectsFor(t, gpus int) []prospect {
 	hosts, from := l.hosts[t].From(int32(gpus), math.Inf(-1)), len(l.prospects)
 	for i, stride := 0, sampleStride(hosts); i < len(hosts); i += stride {
 		host := &l.runs[hosts[i].Ref]
-		p := prospect{host.End - l.now, host.Job.Weight, host.Job.Due + Tolerance, int32(host.Job.column(t)), host.slot}
+		p := prospect{host.End - l.now, host.Job.Weight, host.Job.Due + Tolerance, l.spareMemory(host), int32(host.Job.column(t)), host.slot}
 		if host.Job.Late(host.End) {
 			p.due = math.Inf(1)
 		}
@@ -37,6 +38,11 @@ func (l *shortlist) prospectsFor(t, gpus int) []prospect {
 	}
 	l.samples = append(l.samples, sample{t, gpus, from, len(l.prospects)})
 	return l.prospects[from:]
+}
+
+// spareMemory errs on the high side, by more than any rounding in checkJoin.
+func (l *shortlist) spareMemory(host *Run) float64 {
+	return headroom*l.cluster.memory(l.cluster.NodeOf(host.first)) - host.Job.resident() + 1
 }
 
 // offerPair lists the job beside its most promising partner on a type.
@@ -67,11 +73,14 @@ func (l *shortlist) bestPartner(r *Request, t int, hosts []prospect, check bool)
 	if room >= r.Ideal {
 		ifLate = (1 + meetsRank) * r.Weight * l.perDeadline
 	}
-	least, now, weight, beside := math.Inf(1), l.now, r.Weight, r.beside
+	least, now, weight, beside, memory := math.Inf(1), l.now, r.Weight, r.beside, math.Inf(-1)
+	if check {
+		memory = r.resident()
+	}
 	for i := range hosts {
 		host := &hosts[i]
 		p := &beside[host.column]
-		if p.speed == 0 {
+		if p.speed == 0 || host.memory < memory {
 			continue
 		}
 		own, partner := p.times(alone, host.busy)

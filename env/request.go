@@ -57,8 +57,9 @@ type Request struct {
 type runTimes struct{ packed, spread, best float64 }
 
 // request validates a job and works out its run times on this cluster.
-func (c *Cluster) request(job Job) (*Request, error) {
-	r := &Request{Job: job, cluster: c, Due: cmp.Or(job.Deadline, math.Inf(1)), steps: job.Steps, curve: job.Accuracy}
+func (c *Cluster) request(job *Job) (*Request, error) {
+	r := new(Request)
+	r.Job, r.cluster, r.Due, r.steps, r.curve = *job, c, cmp.Or(job.Deadline, math.Inf(1)), job.Steps, job.Accuracy
 	if err := r.Validate(); err != nil {
 		return nil, err
 	}

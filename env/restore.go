@@ -88,7 +88,7 @@ func (c *Cluster) snapshotRequests(snapshot *Snapshot, known []*followed, groups
 			job.Progress.Done = cmp.Or(job.Progress.Done, job.Progress.Held)
 			return c.unknownRequest(*job, groups)
 		}
-		r, err := c.request(*job)
+		r, err := c.request(job)
 		switch {
 		case err != nil:
 		case (whole && job.Progress.Stops == 0 || job.Progress.Done > 0) && r.owned():

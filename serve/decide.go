@@ -84,6 +84,6 @@ func (s *Server) record(round core.Round, answer *api.Answer) error {
 	if s.core.Watching() {
 		return nil
 	}
-	round.Decisions, round.State = slices.Concat(answer.Decisions, answer.Reslices), answer.State
+	round.Decisions, round.State = append(slices.Clip(answer.Decisions), answer.Reslices...), answer.State
 	return s.core.Record(round)
 }

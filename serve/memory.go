@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"math"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -14,10 +15,26 @@ import (
 type memory struct {
 	size int64
 	free *semaphore.Weighted
+
+	// Go collects garbage whenever the heap has doubled, which is several times in one large request,
+	// and frees nothing that the request still needs. From the first of those on, the heap thus has
+	// a ballast. That is never read or written, but lets as much garbage gather between collections.
+	ballast []byte
+	weighed sync.Once
 }
 
+const ballastSize = 128 << 20
+
 // newMemory takes 0 for no bound.
-func newMemory(size int64) *memory { return &memory{size, semaphore.NewWeighted(size)} }
+func newMemory(size int64) *memory { return &memory{size: size, free: semaphore.NewWeighted(size)} }
+
+func (m *memory) addBallast() {
+	if m.size == 0 {
+		m.ballast = make([]byte, ballastSize)
+	} else {
+		m.ballast = make([]byte, min(m.size/4, ballastSize))
+	}
+}
 
 // smallRequest is the bytes up to which a request waits for no other. The limit on requests in flight bounds those.
 const smallRequest = 4 << 20
@@ -30,7 +47,11 @@ type claim struct {
 
 // raise waits until the claim is of at least so many bytes. One that needs more than there is gets it all.
 func (c *claim) raise(ctx context.Context, need int64) error {
-	if need <= smallRequest || min(need, c.size) <= c.held {
+	if need <= smallRequest {
+		return nil
+	}
+	c.weighed.Do(c.addBallast)
+	if min(need, c.size) <= c.held {
 		return nil
 	}
 	c.release() // or two could wait for each other

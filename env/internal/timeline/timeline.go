@@ -64,7 +64,7 @@ func (l *Timeline) Reset(layout *Layout) {
 		l.pools[t].copyFrom(&pool{})
 	}
 	l.nodes = append(l.nodes[:0], make([]node, len(layout.TypeOf))...)
-	l.gpus = l.gpus[:0]
+	l.gpus = slices.Grow(l.gpus[:0], len(layout.NodeOf))
 	for range layout.NodeOf {
 		l.gpus = append(l.gpus, gpu{head: None, next: None})
 	}

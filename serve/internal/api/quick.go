@@ -2,75 +2,67 @@ package api
 
 import (
 	"bytes"
-	"errors"
 
 	quick "github.com/segmentio/encoding/json"
-
-	"github.com/roost/roost/env"
 )
 
 // readQuickly reads a request that is plainly in order, several times as fast as encoding/json.
 // It gives up on any other, which that then reads with care, or finds the fault in.
 func readQuickly(body []byte) (r *Request, now *float64, ok bool) {
-	var fields struct {
-		Now        once[*float64]       `json:"now"`
-		TimeLimit  once[*float64]       `json:"time_limit"`
-		History    once[*env.History]   `json:"history"`
-		Nodes      list[env.Node]       `json:"nodes"`
-		Running    list[env.RunningJob] `json:"running"`
-		Pending    list[env.Job]        `json:"pending"`
-		Unfinished list[string]         `json:"unfinished"`
-		Stopping   list[Stopping]       `json:"stopping"`
-	}
-	if parse(body, &fields) != nil || len(fields.Nodes.value) > MaxNodes {
+	if bytes.Count(body, []byte("{"))+bytes.Count(body, []byte("null")) > MaxNodes+2*maxJobs { // too many to hold
 		return nil, nil, false
 	}
-	return &Request{
-		Snapshot:   env.Snapshot{Nodes: fields.Nodes.value, Running: fields.Running.value, Pending: fields.Pending.value, History: fields.History.value},
-		Unfinished: fields.Unfinished.value, Stopping: fields.Stopping.value, TimeLimit: fields.TimeLimit.value,
-	}, fields.Now.value, true
+	r = new(Request)
+	ok = parseObject(body, map[string]field{
+		"now": at(&now), "time_limit": at(&r.TimeLimit), "history": at(&r.History), "unfinished": at(&r.Unfinished),
+		"nodes": listAt(&r.Nodes), "running": listAt(&r.Running), "pending": listAt(&r.Pending), "stopping": listAt(&r.Stopping),
+	})
+	return r, now, ok && len(r.Nodes) <= MaxNodes && max(len(r.Running), len(r.Pending), len(r.Unfinished), len(r.Stopping)) <= maxJobs
 }
+
+// A field says where to put the value with which a text begins.
+type field func(text []byte) any
+
+func at(value any) field { return func([]byte) any { return value } }
+
+// listAt gives a list of objects its memory in one piece, by a guess at where it ends.
+func listAt[T any](list *[]T) field {
+	return func(text []byte) any {
+		end := bytes.Index(text, []byte("}]"))
+		if end < 0 {
+			end = len(text)
+		}
+		*list = make([]T, 0, bytes.Count(text[:end], []byte("{")))
+		return list
+	}
+}
+
+// parseObject reads a text that is one JSON object, in one pass. It fails if a key is not among the fields, or is given twice.
+func parseObject(text []byte, fields map[string]field) (ok bool) {
+	skip := func(mark string) (found bool) {
+		text, found = bytes.CutPrefix(bytes.TrimLeft(text, space), []byte(mark))
+		return found
+	}
+	parse := func(value any) bool {
+		var err error
+		text, err = quick.Parse(text, value, quick.DisallowUnknownFields|quick.DontMatchCaseInsensitiveStructFields)
+		return err == nil
+	}
+	for more := skip("{"); more; more = skip(",") {
+		var key string
+		if !parse(&key) || fields[key] == nil || !skip(":") || !parse(fields[key](text)) {
+			return false
+		}
+		if delete(fields, key); skip("}") {
+			return len(bytes.TrimLeft(text, space)) == 0
+		}
+	}
+	return false
+}
+
+const space = " \t\r\n"
 
 // AppendJSON appends what encoding/json would make of a value, sooner. It knows nothing of omitzero.
 func AppendJSON(text []byte, value any) ([]byte, error) {
 	return quick.Append(text, value, quick.EscapeHTML|quick.SortMapKeys)
-}
-
-var errUnusual = errors.New("the request needs care")
-
-func parse(text []byte, value any) error {
-	rest, err := quick.Parse(text, value, quick.DisallowUnknownFields|quick.DontMatchCaseInsensitiveStructFields)
-	if err == nil && len(rest) > 0 {
-		return errUnusual
-	}
-	return err
-}
-
-// A once is a field that may not be given twice.
-type once[T any] struct {
-	value T
-	given bool
-}
-
-func (o *once[T]) UnmarshalJSON(text []byte) error {
-	if o.given {
-		return errUnusual
-	}
-	o.given = true
-	return parse(text, &o.value)
-}
-
-// A list takes its memory in one piece, and only for so many items as a request may have.
-type list[T any] struct{ once[[]T] }
-
-func (l *list[T]) UnmarshalJSON(text []byte) error {
-	objects := bytes.Count(text, []byte("{"))
-	if objects+bytes.Count(text, []byte("null")) > maxJobs {
-		return errUnusual
-	}
-	l.value = make([]T, 0, objects)
-	if err := l.once.UnmarshalJSON(text); err != nil || len(l.value) > maxJobs {
-		return errUnusual
-	}
-	return nil
 }

@@ -99,7 +99,7 @@ func New(config Config) (*Core, error) {
 
 // Close stores every job's latest decision, and closes the log.
 func (c *Core) Close() error {
-	_ = c.write(func(e *edit) { c.view.saveRepeats(e, len(c.view.jobs)) }) // if not, they keep an older one, with its time
+	_ = c.write(c.view.saveAll) // if not, they keep an older one, with its time
 	return c.journal.Close()
 }
 

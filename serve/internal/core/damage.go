@@ -3,6 +3,8 @@ package core
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/roost/roost/env"
@@ -34,7 +36,7 @@ func (c *Core) noteSalvage() error {
 	c.config.Log.Error("the decision log is damaged; carrying on with what could be read", "damaged_file", s.Aside, "events_kept", s.Events, "jobs_kept", s.Jobs)
 	return c.write(func(e *edit) {
 		c.view.Since = nil
-		c.view.count()
+		c.view.count(slices.Collect(maps.Values(c.view.jobs)))
 		e.put(journal.Cluster, summaryKey, e.encode(c.view.summary))
 	})
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -28,6 +29,11 @@ const (
 	usualValue   = 2 << 10
 	largestBlock = 1 << 20
 )
+
+// expect makes room for so many new jobs. Each has up to two events, and is stored by the view and by the learner.
+func (e *edit) expect(jobs int) {
+	e.batch.Events, e.batch.Puts = slices.Grow(e.batch.Events, 2*jobs), slices.Grow(e.batch.Puts, 2*jobs)
+}
 
 // begin returns where to append a value, which end then takes.
 func (e *edit) begin() []byte {

@@ -80,25 +80,8 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 	v.machines.update(e, nodes, v.Now, v.round, v.switched)
 	v.updateNodes(e, nodes)
 
-	present := make([]*job, 0, len(s.Running)+len(s.Pending))
-	for i := range s.Running {
-		j := v.see(e, r, &s.Running[i].Job)
-		j.run(&s.Running[i], v.Now)
-		present = append(present, j)
-	}
-	for i := range s.Pending {
-		j := v.see(e, r, &s.Pending[i])
-		j.wait(&s.Pending[i], v.Now)
-		present = append(present, j)
-	}
-	var gone []string
-	for name, j := range v.jobs {
-		if j.round != v.round {
-			gone = append(gone, name)
-		}
-	}
-	slices.Sort(gone)
-	for _, name := range gone {
+	present := v.seeAll(e, r)
+	for _, name := range v.gone(len(present)) {
 		how, told := r.Departures[name]
 		if !told {
 			how = v.untold(v.jobs[name])
@@ -121,11 +104,15 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 			}
 		}
 	}
+	var unsaved []*job
 	for _, j := range present {
 		j.Epoch = v.Epoch
 		j.publish(e, v.Now)
+		if j.unsaved != 0 {
+			unsaved = append(unsaved, j)
+		}
 	}
-	v.saveRepeats(e, repeatsPerRound)
+	saveRepeats(e, unsaved)
 	for _, comparison := range r.Comparisons {
 		e.emit(api.EventShadow, comparison)
 		v.Totals.Compared++
@@ -134,7 +121,7 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 		}
 	}
 	v.Totals.Shadow = r.Shadow
-	v.count()
+	v.count(present)
 	if len(e.batch.Events) > 0 || v.Totals != before.Totals {
 		e.emit(api.EventTotals, v.Totals)
 	}
@@ -149,16 +136,19 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 const repeatsPerRound = 128
 
 // saveRepeats stores the decisions that have gone unsaved for longest.
-func (v *view) saveRepeats(e *edit, most int) {
-	var unsaved []*job
+func saveRepeats(e *edit, unsaved []*job) {
+	slices.SortFunc(unsaved, func(a, b *job) int { return cmp.Compare(a.unsaved, b.unsaved) })
+	for _, j := range unsaved[:min(repeatsPerRound, len(unsaved))] {
+		j.save(e)
+	}
+}
+
+// saveAll stores every decision that has gone unsaved.
+func (v *view) saveAll(e *edit) {
 	for _, j := range v.jobs {
 		if j.unsaved != 0 {
-			unsaved = append(unsaved, j)
+			j.save(e)
 		}
-	}
-	slices.SortFunc(unsaved, func(a, b *job) int { return cmp.Compare(a.unsaved, b.unsaved) })
-	for _, j := range unsaved[:min(most, len(unsaved))] {
-		j.save(e)
 	}
 }
 
@@ -198,9 +188,49 @@ func (v *view) untold(j *job) Departure {
 	return Departure{At: v.Now, Withdrawn: v.switched || j.Status == api.Waiting}
 }
 
-// see notes a job of the snapshot.
+// seeAll notes the snapshot's jobs, and returns them. Of several with one name, the first counts.
+func (v *view) seeAll(e *edit, r *Round) []*job {
+	s := &r.Snapshot
+	present := make([]*job, 0, len(s.Running)+len(s.Pending))
+	if len(v.jobs) == 0 {
+		v.jobs = make(map[string]*job, cap(present))
+	}
+	e.expect(max(cap(present)-len(v.jobs), 0))
+	for i := range s.Running {
+		if j := v.see(e, r, &s.Running[i].Job); j != nil {
+			j.run(&s.Running[i], v.Now)
+			present = append(present, j)
+		}
+	}
+	for i := range s.Pending {
+		if j := v.see(e, r, &s.Pending[i]); j != nil {
+			j.wait(&s.Pending[i], v.Now)
+			present = append(present, j)
+		}
+	}
+	return present
+}
+
+// gone returns the sorted names of the jobs that the round lacks, given how many it has.
+func (v *view) gone(present int) (names []string) {
+	for name, j := range v.jobs {
+		if present+len(names) == len(v.jobs) {
+			break
+		}
+		if j.round != v.round {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// see returns nil if the round has had a job of that name already.
 func (v *view) see(e *edit, r *Round, spec *env.Job) *job {
 	j := v.jobs[spec.Name]
+	if j != nil && j.round == v.round {
+		return nil
+	}
 	if j != nil && j.Submit != spec.Submit { // another job has taken the name
 		v.leave(e, j, v.untold(j))
 		j = nil
@@ -287,14 +317,14 @@ func (v *view) decide(e *edit, d *api.Decision) {
 	}
 }
 
-// count sets the totals that describe the present.
-func (v *view) count() {
+// count sets the totals that describe the present, given all the jobs.
+func (v *view) count(jobs []*job) {
 	t := &v.Totals
 	t.GPUs, t.Running, t.Waiting, t.AtRisk = 0, 0, 0, 0
 	for i := range v.nodes {
 		t.GPUs += v.nodes[i].GPUs
 	}
-	for _, j := range v.jobs {
+	for _, j := range jobs {
 		if j.Status == api.Waiting {
 			t.Waiting++
 		} else {

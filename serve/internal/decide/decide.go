@@ -62,7 +62,7 @@ func (m *move) in(s *env.State) env.Action {
 	if a.Job == nil || a.Kind == env.Stop || slices.Contains(a.Stops, a.Job) {
 		return a
 	}
-	if i := slices.IndexFunc(s.Pending(), func(r *env.Request) bool { return r.ID == a.Job.ID }); i >= 0 {
+	if i, waits := slices.BinarySearchFunc(s.Pending(), a.Job.ID, func(r *env.Request, id int) int { return r.ID - id }); waits {
 		a.Job = s.Pending()[i]
 	} else if run := tenant(s, a.On[0], a.Job.ID); run != nil {
 		a.Job = run.Job
@@ -88,7 +88,7 @@ func (d *Decider) Decide(ctx context.Context, s *env.State, limit time.Duration)
 				break
 			}
 		}
-		if err := decideAll(ctx, after, standIn(failure), func(m move) { moves = append(moves, m) }); err != nil {
+		if err := decideAll(ctx, after, standIn(failure), func(m *move) { moves = append(moves, m) }); err != nil {
 			return nil, err
 		}
 	}
@@ -97,7 +97,7 @@ func (d *Decider) Decide(ctx context.Context, s *env.State, limit time.Duration)
 
 // attempt runs the policy on a goroutine of its own, since not every policy can be
 // told to give up. After a failure, the moves do not include a wait.
-func (d *Decider) attempt(ctx context.Context, s *env.State, limit time.Duration) ([]move, error) {
+func (d *Decider) attempt(ctx context.Context, s *env.State, limit time.Duration) ([]*move, error) {
 	if limit > 0 {
 		if int(d.overrunning.Load()) >= runtime.GOMAXPROCS(0) {
 			return nil, ErrBusy
@@ -107,10 +107,10 @@ func (d *Decider) attempt(ctx context.Context, s *env.State, limit time.Duration
 		defer cancel()
 	}
 	var mu sync.Mutex
-	var moves []move
+	var moves []*move
 	done := make(chan error, 1)
 	go func() {
-		done <- d.run(ctx, s, func(m move) {
+		done <- d.run(ctx, s, func(m *move) {
 			mu.Lock()
 			defer mu.Unlock()
 			moves = append(moves, m)
@@ -130,11 +130,11 @@ func (d *Decider) attempt(ctx context.Context, s *env.State, limit time.Duration
 	}
 	mu.Lock()
 	defer mu.Unlock()
-	made := slices.DeleteFunc(slices.Clone(moves), func(m move) bool { return m.Kind == env.Wait })
+	made := slices.DeleteFunc(slices.Clone(moves), func(m *move) bool { return m.Kind == env.Wait })
 	return made, fmt.Errorf("%w after %v", ErrTimeLimit, limit)
 }
 
-func (d *Decider) run(ctx context.Context, s *env.State, made func(move)) (err error) {
+func (d *Decider) run(ctx context.Context, s *env.State, made func(*move)) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = &Panic{value, debug.Stack()}
@@ -183,7 +183,7 @@ func standIn(failure error) env.Policy {
 const movesPerJob = 64
 
 // decideAll applies decisions until one waits, and reports each.
-func decideAll(ctx context.Context, s *env.State, p env.Policy, made func(move)) error {
+func decideAll(ctx context.Context, s *env.State, p env.Policy, made func(*move)) error {
 	for range movesPerJob * (1 + s.Active() + len(s.Pending()) + s.Backlog().Others) {
 		decision := s.Next(p)
 		if err := ctx.Err(); err != nil { // a policy that has given up may answer anything
@@ -196,10 +196,10 @@ func decideAll(ctx context.Context, s *env.State, p env.Policy, made func(move))
 				return fmt.Errorf("the policy chose an illegal action (%w)", err)
 			}
 		}
-		m := move{Decision: decision, rated: alternatives(s, &decision)}
+		m := &move{Decision: decision, rated: alternatives(s, &decision)}
 		m.Scores = nil
 		if m.Kind == env.Pass {
-			m.waits = explainWaits(s, &m)
+			m.waits = explainWaits(s, m)
 		}
 		m.noteStops(s)
 		made(m)

@@ -15,8 +15,8 @@ import (
 
 // explain words the moves, the last of which waits. It reads the state that
 // they led to, so a start's reason allows for a partner that joined it later.
-func explain(s *env.State, moves []move) *api.Answer {
-	wait := &moves[len(moves)-1]
+func explain(s *env.State, moves []*move) *api.Answer {
+	wait := moves[len(moves)-1]
 	answer := &api.Answer{State: s, History: new(*s.History()), Wake: wait.Until, Decisions: make([]api.Decision, 0, len(moves)+len(s.Pending()))}
 	// A job whose account passes its share or its quota gets a second turn, which has the last word.
 	waits := make(map[int]*api.Decision, len(s.Pending()))
@@ -27,8 +27,7 @@ func explain(s *env.State, moves []move) *api.Answer {
 	}
 	stops := stopsOf(s, moves)
 	resliced := map[*env.Request]int{}
-	for i := range moves[:len(moves)-1] {
-		m := &moves[i]
+	for _, m := range moves[:len(moves)-1] {
 		answer.Decisions = append(answer.Decisions, stops.explain(m)...)
 		switch at, again := resliced[m.Job]; {
 		case m.Kind == env.Pass:

@@ -67,7 +67,7 @@ type stops struct {
 	leavers Leavers
 }
 
-func stopsOf(s *env.State, moves []move) *stops {
+func stopsOf(s *env.State, moves []*move) *stops {
 	all := &stops{s: s, ended: map[*env.Request]bool{}, runs: map[int]*env.Run{}}
 	for i := range moves {
 		for _, st := range moves[i].stopped {

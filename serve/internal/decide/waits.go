@@ -64,17 +64,19 @@ func explainWaits(s *env.State, wait *move) []waiting {
 			d.Cause, d.Source, d.Confidence = api.NoRoom, env.SourceForced, 1
 			d.Reason = "needs " + count(least, "GPU") + " and " + refusal.Error() + closed + soon
 		}
+		var guard, behind, deadline string
 		if d.Cause != api.Quota && s.BeyondGuardShare(r) {
-			d.Reason += "; it has waited " + human.Duration(r.Waited(s.Now())) + ", but the guard's share of the cluster has too little left for it"
+			guard = "; it has waited " + human.Duration(r.Waited(s.Now())) + ", but the guard's share of the cluster has too little left for it"
 		}
 		if older > 0 && r != overdue {
-			d.Reason += "; behind " + count(older, "older job")
+			behind = "; behind " + count(older, "older job")
 		}
 		if r.Late(idealEnd(s, r)) {
-			d.Reason += "; its deadline can no longer be met"
+			deadline = "; its deadline can no longer be met"
 		} else if d.Slack != nil {
-			d.Reason += "; it must start within " + human.Duration(max(*d.Slack, 0)) + " to meet its deadline"
+			deadline = "; it must start within " + human.Duration(max(*d.Slack, 0)) + " to meet its deadline"
 		}
+		d.Reason += guard + behind + deadline
 		if d.Cause == api.Held || d.Cause == api.Queued {
 			d.Reason = withNote(d.Reason, wait.Note)
 		}
