@@ -62,6 +62,9 @@ func TestGrafanaAsksForMetricsThatExist(t *testing.T) {
 	}
 	ofKubernetes := []string{"roost_gated_pods", "roost_oldest_gate_seconds"}
 	for _, name := range regexp.MustCompile(`roost_\w+`).FindAllString(string(board), -1) {
+		if strings.HasPrefix(name, "roost_slurm_") {
+			continue // serve/slurm checks those
+		}
 		if !slices.Contains(ofKubernetes, name) && !strings.Contains(metrics, "\n"+name+" ") && !strings.Contains(metrics, "\n"+name+"{") {
 			t.Errorf("/metrics has no %s", name)
 		}

@@ -48,7 +48,7 @@ func rootCommand() *cobra.Command {
 		traceCommand(),
 		watchdogCommand(),
 		ungateCommand(),
-		unholdCommand(),
+		unholdCommand(), unpinCommand(),
 	)
 	config.Attach(root)
 	return root

@@ -29,21 +29,21 @@ func (f *slurmFlags) run(ctx context.Context, server *serve.Server, active bool)
 	if active {
 		lifeline, err := startUnpinner()
 		if err != nil {
-			return fmt.Errorf("starting roost unhold: %w", err)
+			return fmt.Errorf("starting roost unpin: %w", err)
 		}
 		defer lifeline.Close()
+		defer fmt.Fprintln(lifeline, "goodbye")
 	}
 	return slurm.Run(ctx, server, slurm.Config{Active: active, Poll: f.poll})
 }
 
-// startUnpinner starts a process that undoes Roost's pins once the returned pipe closes, as it does
-// however this process ends. A hold runs out by itself, but a pin would not.
-func startUnpinner() (io.Closer, error) {
+// startUnpinner starts `roost unpin`, and returns the pipe to it, which closes however this process ends.
+func startUnpinner() (io.WriteCloser, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(self, "unhold", "--pins", "--after-input")
+	cmd := exec.Command(self, "unpin")
 	cmd.Stderr = os.Stderr
 	detach(cmd)
 	lifeline, err := cmd.StdinPipe()
@@ -53,33 +53,49 @@ func startUnpinner() (io.Closer, error) {
 	return lifeline, cmd.Start()
 }
 
+// unpinCommand is the child of an active server. A hold runs out by itself when that has gone, but a pin would not.
+func unpinCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "unpin", Hidden: true, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			const lastStarts = 3 * time.Second // for the server's last scontrol to finish, and its jobs to start
+			goodbye, _ := io.ReadAll(cmd.InOrStdin())
+			time.Sleep(lastStarts)
+			// The signal that ended the server may have come here too.
+			freed, pinned, err := slurm.Unhold(context.WithoutCancel(cmd.Context()), true)
+			if len(goodbye) > 0 || err != nil || freed+pinned == 0 {
+				return err
+			}
+			// The server was killed, so nobody may be there to finish its work.
+			os.Stderr.Close() // whoever reads the server's log need not wait for that
+			return slurm.OutlastPins(cmd.Context())
+		},
+	}
+}
+
 func unholdCommand() *cobra.Command {
-	var onlyPins, afterInput bool
+	var onlyPins, wait bool
 	cmd := &cobra.Command{
 		Use:   "unhold",
 		Short: "Give every waiting job of a Slurm cluster back to Slurm: undo Roost's holds and pins",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx := cmd.Context()
-			if afterInput {
-				const lastStarts = 3 * time.Second // for the server's last scontrol to finish, and its jobs to start
-				_, _ = io.Copy(io.Discard, cmd.InOrStdin())
-				time.Sleep(lastStarts)
-				ctx = context.WithoutCancel(ctx) // the signal that ended the server may have come here too
-			}
-			freed, pinned, err := slurm.Unhold(ctx, onlyPins)
+			freed, pinned, err := slurm.Unhold(cmd.Context(), onlyPins)
 			if err != nil {
 				return err
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), "jobs freed:", freed)
-			if pinned > 0 {
-				fmt.Fprintf(cmd.OutOrStdout(), "running jobs that keep their pin: %d; if one is requeued, run this again\n", pinned)
+			if pinned == 0 {
+				return nil
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "running jobs that keep their pin: %d; --wait frees any that is requeued\n", pinned)
+			if wait {
+				return slurm.OutlastPins(cmd.Context())
 			}
 			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&onlyPins, "pins", false, "undo only the pins, so that a server which comes back keeps its queue")
-	cmd.Flags().BoolVar(&afterInput, "after-input", false, "first wait until standard input closes")
-	_ = cmd.Flags().MarkHidden("after-input") // the flag exists
+	cmd.Flags().BoolVar(&wait, "wait", false, "stay until no running job has a pin, and free those that Slurm requeues")
 	return cmd
 }

@@ -10,11 +10,15 @@
 local FIRST_HOLD = 15 -- seconds; Roost looks at least every 5
 local NO_VAL = 4294967294
 
+-- Slurm does not show the deadline itself. cli_filter.lua turns it into a begin time before 2001.
+local function has_deadline(job)
+	return job.begin_time > 0 and job.begin_time < 1e9 or job.script:find("#SBATCH[^\n]*%-%-deadline")
+end
+
 function roost_hold(job, part_list, partitions)
 	local asked = table.concat({job.tres_per_job or "", job.tres_per_node or "", job.tres_per_task or ""}, ",")
 	if not asked:find("gpu") or not job.script or job.script == "" -- srun and salloc have no script
-		or job.cron_job or job.reservation or job.het_job_offset ~= NO_VAL
-		or job.script:find("#SBATCH[^\n]*%-%-deadline") then -- Slurm does not show the deadline itself
+		or job.cron_job or job.reservation or job.het_job_offset ~= NO_VAL or has_deadline(job) then
 		return
 	end
 

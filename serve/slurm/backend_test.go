@@ -4,10 +4,13 @@ package slurm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -157,6 +160,26 @@ func TestBadAnswersFailOneRound(t *testing.T) {
 	replace("squeue", "cat testdata/23.11/jobs.json")
 	if err := loop.Round(t.Context(), b); err != nil || metric(b, "roost_slurm_up", "") != 1 {
 		t.Errorf("once it is back: %v", err)
+	}
+}
+
+func TestGrafanaDrawsEveryMetric(t *testing.T) {
+	standIns(t, "23.11")
+	b, loop := newTestBackend(t, false)
+	board, err := os.ReadFile("../../deploy/grafana/roost.json")
+	if err := errors.Join(err, loop.Round(t.Context(), b)); err != nil {
+		t.Fatal(err)
+	}
+	var served []string
+	families, _ := b.core.Metrics().Gather()
+	for _, family := range families {
+		if strings.HasPrefix(family.GetName(), "roost_slurm_") {
+			served = append(served, family.GetName())
+		}
+	}
+	drawn := regexp.MustCompile(`roost_slurm_\w+`).FindAllString(strings.ReplaceAll(string(board), "_bucket", ""), -1)
+	if drawn = slices.Compact(slices.Sorted(slices.Values(drawn))); len(served) == 0 || !slices.Equal(drawn, served) {
+		t.Errorf("it draws %v, and the server has %v", drawn, served)
 	}
 }
 

@@ -46,6 +46,10 @@ func TestKilledRoostFailsOpen(t *testing.T) {
 			t.Errorf("job %s: %+v", id, jobs[id])
 		}
 	}
+
+	// A job that ran at the time still has its pin when Slurm requeues it.
+	c.run("scontrol", "requeue", running)
+	c.untilJobs("is free of its pin", func(j job) bool { return j.state == "PENDING" && j.pin == "" }, running)
 	c.run("scancel", running)
 	c.untilState("COMPLETED", append(held, pinned, c.submit("true"))...)
 }
@@ -68,7 +72,7 @@ func TestUnholdUndoesEveryHoldAndPin(t *testing.T) {
 	c := newCluster(t, setup{nodes: "a0:a100:2"})
 	server := c.serve("active")
 	own := c.submit("true", "--begin=now+1hour", "--nodelist=a0")
-	_, pinned, held := c.jam()
+	running, pinned, held := c.jam()
 
 	server.Signal(syscall.SIGSTOP) // so that nothing but the command can have freed them
 	if said := c.run("roost", "unhold"); !strings.HasPrefix(said, "jobs freed: 5\nrunning jobs that keep their pin: 1") {
@@ -83,6 +87,12 @@ func TestUnholdUndoesEveryHoldAndPin(t *testing.T) {
 	if j := jobs[own]; j.pin != "a0" || j.begin < time.Now().Add(30*time.Minute).Unix() {
 		t.Errorf("its user's own node and time are gone: %+v", j)
 	}
+
+	waiter := c.daemon("unhold", "roost", "unhold", "--wait")
+	c.until("it waits for the running job", func() bool { return strings.Contains(waiter.Output(), "keep their pin") })
+	c.run("scontrol", "requeue", running)
+	c.untilJobs("is free of its pin", func(j job) bool { return j.state == "PENDING" && j.pin == "" }, running)
+	c.until("it has ended", waiter.Ended)
 }
 
 func TestDrainedNodeLosesNothing(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
+	"syscall"
 
 	"github.com/roost/roost/serve/internal/api"
 	"github.com/roost/roost/serve/internal/process"
@@ -26,6 +27,10 @@ func (c *cluster) serve(mode string) *roost {
 	address := fmt.Sprint("127.0.0.1:", freePort())
 	r := &roost{c: c, url: "http://" + address}
 	r.Process = c.daemon("roost", "roost", "serve", "--slurm", "--mode", mode, "--listen", address, "--data", c.path("roost"), "--log-format", "text")
+	c.Cleanup(func() { // the child of one that is killed would stay for its pins
+		r.Signal(syscall.SIGCONT)
+		r.Stop(syscall.SIGTERM)
+	})
 	r.rounds(1)
 	return r
 }

@@ -13,8 +13,6 @@ import (
 
 	"github.com/roost/roost/serve"
 	"github.com/roost/roost/serve/internal/round"
-	"github.com/roost/roost/serve/slurm/internal/ctl"
-	"github.com/roost/roost/serve/slurm/internal/plan"
 )
 
 // Config configures [Run].
@@ -40,28 +38,4 @@ func Run(ctx context.Context, server *serve.Server, config Config) error {
 	defer b.studying.Wait()
 	round.New(core, !config.Active).Run(ctx, b)
 	return nil
-}
-
-// Unhold gives every waiting job back to Slurm: it undoes Roost's holds and pins, and removes its
-// marks. With onlyPins it undoes just those. It returns how many jobs it freed, and how many that
-// run have a pin, which Slurm does not let go of unless they wait again.
-func Unhold(ctx context.Context, onlyPins bool) (freed, pinned int, err error) {
-	slurm, what := new(ctl.Client), plan.Marks
-	if onlyPins {
-		what = plan.Pins
-	}
-	if err := slurm.Check(); err != nil {
-		return 0, 0, err
-	}
-	return undo(ctx, slurm, what)
-}
-
-func undo(ctx context.Context, slurm *ctl.Client, what plan.Undoing) (freed, pinned int, err error) {
-	queue, err := slurm.Queue(ctx)
-	if err != nil {
-		return 0, 0, err
-	}
-	changes, freed, pinned := plan.Undo(queue.Jobs, what, time.Now().Unix())
-	refused, err := slurm.Change(ctx, changes)
-	return freed, pinned, errors.Join(append(refused, err)...)
 }

@@ -90,7 +90,22 @@ func TestSomeJobsAreLeftToSlurm(t *testing.T) {
 		}
 	}
 
-	// job_submit.lua cannot see a deadline on the command line, so Roost ends the hold.
+	// Only cli_filter.lua sees a deadline on the command line. This job has less time to spare than a hold lasts.
+	conf := c.read(c.path("slurm.conf"))
+	c.write("slurm.conf", conf+"CliFilterPlugins=lua\n")
+	c.write("cli_filter.lua", c.read("../../deploy/slurm/cli_filter.lua"))
+	urgent, usual := c.submit("true", "--time=1", "--deadline=now+74"), c.submit("true")
+	later := c.submit("true", "--deadline=now+2hours", "--begin=now+1hour")
+	jobs := c.jobs()
+	if j := jobs[urgent]; strings.Contains(j.adminComment, "roost") || j.begin < j.submit || j.begin > time.Now().Unix() {
+		t.Errorf("the job with a deadline was held: %+v", j)
+	}
+	if !strings.Contains(jobs[usual].adminComment, "until=") || jobs[later].begin < time.Now().Add(30*time.Minute).Unix() {
+		t.Errorf("the filter has changed other jobs: %+v", jobs)
+	}
+	c.write("slurm.conf", conf)
+
+	// Without the filter, Roost ends the hold.
 	c.serve("active")
 	other := c.submit(forever)
 	c.untilState("RUNNING", other)
@@ -102,6 +117,25 @@ func TestSomeJobsAreLeftToSlurm(t *testing.T) {
 	}
 	c.run("scancel", other)
 	c.untilState("COMPLETED", due, odd)
+}
+
+// Roost knows neither a partition's limits nor a node's sockets, and learns of both from Slurm.
+func TestJobsThatSlurmTurnsDownAreLeftToIt(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, setup{nodes: "fast:a100:1 slow:k80:2"})
+	c.run("scontrol", "update", "PartitionName=gpu", "MaxTime=60")
+	c.serve("active")
+	wide := c.submit("true", "--sockets-per-node=8") // a node has one for each CPU
+	if j := c.untilState("COMPLETED", wide)[wide]; j.nodes != "slow" || !strings.Contains(j.adminComment, "did not start it") {
+		t.Errorf("the job that only one node suits: %+v", j)
+	}
+
+	long := c.submit("true", "--time=61")
+	if j := c.untilTold("over a limit of its partition", long)[long]; j.pin != "" {
+		t.Errorf("the job that is too long: %+v", j)
+	}
+	c.run("scontrol", "update", "JobId="+long, "TimeLimit=60")
+	c.untilState("COMPLETED", long)
 }
 
 // The site's own job_submit.lua calls Roost's, and has a comment of its own.

@@ -10,7 +10,7 @@ import (
 )
 
 // A Job is one record of the queue: a job, a task of an array, or the waiting tasks that
-// Slurm keeps as one. Times count from 1970, and memory is in MiB.
+// Slurm keeps as one. Times count from 1970, and memory and disk are in MiB.
 type Job struct {
 	ID      Number `json:"job_id"`
 	Name    string `json:"name"`
@@ -40,7 +40,8 @@ type Job struct {
 	Start      Number `json:"start_time"`
 	End        Number `json:"end_time"`
 	Deadline   Number `json:"deadline"`
-	Limit      Number `json:"time_limit"` // minutes
+	Limit      Number `json:"time_limit"`   // minutes
+	LeastLimit Number `json:"time_minimum"` // what Slurm may lower it to
 	Batch      bool   `json:"batch_flag"`
 	Requeue    bool   `json:"requeue"`
 
@@ -64,6 +65,7 @@ type Job struct {
 	NodeCPUs   Number `json:"minimum_cpus_per_node"`
 	NodeMemory Number `json:"memory_per_node"`
 	CPUMemory  Number `json:"memory_per_cpu"`
+	NodeDisk   Number `json:"minimum_tmp_disk_per_node"`
 	GPUCPUs    string `json:"cpus_per_tres"`
 	GPUMemory  string `json:"memory_per_tres"`
 	PerJob     string `json:"tres_per_job"`

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A Node is one of Slurm's. Memory is in MiB.
+// A Node is one of Slurm's. Memory and disk are in MiB.
 type Node struct {
 	Name     string `json:"name"`
 	State    Words  `json:"state"`
@@ -22,6 +22,7 @@ type Node struct {
 	Memory     Number `json:"real_memory"`
 	KeptMemory Number `json:"specialized_memory"` // for the system
 	UsedMemory Number `json:"alloc_memory"`
+	Disk       Number `json:"temporary_disk"`
 }
 
 // Is reports whether the node is in any of the states, or has any of them as a flag.

@@ -83,6 +83,12 @@ func TestWhatJobsAskFor(t *testing.T) {
 		"several nodes together":                    func(j *ctl.Job) { j.Features = "[ib*1&big*1]" },
 		"names some of its nodes":                   func(j *ctl.Job) { j.MinNodes, j.Required = 2, "a0" },
 		"do not divide evenly":                      func(j *ctl.Job) { j.PerNode, j.PerJob = "", "gres/gpu:6" },
+		"GPUs do not divide":                        func(j *ctl.Job) { j.PerNode, j.PerJob, j.MinNodes, j.MaxNodes = "", "gres/gpu:3", 2, 2 },
+		"evenly among nodes":                        func(j *ctl.Job) { j.PerNode, j.PerTask, j.Processes, j.MinNodes = "", "gres/gpu:2", 3, 2 },
+		"1 by 1 [a0] map[cpu:2 memory:1]":           func(j *ctl.Job) { j.NodeDisk = 500 },
+		"may shorten its time limit":                func(j *ctl.Job) { j.Limit, j.LeastLimit, j.Required = 600, 10, "a1" },
+		"can never be met":                          func(j *ctl.Job) { j.Reason = "DependencyNeverSatisfied" },
+		"over a limit of its partition":             func(j *ctl.Job) { j.Begin, j.Reason = 990, "PartitionTimeLimit" },
 		"more than one kind":                        func(j *ctl.Job) { j.PerNode = "gres/gpu:1,gres/scratch:10" },
 		"whole nodes, which differ":                 func(j *ctl.Job) { j.Shared = ctl.Words{"none"} },
 		"no node with GPUs suits it":                func(j *ctl.Job) { j.PerNode = "gres/gpu:h100:1" },
@@ -95,6 +101,7 @@ func TestWhatJobsAskFor(t *testing.T) {
 		"over a limit of its QOS or account: Assoc": func(j *ctl.Job) { j.Begin, j.Reason = 990, "AssocGrpGRES" },
 	} {
 		c := cluster(held(1, change))
+		c.Nodes[0].Disk = 500
 		c.Site.Reservations = []ctl.Reservation{{Nodes: []string{"a1"}, Start: now + 3600, End: now + 7200}}
 		v, _ := play(t, new(Planner), c)
 		got := ""
@@ -174,6 +181,12 @@ func TestOrders(t *testing.T) {
 		{"but not for ever", marked("until=970,released=950,on=a0", 950, "a0"), false, "1 nodes [] since=800,refused=1000,on=a0"},
 		{"nor on a closed node", marked("until=1010,released=990,on=a0", 990, "a0"), true, "1 nodes [] begin 1050 since=800,until=1050,on=a0"},
 		{"a pin that was refused is not tried again at once", marked("until=1010,released=998,on=a0", 1010, ""), false, "1 begin 1000 since=800,refused=1000"},
+		{
+			"nor is one to a node on which the job can never run", func(j *ctl.Job) {
+				marked("until=1010,released=998,on=a0", 998, "a0")(j)
+				j.Priority, j.Reason = 0, "BadConstraints"
+			}, false, "1 nodes [] since=800,refused=1000,on=a0",
+		},
 		{"a refused job is taken back", marked("refused=930", 930, ""), false, "1 begin 1050 since=800,until=1050"},
 		{"a job without whole GPUs is let go", func(j *ctl.Job) { j.PerNode = "gres/shard:1" }, false, "1 begin 1000 since=900"},
 		{"a site's words are kept", func(j *ctl.Job) { j.AdminComment = "seen by ops," + j.AdminComment }, true, `1 begin 1050 "seen by ops",since=900,until=1050`},
@@ -189,6 +202,18 @@ func TestOrders(t *testing.T) {
 		if _, orders := play(t, new(Planner), seen); summary(orders.Changes) != c.want {
 			t.Errorf("%s:\ngot  %s\nwant %s", c.name, summary(orders.Changes), c.want)
 		}
+	}
+}
+
+func TestPinsOfALaterServerAreNotStale(t *testing.T) {
+	pinned := func(id, released int) *ctl.Job {
+		return held(id, func(j *ctl.Job) {
+			j.AdminComment, j.Required = fmt.Sprintf("roost(in=gpu,released=%d,on=a0)", released), "a0"
+		})
+	}
+	changes, _, _ := Undo(ReleasedBy([]*ctl.Job{pinned(1, 990), pinned(2, 991), held(3, nil)}, 990), Pins, now)
+	if got := summary(changes); got != "1 nodes []" {
+		t.Error(got)
 	}
 }
 

@@ -23,6 +23,8 @@ const (
 	skew = 2
 )
 
+const refusal = "left to Slurm for a minute, as Slurm did not start it where Roost chose"
+
 // A course is what an active Roost does with a waiting job.
 type course int
 
@@ -38,12 +40,16 @@ var (
 	overLimit = regexp.MustCompile(`^(QOS|Assoc|Max\w+PerAccount|AccountingPolicy|AccountNotAllowed|Invalid(QOS|Account))`)
 	// ownLimit matches those that are about the job alone, and not about what its owner has running.
 	ownLimit = regexp.MustCompile(`PerJob|PerNode|QOSMin|NotAllowed|Invalid`)
+	// overPartition matches those for which a job asks more than its partition allows. Slurm queues it all the same.
+	overPartition = regexp.MustCompile(`^Partition(TimeLimit|NodeLimit|Config)`)
 )
 
 // course also says why the job may not start, or nothing if that is up to the policy.
 func (v *View) course(r *record) (course, string) {
 	m := r.mark
 	released := !v.shadow && m != nil && m.released != 0 && int64(r.Submit) <= m.released+skew // and not requeued since
+	// Slurm's reason for a held job is its begin time. Only another shows a limit, and when that lifts.
+	judged := !m.holds(r.Job) || m.until <= v.Now
 	excuse, now := r.excuse(), v.Now
 	if released {
 		now += skew // Slurm moves a begin time up to its own now
@@ -55,19 +61,25 @@ func (v *View) course(r *record) (course, string) {
 		return leave, "left to Slurm, as " + excuse
 	case int64(r.Begin) > now && !m.holds(r.Job):
 		return leave, "waits for its begin time"
+	case released && r.Reason == "BadConstraints":
+		// It can never run on those nodes, so Slurm has put it on hold until the pin goes.
+		return refuse, refusal
 	case r.Priority == 0:
 		return hold, "is on hold by its user or an administrator"
+	case r.Reason == "DependencyNeverSatisfied":
+		return hold, "waits for a dependency that can never be met"
 	case strings.HasPrefix(r.Reason, "Dependency"), strings.Contains(r.Dependency, "(unfulfilled)"), strings.Contains(r.Dependency, "(failed)"):
 		return hold, "waits for a dependency"
 	case !slices.ContainsFunc(r.Partitions, func(name string) bool { return v.Site.Partitions[name].Up }):
 		return hold, "its partition is down"
-	case overLimit.MatchString(r.Reason) && (!m.holds(r.Job) || m.until <= v.Now):
-		// Only a job that is not held shows when the limit lifts.
+	case judged && overLimit.MatchString(r.Reason):
 		return leave, "is over a limit of its QOS or account: " + clip(r.Reason)
+	case judged && overPartition.MatchString(r.Reason):
+		return leave, "is over a limit of its partition: " + clip(r.Reason)
 	case released && !m.holds(r.Job) && r.Required != "" && v.Now-m.released <= v.patience(r):
 		return await, ""
 	case released, !v.shadow && v.Now-m.refused < refusalRest:
-		return refuse, "left to Slurm for a minute, as Slurm did not start it where Roost chose"
+		return refuse, refusal
 	}
 	return hold, ""
 }
@@ -138,6 +150,8 @@ func (v *View) admit(r *record, cluster *env.Cluster) []string {
 		r.course, r.why = leave, fmt.Sprintf("left to Slurm, as Roost finds no place for it (%v)", err)
 	case slices.ContainsFunc(v.Site.Reservations, func(other ctl.Reservation) bool { return other.Magnetic }):
 		r.course, r.why = leave, "left to Slurm, as its nodes are reserved, perhaps for it"
+	case r.LeastLimit > 0:
+		r.course, r.why = leave, "left to Slurm, which may shorten its time limit to fit before a reservation"
 	default:
 		r.why = "its nodes are reserved before its time limit would be up"
 	}

@@ -132,11 +132,16 @@ func (v *View) size(r *record) error {
 
 	// Unless the job gives a count of nodes, Slurm takes as few as hold its GPUs.
 	largest := slices.MaxFunc(set.nodes, func(a, b *node) int { return a.gpus() - b.gpus() }).gpus()
-	pod := cmp.Or(perNode.count, gpus/nodes)
-	if pod > largest && r.MaxNodes == 0 && perNode.count == 0 {
+	pod := 0
+	switch {
+	case perNode.count > 0:
+		pod = perNode.count
+	case gpus/nodes > largest && r.MaxNodes == 0:
 		pod = largest
+	case gpus%nodes == 0:
+		pod = gpus / nodes
 	}
-	if pod == 0 || gpus%pod != 0 {
+	if pod == 0 || gpus%pod != 0 || pod%max(perTask.count, 1) != 0 {
 		return errors.New("its GPUs do not divide evenly among nodes")
 	}
 	nodes = gpus / pod
@@ -209,10 +214,10 @@ func (r *record) required() []string {
 	return names
 }
 
-// suitable returns the nodes that the record's partitions, constraint, lists of nodes and type of GPU allow.
+// suitable returns the nodes that the record's partitions, constraint, lists of nodes, type of GPU and disk allow.
 func (v *View) suitable(r *record, gpuType string) (*nodeSet, error) {
 	required := r.required()
-	key := fmt.Sprintf("%q %q %q %q %q", r.Partitions, r.Features, required, r.Excluded, gpuType)
+	key := fmt.Sprintf("%q %q %q %q %q %d", r.Partitions, r.Features, required, r.Excluded, gpuType, r.NodeDisk)
 	if set := v.sets[key]; set != nil {
 		return set, nil
 	}
@@ -231,7 +236,7 @@ func (v *View) suitable(r *record, gpuType string) (*nodeSet, error) {
 	set := new(nodeSet)
 	for _, n := range v.nodes {
 		met, _ := satisfies(n.Features, r.Features)
-		if met && (gpuType == "" || n.byType[gpuType] > 0) && !slices.Contains(excluded, n.Name) &&
+		if met && n.Disk >= r.NodeDisk && (gpuType == "" || n.byType[gpuType] > 0) && !slices.Contains(excluded, n.Name) &&
 			(len(required) == 0 || slices.Contains(required, n.Name)) &&
 			slices.ContainsFunc(partitions, func(name string) bool { return v.Site.Partitions[name].Nodes[n.Name] }) {
 			set.nodes, set.names = append(set.nodes, n), append(set.names, n.Name)
@@ -249,7 +254,7 @@ func (v *View) allowed(r *record) []string {
 	names := r.suitable.names
 	for _, reservation := range v.Site.Reservations {
 		if reservation.End > v.Now && (r.Limit == 0 || reservation.Start < v.Now+60*int64(r.Limit)) {
-			key := fmt.Sprintf("%p less %p", names, reservation.Nodes)
+			key := fmt.Sprintf("%p less %p", names, reservation.Nodes) // jobs that ask alike share these lists
 			if v.sets[key] == nil {
 				v.sets[key] = &nodeSet{names: slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 					return slices.Contains(reservation.Nodes, name)
