@@ -36,13 +36,21 @@ func TestADamagedLogIsSetAsideAndTheRestIsKept(t *testing.T) {
 	c.work(t, 0, jobs/10)
 	c.Close()
 	whole, page := must(os.ReadFile(filepath.Join(data, journal.FileName))), os.Getpagesize()
-	spoilt := map[string][]byte{"cut short": whole[:12*page]}
+	spoilt := map[string][]byte{
+		"cut short":  whole[:len(bytes.TrimRight(whole, "\x00"))-page],
+		"both roots": slices.Concat(make([]byte, 2*page), whole[2*page:]),
+	}
+	for root := range 2 {
+		flipped := bytes.Clone(whole)
+		flipped[root*page+70]++
+		spoilt[fmt.Sprint("a byte of root ", root)] = flipped
+	}
 	for at := 0; at < len(whole); at += page {
 		if zeroed := slices.Concat(whole[:at], make([]byte, page), whole[at+page:]); !bytes.Equal(zeroed, whole) {
 			spoilt[fmt.Sprint("page ", at/page)] = zeroed
 		}
 	}
-	salvaged, mostlyLost := 0, 0
+	salvaged := 0
 	for name, file := range spoilt {
 		data := t.TempDir()
 		if err := os.WriteFile(filepath.Join(data, journal.FileName), file, 0o600); err != nil {
@@ -59,7 +67,7 @@ func TestADamagedLogIsSetAsideAndTheRestIsKept(t *testing.T) {
 			t.Errorf("%s: %d jobs were lost without a word", name, jobs-kept)
 		}
 		if kept < jobs*3/4 {
-			mostlyLost++
+			t.Errorf("%s: only %d of %d jobs were kept", name, kept, jobs)
 		}
 		if _, err := c.journal.Events(0, func([]byte) bool { return true }); err != nil && !errors.Is(err, journal.ErrGap) {
 			t.Errorf("%s: %v", name, err)
@@ -71,11 +79,9 @@ func TestADamagedLogIsSetAsideAndTheRestIsKept(t *testing.T) {
 			t.Errorf("%s: the new log is not sound", name)
 		}
 	}
-	// The file cut short, the root of all buckets, and that of the past jobs each lose most.
-	if salvaged < len(spoilt)/2 || mostlyLost > 3 {
-		t.Errorf("of %d files, %d were salvaged and %d mostly lost", len(spoilt), salvaged, mostlyLost)
+	if salvaged < len(spoilt)/2 {
+		t.Errorf("of %d files, only %d were salvaged", len(spoilt), salvaged)
 	}
-	t.Logf("of %d files, %d were salvaged and %d mostly lost", len(spoilt), salvaged, mostlyLost)
 }
 
 func TestDamageWhileServingIsAnError(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"time"
 
@@ -119,12 +120,20 @@ func (j *Journal) load(path string, sound Check) (err error) {
 	return err
 }
 
+var errForeign = errors.New("it is another program's database")
+
 func checkVersion(tx *bolt.Tx) error {
-	first, _ := tx.Cursor().First()
-	if meta := tx.Bucket(metaBucket); meta == nil && first != nil {
-		return errors.New("it is another program's database")
-	} else if meta != nil && string(meta.Get([]byte("version"))) != version {
-		return fmt.Errorf("its version is %q, and this Roost reads %s", meta.Get([]byte("version")), version)
+	if first, _ := tx.Cursor().First(); first == nil {
+		return nil
+	}
+	var stored []byte
+	if meta := tx.Bucket(metaBucket); meta != nil {
+		stored = meta.Get([]byte("version"))
+	}
+	if n, _ := strconv.Atoi(string(stored)); n <= 0 {
+		return errForeign
+	} else if string(stored) != version {
+		return fmt.Errorf("its version is %q, and this Roost reads %s", stored, version)
 	}
 	return nil
 }

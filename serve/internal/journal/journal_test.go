@@ -127,3 +127,39 @@ func TestBadFilesAreRefused(t *testing.T) {
 		}
 	}
 }
+
+// A long list of free pages runs on into pages that have no header by which to tell damage.
+func TestADamagedListOfFreePagesIsFound(t *testing.T) {
+	dir, page := t.TempDir(), os.Getpagesize()
+	j := open(t, dir)
+	for _, value := range [][]byte{make([]byte, page*page/4), nil, []byte("kept")} {
+		if err := j.Append(Batch{Puts: []Put{{Values, Entry{"key", value}}}})(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var lists []int
+	err := j.db.View(func(tx *bolt.Tx) error {
+		for n := 0; ; n++ {
+			switch info, err := tx.Page(n); {
+			case info == nil:
+				return err
+			case info.Type == "freelist" && info.OverflowCount > 0:
+				lists = append(lists, n)
+			}
+		}
+	})
+	file, errOpen := os.OpenFile(filepath.Join(dir, FileName), os.O_WRONLY, 0)
+	if err := errors.Join(err, errOpen, j.Close()); err != nil || len(lists) != 1 {
+		t.Fatal(lists, err)
+	}
+	_, err = file.WriteAt(make([]byte, page), int64((lists[0]+1)*page))
+	if err := errors.Join(err, file.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if j = open(t, dir); j.Salvage() == nil {
+		t.Error("the damage was not found")
+	}
+	if err := j.Append(Batch{Events: [][]byte{make([]byte, 9*page)}})(); err != nil {
+		t.Error(err)
+	}
+}
