@@ -94,6 +94,23 @@ func (r *reader) findColumn(role string, from source) (table.Column, error) {
 	return c, err
 }
 
+// unitNotes names the columns of times whose titles end as "runtime_min" does. That may be a
+// unit or a minimum, so only brackets or --columns give one.
+func (r *reader) unitNotes() (notes []string) {
+	for _, field := range []string{"submit", "start", "end", "deadline", "duration", "limit", "restart"} {
+		c := r.column(field)
+		if !c.Present() || c.Number > len(r.table.Header) || c.Unit != 0 {
+			continue
+		}
+		title := r.table.Header[c.Number-1]
+		ending := title[strings.LastIndexAny(title, "_-. ")+1:]
+		if seconds, ok := table.Unit(ending); ok && seconds != 1 {
+			notes = append(notes, fmt.Sprintf("took the numbers of %.60q for seconds; if they are in %s, give --columns %s=COLUMN:%[2]s", title, ending, field))
+		}
+	}
+	return notes
+}
+
 // cellOf returns the column that gives a field in this row.
 func (r *row) cellOf(field string) table.Column {
 	c := r.column(field)

@@ -14,6 +14,16 @@ var logConversions = []conversion{
 	{name: "products", options: Options{Columns: "gpus=percent * workers / 100,submit=micros*0.000001,duration=took/2:min"}, note: "rounded up to whole GPUs for 1 job",
 		in:   "micros,percent,workers,took\n1234000,25,1,2\n2000000,200,3,4\n3000000,50,3,4\n4000000,,3,4",
 		want: "job,submit,gpus,duration,deadline,fraction\n0,1.234,1,60,,0.25\n1,2,6,120,,\n2,3,2,120,,"},
+	{name: "a title that hints at a unit", options: Options{Columns: "duration=runtime_min"}, note: `took the numbers of "runtime_min" for seconds; if they are in min, give --columns duration=COLUMN:min`,
+		in: "submit,gpus,runtime_min\n0,1,5", want: "job,submit,gpus,duration,deadline\n0,0,1,5,"},
+	{name: "two unknowns make no size", options: Options{Columns: "gpus=each*workers"}, note: "f:2: workers: two of the factors are negative",
+		in: "submit,each,workers,duration\n0,-1,-1,5\n1,1,2,5", want: "job,submit,gpus,duration,deadline\n1,1,2,5,"},
+	{name: "dates that stand for none", note: "which stands for none\nskipped 2 rows, the first on line 4: it runs for over ten years", in: `
+submit,gpus,start,end
+2024-01-01 10:00,1,2024-01-01 10:00,2024-01-01 10:01
+1970-01-01 01:00,1,2024-01-01 10:00,2024-01-01 10:01
+2024-01-01 10:00,1,1970-01-01 00:00,2024-01-01 10:01
+2024-01-01 10:00,1,2024-01-01 10:00,9999-12-31 23:59`, want: "job,submit,gpus,duration,start,deadline\n0,0,1,60,0,"},
 	{name: "a title with a slash is no formula", options: Options{Columns: "gpus=GPUs/job"},
 		in: "job,submit,GPUs/job,duration\n2,0,4,5", want: "job,submit,gpus,duration,deadline\n2,0,4,5,"},
 	{name: "rows of a log that cannot be used", options: Options{Columns: "submit=at"},

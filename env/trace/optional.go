@@ -28,9 +28,9 @@ const (
 	latestVersion = 2
 )
 
-// longestWait is ten years, in seconds. No job waits so long: a start that is later
-// still counts from 1970, beside a submission that does not.
-const longestWait = 10 * 365 * 86400
+// tenYears is in seconds. No job waits or runs so long: one of its times stands for
+// none, or counts from 1970 beside another that does not.
+const tenYears = 10 * 365 * 86400
 
 // An optionalColumn holds one of optionalFields.
 type optionalColumn struct {
@@ -170,7 +170,9 @@ func (r *row) start(c table.Column) *float64 {
 	switch {
 	case start < r.job.Submit:
 		r.Fail(c, fmt.Errorf("%.40q is before the submission", r.Cell(c)))
-	case start > r.job.Submit+longestWait:
+	case start > r.job.Submit+tenYears && !r.strict && r.clock.dated && math.Abs(r.job.Submit) <= 86400:
+		r.unusable = "its submission is on the first day of 1970, which stands for none"
+	case start > r.job.Submit+tenYears:
 		r.Fail(c, fmt.Errorf("%.40q is over ten years after the submission", r.Cell(c)))
 	}
 	return &start
@@ -194,6 +196,7 @@ func (r *reader) optionalNotes(t *Trace) (notes []string) {
 			notes = append(notes, fmt.Sprintf("dropped the %s of %s, the first at %v", o.name, plural(o.unread, "job"), o.fault))
 		}
 	}
+	notes = append(notes, r.unitNotes()...)
 	anonymous := countJobs(t.Jobs, func(job *env.Job) bool { return job.User == "" })
 	if anonymous > 0 && (r.reads("user") || !r.strict) {
 		notes = append(notes, "no user is named for "+plural(anonymous, "job")+r.howToAdd("user"))

@@ -137,7 +137,9 @@ func (r *row) take(present []field) error {
 	}
 	if reason == "" && r.Err() == nil {
 		r.readOptional()
-		reason = r.keep()
+		if reason = r.unusable; r.strict || reason == "" {
+			reason = r.keep()
+		}
 	}
 	switch err := r.Err(); {
 	case err == nil && reason == "":
@@ -202,6 +204,8 @@ func (r *row) readClock() {
 	}
 	const clockChange = 3600 // seconds
 	switch ran := toMicroseconds(r.time(end) - r.time(start)); {
+	case ran > tenYears:
+		r.unusable = "it runs for over ten years, as where a start in 1970 or an end in 9999 stands for none"
 	case ran >= 0:
 		r.job.Duration = ran
 	case ran >= -clockChange && r.clock.dated && !r.strict:

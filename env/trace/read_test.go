@@ -150,6 +150,7 @@ func TestFaultsNameThePlaceAndTheCause(t *testing.T) {
 		{"JobID|Submit|ElapsedRaw|AllocTRES\n1|1700000000|5|cpu=8", "", "AccountingStorageTRES=gres/gpu"},
 		{"JobID|Submit|ElapsedRaw|AllocTRES|JobName\n1|1700000000|5|gres/gpu=1|a\nJobID|Submit|AllocTRES\n2|1700000000|gres/gpu=1", "", "f:3: a second header"},
 		{`{"jobs": [{"job_id": 1, "comment": "", "job_state": "PENDING"}]}`, "", "squeue or scontrol, which list only the jobs of this moment; dump Slurm's jobs with `sacct -a"},
+		{"apiVersion: v1\nitems: []", "", "kubectl get pods -A -o json"},
 		{`{"items": [{"kind": "Node", "spec": {}}]}`, "", "f:1: this item is not a pod"},
 		{header + "b,0,1.5,5,,,", "", `f:3: gpus: "1.5" is not a whole number`},
 		{header + "b,0,1,,,,", "", "f:3: steps or duration: the job has no work"},

@@ -68,7 +68,10 @@ func parseColumns(spec string) (layout, error) {
 	return l, nil
 }
 
-var startsAsJSON = regexp.MustCompile(`^\s*(\{|\[\s*[{\]])`)
+var (
+	startsAsJSON    = regexp.MustCompile(`^\s*(\{|\[\s*[{\]])`)
+	startsAsObjects = regexp.MustCompile(`^\s*(---\s*)?apiVersion: `)
+)
 
 // recognise reads the table in text, and says which format it has.
 func recognise(text io.Reader, path string, l layout, locale table.Locale) (*table.Table, *format, error) {
@@ -77,6 +80,9 @@ func recognise(text io.Reader, path string, l layout, locale table.Locale) (*tab
 	start, _ := buffered.Peek(opening)
 	if startsAsJSON.Match(start) {
 		return readJSON(buffered, path)
+	}
+	if startsAsObjects.Match(start) {
+		return nil, nil, fmt.Errorf("%s: Kubernetes objects are not read from YAML; dump pods with `kubectl get pods -A -o json`", path)
 	}
 	headless := l.header != nil || len(l.numbered) > 0
 	for _, log := range lineLogs {

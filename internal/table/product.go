@@ -88,6 +88,8 @@ func (r *Row) cellOf(p product) string {
 			f.number = r.Number(f.column)
 		}
 		switch {
+		case f.number < 0 && value < 0: // as where a log has -1 for what it does not know
+			r.Fail(f.column, errors.New("two of the factors are negative"))
 		case !f.divides:
 			value *= f.number
 		case f.number == 0:
