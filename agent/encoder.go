@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/roost/roost/agent/internal/outlook"
+	"github.com/roost/roost/agent/internal/pricing"
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/scorer"
 )
@@ -14,6 +15,7 @@ type row = [featureCount]float32
 // for use, by one goroutine.
 type Encoder struct {
 	standard *scorer.Selection // of the Features; nil before the first Encode
+	adviser  *pricing.Pricer   // nil before the first EncodeAll
 
 	rows  []float32
 	types []typeView
@@ -47,7 +49,21 @@ func (e *Encoder) Encode(s *env.State) []float32 {
 	return e.standard.Pick(e.encodeAll(s))
 }
 
-// encodeAll is Encode for [AllFeatures].
+// EncodeAll is [Encoder.Encode] for [AllFeatures].
+func (e *Encoder) EncodeAll(s *env.State) []float32 {
+	if e.adviser == nil {
+		e.adviser = new(pricing.New())
+	}
+	rows := e.encodeAll(s)
+	if len(rows) > 0 {
+		var r Rating
+		r.fallback, r.packerScores = e.adviser.Choose(s)
+		r.advise(rows)
+	}
+	return rows
+}
+
+// encodeAll leaves out the packer's advice.
 func (e *Encoder) encodeAll(s *env.State) []float32 {
 	if e.rows == nil {
 		e.rows = make([]float32, env.MaxCandidates*featureCount)

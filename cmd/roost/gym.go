@@ -23,7 +23,7 @@ func gymCommand() *cobra.Command {
 	workload.register(cmd, 600)
 	cmd.Flags().IntVar(&maxSteps, "max-steps", 0, "truncate an episode after this many steps; 0 for never")
 	cmd.Flags().BoolVar(&options.RawState, "raw-state", false, "add the jobs, nodes, GPUs and candidates to each observation, as arrays")
-	registerMaxJobs(cmd, &options.MaxJobs)
+	registerObservation(cmd, &options.MaxJobs, &options.AllFeatures)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		episodes, err := workload.load(cmd)
@@ -42,6 +42,8 @@ func gymCommand() *cobra.Command {
 	return cmd
 }
 
-func registerMaxJobs(cmd *cobra.Command, jobs *int) {
+// registerObservation adds the flags on which a gym and the server of its policy must agree.
+func registerObservation(cmd *cobra.Command, jobs *int, allFeatures *bool) {
+	cmd.Flags().BoolVar(allFeatures, "all-features", false, "show an outside policy every feature that Roost's own network reads, not only the 64 standard ones")
 	cmd.Flags().IntVar(jobs, "max-jobs", 0, "the most jobs in the raw state (default: twice the GPUs, and at least 128)")
 }

@@ -12,12 +12,12 @@ import (
 // scorerFlags name an outside process to serve as the policy.
 type scorerFlags struct {
 	url     string
-	maxJobs int
+	options outside.Options
 }
 
 func (f *scorerFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.url, "scorer", "", "`URL` of a process that scores the candidates, in place of --policy; where it fails, the packer decides")
-	registerMaxJobs(cmd, &f.maxJobs)
+	registerObservation(cmd, &f.options.MaxJobs, &f.options.AllFeatures)
 }
 
 func (f *scorerFlags) apply(c *serve.Config) error {
@@ -27,7 +27,7 @@ func (f *scorerFlags) apply(c *serve.Config) error {
 	if c.Policy != serve.DefaultConfig().Policy || c.CheckpointFile != "" {
 		return errors.New("--scorer is the policy: leave out --policy and --checkpoint")
 	}
-	scorer, err := outside.New(f.url, f.maxJobs)
+	scorer, err := outside.New(f.url, f.options)
 	if err == nil {
 		c.Policy, c.NewPolicy = outside.Name, scorer.Policy
 	}

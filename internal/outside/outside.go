@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -34,20 +35,26 @@ const (
 
 // A Scorer is the process. It is safe for concurrent use.
 type Scorer struct {
-	url    string
-	jobs   int
-	client *http.Client
+	url     string
+	options Options
+	client  *http.Client
 }
 
-// New checks the URL, and does not yet call it. Each request has at most so many jobs; see [rawstate.Sizes].
-func New(address string, jobs int) (*Scorer, error) {
+// Options say what a request holds, as those of the gym's bridge do.
+type Options struct {
+	MaxJobs     int // see [rawstate.Sizes]
+	AllFeatures bool
+}
+
+// New checks the URL, and does not yet call it.
+func New(address string, o Options) (*Scorer, error) {
 	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return nil, fmt.Errorf("scorer: %q is not a URL that starts with http:// or https://", address)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
 	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	return &Scorer{address, jobs, client}, rawstate.CheckJobs(jobs)
+	return &Scorer{address, o, client}, rawstate.CheckJobs(o.MaxJobs)
 }
 
 // Policy returns one for a single goroutine.
@@ -84,7 +91,7 @@ func (p *policy) Decide(s *env.State) env.Decision {
 	}
 	d := env.Decision{Action: action, Source: Name, Confidence: 1}
 	for _, score := range scores {
-		d.Scores = append(d.Scores, float32(score))
+		d.Scores = append(d.Scores, float32(min(max(score, -math.MaxFloat32), math.MaxFloat32))) // the log drops what is infinite
 	}
 	return d
 }
@@ -104,7 +111,7 @@ type array struct {
 }
 
 func (p *policy) request(s *env.State) request {
-	candidates, sizes := s.Candidates(), rawstate.Sizes{Jobs: p.scorer.jobs}
+	candidates, sizes := s.Candidates(), rawstate.Sizes{Jobs: p.scorer.options.MaxJobs}
 	sizes.Cover(s.Cluster())
 	for _, r := range s.Pending() {
 		sizes.CoverJob(&r.Job, nil)
@@ -115,8 +122,11 @@ func (p *policy) request(s *env.State) request {
 	p.raw.Sizes = sizes
 	r := request{Version: version, Now: s.Now(), Candidates: len(candidates)}
 	r.PackerAction, _ = p.packer.Choose(s)
-	names := agent.Features()
-	r.Arrays = []array{{rawstate.Array{Name: "features", Shape: []int{env.MaxCandidates, len(names)}, Columns: names}, p.features.Encode(s)}}
+	names, encode := agent.Features(), p.features.Encode
+	if p.scorer.options.AllFeatures {
+		names, encode = agent.AllFeatures(), p.features.EncodeAll
+	}
+	r.Arrays = []array{{rawstate.Array{Name: "features", Shape: []int{env.MaxCandidates, len(names)}, Columns: names}, encode(s)}}
 	layout := sizes.Layout()
 	for i, values := range p.raw.Encode(s, candidates) {
 		r.Arrays = append(r.Arrays, array{layout[i], append([]float32{}, values...)}) // not null

@@ -2,6 +2,7 @@ package outside
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -17,7 +18,7 @@ func ask(ctx context.Context, t *testing.T, answer http.HandlerFunc) (env.Decisi
 	t.Helper()
 	server := httptest.NewServer(answer)
 	defer server.Close()
-	scorer, err := New(server.URL, 0)
+	scorer, err := New(server.URL, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,6 +50,8 @@ func TestTheFirstOfTheHighestScoresWins(t *testing.T) {
 	for body, want := range map[string]env.GPU{`{"scores": [-2, -1]}`: 1, `{"scores": [1, 1], "more": 0}`: 0, `{"scores": [1e300, 1e301]}`: 1} {
 		if d, err := ask(t.Context(), t, saying(200, body)); err != nil || d.On[0] != want || d.Source != Name {
 			t.Errorf("%s: got %+v, %v", body, d, err)
+		} else if _, err := json.Marshal(d.Scores); err != nil {
+			t.Errorf("%s: the scores cannot be logged: %v", body, err)
 		}
 	}
 }

@@ -95,7 +95,7 @@ func (e *Encoder) addJob(r *env.Request, run *env.Run) {
 		float32(left), float32(left*low), float32(left*high), float32(done), float32(limit),
 		flag(!math.IsInf(r.Due, 1)), orZero(r.Due-now), float32(endsIn), float32(pace),
 		flag(r.Restart.Allowed()), float32(restart), float32(r.Progress.Stops), flag(run != nil && run.StoppableFrom() <= now),
-		code(r.Name), code(r.Model), code(r.User), code(r.Account))
+		code(r.Name), code(r.Title), code(r.Model), code(r.User), code(r.Account))
 	times, types, share := e.values[runTimes], s.Cluster().Types(), left/r.Ideal
 	for t := range types {
 		times = append(times, orZero(r.RunTime(t)*share))

@@ -43,7 +43,7 @@ var (
 	jobColumns   = []string{
 		"present", "running", "gpus", "min_gpus", "max_gpus", "fraction", "memory", "weight", "priority", "age", "waited",
 		"left", "left_low", "left_high", "done", "limit", "has_deadline", "due_in", "ends_in", "pace",
-		"can_restart", "restart", "stops", "stoppable", "name", "model", "user", "account",
+		"can_restart", "restart", "stops", "stoppable", "job", "name", "model", "user", "account",
 	}
 	nodeColumns      = []string{"present", "type", "gpus", "free", "closed", "drained_in", "speed", "memory", "watts", "rack", "zone"}
 	gpuColumns       = []string{"present", "free", "closed", "tenants", "free_in"}

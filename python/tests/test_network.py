@@ -39,7 +39,22 @@ def subset(env: RoostEnv, tmp_path: Path) -> Path:
 def test_pytorch_and_go_score_one_checkpoint_alike(
     env: RoostEnv, play_in_go: Callable[[int, Path], Any], request: pytest.FixtureRequest, checkpoint: str
 ) -> None:
-    path = request.getfixturevalue(checkpoint)
+    assert_scores_as_go(env, request.getfixturevalue(checkpoint), play_in_go)
+
+
+def test_the_default_policy_needs_all_features(
+    env: RoostEnv, shipped: Path, play_in_go: Callable[[int, Path], Any]
+) -> None:
+    default = shipped.with_name("default.safetensors")
+    with pytest.raises(ValueError, match="all_features=True"):
+        Network.load(default, env.task)
+    with pytest.raises(ValueError, match="all_features=True"):
+        Network.load(default)(torch.from_numpy(env.reset()[0]))
+    with RoostEnv(episodes=3, seed=7, estimate_error=0.3, all_features=True) as wide:
+        assert_scores_as_go(wide, default, play_in_go)
+
+
+def assert_scores_as_go(env: RoostEnv, path: Path, play_in_go: Callable[[int, Path], Any]) -> None:
     network = Network.load(path, env.task).requires_grad_(False)
     observation, _ = env.reset(options={"episode": 1})
     for decision in play_in_go(1, path)["decisions"]:

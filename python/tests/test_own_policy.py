@@ -12,6 +12,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 import pytest
+import torch
 
 import roost_gym
 from roost_gym import RoostEnv, RoostError, Scorer
@@ -56,6 +57,30 @@ def test_a_wrong_answer_is_named(answer: Any) -> None:
         roost_gym.evaluate(lambda *_: answer, episodes=1)
 
 
+def test_a_policy_may_return_a_tensor_and_is_not_told_the_cost() -> None:
+    def policy(seen: Any, info: dict[str, Any]) -> torch.Tensor:
+        assert "cost" not in info
+        return torch.eye(len(seen), requires_grad=True)[info["packer_action"]]
+
+    results = roost_gym.evaluate(policy, episodes=1, policy="packer").results
+    assert results["mine"]["cost"] == results["packer"]["cost"]
+
+
+def test_an_evaluation_is_of_whole_episodes() -> None:
+    results = roost_gym.evaluate(follow, episodes=1, policy="packer", max_steps=10).results
+    assert results["mine"]["cost"] == results["packer"]["cost"]
+    with pytest.raises(ValueError, match="cut generated-000 short"):
+        roost_gym.evaluate(follow, episodes=1, wrapper=lambda env: gymnasium.wrappers.TimeLimit(env, 10))
+
+
+def test_each_note_of_eval_is_logged_once(tmp_path: Path, caplog: pytest.LogCaptureFixture) -> None:
+    trace = tmp_path / "jobs.csv"
+    trace.write_text("submit,gpus,duration,user\n0,1,100,ann\n5,1,100,bo\n")
+    roost_gym.evaluate(follow, trace=trace, cluster="v100=1x1", policy="packer")
+    assert "policies are told run times" in caplog.text
+    assert len(set(caplog.messages)) == len(caplog.messages) > 1
+
+
 def test_a_policy_cannot_pass_for_a_built_in_one() -> None:
     with pytest.raises(RoostError, match="name of a built-in one"):
         roost_gym.evaluate({"packer": follow}, episodes=1, policy="fifo")
@@ -70,7 +95,10 @@ def test_a_checkpoint_keeps_the_objective(tmp_path: Path) -> None:
     assert found["objective"] == {"deadlines": 0, "jct": 0.25, "slowdown": 0, "tardiness": 0, "energy": 2}
 
 
-def test_a_scorer_sees_what_the_gym_shows_and_gets_the_same_cost(serve: Callable[..., str], tmp_path: Path) -> None:
+@pytest.mark.parametrize("all_features", [False, True])
+def test_a_scorer_sees_what_the_gym_shows_and_gets_the_same_cost(
+    serve: Callable[..., str], tmp_path: Path, all_features: bool
+) -> None:
     trace = tmp_path / "jobs.csv"
     rows = (f"j{i},{40 * i},{1 + i % 3},{100 + i * 137 % 900},{40 * i + 1500},u{i % 2}\n" for i in range(30))
     trace.write_text("job,submit,gpus,duration,deadline,user\n" + "".join(rows))
@@ -81,8 +109,10 @@ def test_a_scorer_sees_what_the_gym_shows_and_gets_the_same_cost(serve: Callable
         return lambda seen, info: observations.append(seen) or info["packer_action"]
 
     with Scorer(keeping(served), raw_state=True, port=0) as scorer:
-        url = serve("--scorer", scorer.url, "--time-limit=0", "--max-wait=0")
-        results = roost_gym.evaluate(keeping(in_gym), policy=["packer", url], **flags).results
+        url = serve("--scorer", scorer.url, "--time-limit=0", "--max-wait=0", f"--all-features={all_features}")
+        results = roost_gym.evaluate(
+            keeping(in_gym), policy=["packer", url], all_features=all_features, **flags
+        ).results
     assert results[url]["cost"] == pytest.approx(results["packer"]["cost"])
     assert results[url]["fallbacks"] == 0
     assert len(served) == len(in_gym) > 20

@@ -28,7 +28,9 @@ def named(env: RoostEnv, observation: dict[str, Any], array: str, row: int) -> d
 
 def test_the_arrays_say_what_the_trace_does(tmp_path: Path) -> None:
     trace = tmp_path / "jobs.csv"
-    trace.write_text("job,submit,gpus,duration,deadline,user\nlong,0,2,36000,,ann\nurgent,1000,1,100,1101,bo\n")
+    trace.write_text(
+        "job,submit,gpus,duration,deadline,user,name\nlong,0,2,36000,,ann,\nurgent,1000,1,100,1101,bo,sweep\n"
+    )
     with RoostEnv(trace=trace, cluster="v100=1x2", restart="2m", raw_state=True, wait=np.inf) as env:
         env.reset()
         seen, *_ = env.step(0)
@@ -36,6 +38,7 @@ def test_the_arrays_say_what_the_trace_does(tmp_path: Path) -> None:
         urgent, long = named(env, seen, "jobs", 0), named(env, seen, "jobs", 1)
         assert urgent | {"running": 0, "left": 100, "has_deadline": 1, "due_in": 101, "user": code("bo")} == urgent
         assert long | {"running": 1, "gpus": 2, "done": 1000, "ends_in": 35000, "stoppable": 1, "restart": 120} == long
+        assert (urgent["job"], urgent["name"], long["name"]) == (code("urgent"), code("sweep"), 0)
         assert named(env, seen, "gpus", 1) == {"present": 1, "free": 0, "closed": 0, "tenants": 1, "free_in": 35000}
         assert seen["job_gpu"][:3].tolist() == [[1, 0], [1, 1], [-1, -1]]
         assert seen["candidate_job"][:3].tolist() == [0, -1, -1]
@@ -46,7 +49,7 @@ def test_the_arrays_say_what_the_trace_does(tmp_path: Path) -> None:
 @pytest.mark.parametrize("flags", [LIVE, {"max_jobs": 48, "cluster": "v100=1x8"}, {"scenario": "disc"}])
 def test_the_edges_agree_with_the_description(flags: dict[str, Any]) -> None:
     with RoostEnv(episodes=1, raw_state=True, max_steps=400, **flags) as env:
-        (seen, info), over, name = env.reset(seed=1), False, env.columns["jobs"].index("name")
+        (seen, info), over, name = env.reset(seed=1), False, env.columns["jobs"].index("job")
         while not over:
             assert seen in env.observation_space
             names, candidates = seen["jobs"][:, name], env.describe().candidates

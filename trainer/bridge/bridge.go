@@ -36,6 +36,8 @@ type Options struct {
 	// for MaxJobs jobs; zero stands for twice the GPUs, and at least 128.
 	RawState bool
 	MaxJobs  int
+	// AllFeatures sends [agent.AllFeatures] in place of the standard ones.
+	AllFeatures bool
 }
 
 // ServeWith is [Serve] with more options.
@@ -57,8 +59,13 @@ func serve(in io.Reader, out io.Writer, episodes []trainer.Episode, o Options) e
 	if len(episodes) == 0 {
 		return errors.New("there are no episodes")
 	}
+	var encoder agent.Encoder
+	features, encode := agent.Features(), encoder.Encode
+	if o.AllFeatures {
+		features, encode = agent.AllFeatures(), encoder.EncodeAll
+	}
 	hello := greeting{
-		Protocol: version, Verbs: verbs, Features: agent.Features(), MaxCandidates: env.MaxCandidates,
+		Protocol: version, Verbs: verbs, Features: features, MaxCandidates: env.MaxCandidates,
 		JCTWeight: episodes[0].Options.JCTWeight, Objective: checkpoints.ObjectiveOf(episodes[0].Options.Objective()),
 	}
 	var answer reply
@@ -66,7 +73,7 @@ func serve(in io.Reader, out io.Writer, episodes []trainer.Episode, o Options) e
 		answer.raw = newRawStates(episodes, o.MaxJobs)
 		hello.Arrays = answer.raw.layout
 	}
-	s := server{environments: map[uint32]*environment{}, packer: packer.New(), idle: make([]float32, len(hello.Features))}
+	s := server{environments: map[uint32]*environment{}, encode: encode, packer: packer.New(), idle: make([]float32, len(features))}
 	for i, episode := range episodes {
 		gym, err := episode.Gym()
 		if err != nil {
@@ -84,7 +91,7 @@ func serve(in io.Reader, out io.Writer, episodes []trainer.Episode, o Options) e
 type server struct {
 	gyms         []*env.Gym // by episode; never played, only cloned
 	environments map[uint32]*environment
-	encoder      agent.Encoder
+	encode       func(*env.State) []float32
 	packer       *packer.Packer
 	idle         []float32 // the one candidate of an episode that leaves no choice
 }
@@ -167,5 +174,5 @@ func (s *server) observe(e *environment, reward float64) (outcome, []float32) {
 	state := e.last.State
 	o.candidates = len(state.Candidates())
 	o.packer, _ = s.packer.Choose(state)
-	return o, s.encoder.Encode(state)
+	return o, s.encode(state)
 }

@@ -67,7 +67,8 @@ class Batch:
         self.process = Process(binary, flags, timeout)
         with self.process.exchange():
             greeting = _parse_greeting(self.process.read_line())
-        for note in self.process.new_messages().splitlines():
+        self.notes = self.process.new_messages().splitlines()
+        for note in self.notes:
             logging.getLogger("roost_gym").warning(note)
 
         self.task = Task(

@@ -26,7 +26,7 @@ class RoostEnv(gymnasium.Env[Any, np.int64]):
             By default it ends when the packer's would, or at the next event if the packer would not wait.
         raw_state: Make the observation a dict: those rows as "features", and arrays of the jobs, nodes, GPUs and
             candidates. `max_jobs` sets the rows for jobs. An episode's last info then has its "result".
-        flags: Those of `roost gym`, such as `trace="jobs.csv"` or `restart="2m"`.
+        flags: Those of `roost gym`, such as `trace="jobs.csv"`, `restart="2m"` or `all_features=True`.
 
     Attributes:
         task: The features' names and the objective, from which to build a network.

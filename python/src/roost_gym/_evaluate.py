@@ -23,7 +23,7 @@ _OF_EVAL = (
     *("policy", "checkpoint", "min_confidence", "look_ahead", "report", "schedule"),
     *("token", "token_file", "ca_file"),
 )
-_OF_ENV = ("raw_state", "max_jobs", "wait", "timeout")
+_OF_ENV = ("raw_state", "max_jobs", "all_features", "wait", "timeout")
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,13 @@ def evaluate(
 
     Args:
         policies: Callables by name. One alone is named "mine". They play the episodes in order, one at a time.
+            Their info lacks the "cost", which knows the jobs' true lengths.
         wrapper: Wraps the environment as in training. Rewards that it replaces do not change the cost.
         flags: The arguments of `RoostEnv` and the flags of `roost eval`, such as `raw_state=True`,
-            `policy=["packer", "sjf"]` or `report="report.html"`.
+            `policy=["packer", "sjf"]` or `report="report.html"`. Episodes are played whole, whatever `max_steps` is.
     """
     named = policies if isinstance(policies, Mapping) else {"mine": policies}
-    flags["episodes"] = episodes
+    flags |= {"episodes": episodes, "max_steps": None}
     with _Recorder(binary, {name: value for name, value in flags.items() if name not in _OF_EVAL}) as env:
         wrapped = wrapper(env) if wrapper else env
         choices = [
@@ -74,10 +75,11 @@ def evaluate(
         done = subprocess.run([binary, "eval", *arguments], capture_output=True, encoding="utf-8", check=False)
         if done.returncode != 0:
             raise RoostError(f"roost eval exited with status {done.returncode}\n{done.stderr}".strip())
-        found = json.loads(done.stdout)
-        for note in found.get("notes", ()):
-            logging.getLogger("roost_gym").warning("note: %s", note)
-        return Evaluation({result["policy"]: result for result in found["results"]}, table.read_text("utf-8"))
+        for note in done.stderr.splitlines():
+            if note not in env._batch.notes:
+                logging.getLogger("roost_gym").warning(note)
+        results = json.loads(done.stdout)["results"]
+        return Evaluation({result["policy"]: result for result in results}, table.read_text("utf-8"))
 
 
 class _Recorder(RoostEnv):
@@ -101,10 +103,12 @@ class _Recorder(RoostEnv):
         self._steps = {"actions": [], "waits": []}
         (observation, info), over = wrapped.reset(options={"episode": episode}), False
         while not over:
-            action = policy(observation, info)
+            action = policy(observation, {key: value for key, value in info.items() if key != "cost"})
             if wrapped.action_space == self.action_space:
                 mask = self.action_masks()
                 action = scores_of(action, int(mask.sum()), len(mask)).argmax()
             observation, _, terminated, truncated, info = wrapped.step(action)
             over = terminated or truncated
+        if not self._batch.over()[0]:
+            raise ValueError(f"wrapper: it cut {self.episodes[episode]} short, and only whole episodes have a cost")
         return self._steps

@@ -12,7 +12,7 @@ Policy: TypeAlias = Callable[[Any, dict[str, Any]], Any]
 
 def scores_of(answer: Any, candidates: int, rows: int) -> NDArray[np.float64]:
     """Return a finite score for each candidate. An action gets 1, and the others 0."""
-    given = np.asarray(answer)
+    given = np.asarray(answer.detach().cpu() if hasattr(answer, "detach") else answer)  # a tensor of PyTorch's
     if given.dtype.kind in "iu" and given.size == 1 and 0 <= given.item() < rows:
         return np.asarray(np.arange(candidates) == given.item() % candidates, np.float64)
     if given.dtype.kind not in "iuf" or given.shape not in ((candidates,), (rows,), (1, rows)):

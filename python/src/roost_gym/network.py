@@ -46,7 +46,7 @@ class Network(nn.Module):
         if observations.shape[-1] != len(self.task.features) + 1:
             raise ValueError(
                 f"the network takes {len(self.task.features)} features, and the observation has "
-                f"{observations.shape[-1] - 1}"
+                f"{observations.shape[-1] - 1}; load it with env.task, and mind all_features=True or --all-features"
             )
         legal = observations[..., -1] == 1
         if (observations[..., -1] != legal).any():
@@ -117,7 +117,10 @@ def _arrange(weight: Tensor, saved: tuple[str, ...], offered: tuple[str, ...]) -
         raise ValueError("its features do not give each input of its network a name of its own")
     for name in saved:
         if name not in offered:
-            raise ValueError(f"its features are not all among those that this roost program offers: {name!r} is not")
+            raise ValueError(
+                f"its features are not all among those that the environment offers: {name!r} is not. "
+                "Make the environment with all_features=True, from a roost program as new as the checkpoint"
+            )
     arranged = weight.new_zeros(len(weight), len(offered))
     arranged[:, [offered.index(name) for name in saved]] = weight
     return arranged
