@@ -46,15 +46,15 @@ func (c *cluster) empty() {
 		c.check(admin.BatchV1().Jobs(namespace).DeleteCollection(c.ctx, now, everything))
 		c.check(admin.AppsV1().ReplicaSets(namespace).DeleteCollection(c.ctx, now, everything))
 		c.check(admin.PolicyV1().PodDisruptionBudgets(namespace).DeleteCollection(c.ctx, now, everything))
-		c.check(admin.CoreV1().Pods(namespace).DeleteCollection(c.ctx, now, everything))
 		c.check(admin.ResourceV1().ResourceClaims(namespace).DeleteCollection(c.ctx, now, everything))
 		c.check(admin.ResourceV1().ResourceClaimTemplates(namespace).DeleteCollection(c.ctx, now, everything))
 	}
 	c.await("the pods and claims to go", func() bool {
 		pods := c.pods()
-		for _, pod := range pods { // a controller may have replaced one, before it saw that it should not
-			_ = admin.CoreV1().Pods(pod.Namespace).Delete(c.ctx, pod.Name, now)
-		}
+		c.atOnce(len(pods), func(i int) error {
+			_ = admin.CoreV1().Pods(pods[i].Namespace).Delete(c.ctx, pods[i].Name, now) // one that stays is listed again
+			return nil
+		})
 		return len(pods)+len(c.claims()) == 0
 	})
 	c.check(admin.CoreV1().Nodes().DeleteCollection(c.ctx, now, everything))
