@@ -35,18 +35,23 @@ func (p *Pricer) cheapest(s *env.State) (best int, others bool) {
 		}
 		price := p.price(s, c, &job)
 		p.scores = append(p.scores, float32(-price))
-		wanted := crowded && !c.Job.Estimated() && len(c.Job.Nodes) == 0 // the crowd may be on other nodes than the job's
-		if price < least && (price <= waiting || !s.CanWait() || !p.holds(s, c, price-waiting, job.later.AddedCost < c.AddedCost || wanted)) {
+		if price < least && (price <= waiting || !s.CanWait() || !p.holds(s, c, price-waiting, mayHold(c, job.later, crowded))) {
 			best, least = i, price
 		}
 	}
 	return best, others
 }
 
-// holds reports whether to put off a start that is dearer than waiting by excess.
-// That takes a reason: better GPUs are expected, or others may need these more than a job
-// that is known to be long. It ends after a time that grows with the job's own length, so that no job is slowed
-// without bound.
+// mayHold reports whether there is a reason to put off a start: better GPUs are expected, or others may need these
+// more than a job that is known to be long. Of a job that gives neither a model nor a run time,
+// nobody knows what better GPUs are worth. And the crowd may be on other nodes than a job keeps to.
+func mayHold(c *env.Candidate, later outlook.Later, crowded bool) bool {
+	r := c.Job
+	return later.AddedCost < c.AddedCost && (r.Model != "" || !r.Guessed()) || crowded && !r.Estimated() && len(r.Nodes) == 0
+}
+
+// holds reports whether to put off a start that is dearer than waiting by excess, given a reason.
+// That ends after a time that grows with the job's own length, so that no job is slowed without bound.
 func (p *Pricer) holds(s *env.State, c *env.Candidate, excess float64, reason bool) bool {
 	r, now := c.Job, s.Now()
 	until := now - r.Waited(now) + excess*p.holdFor*r.Ideal

@@ -120,7 +120,7 @@ func (o *obedient) Apply(_ context.Context, decisions []api.Decision) error {
 }
 
 // obey returns a loop, and the cluster to run it on.
-func obey(t *testing.T, w *world, policy string) (*round.Loop, *obedient) {
+func obey(t testing.TB, w *world, policy string) (*round.Loop, *obedient) {
 	c := must(core.New(core.Config{
 		Policy: policy, Agent: agent.DefaultOptions(), Profile: w.Profile, Rules: w.rules,
 		ReportTTL: time.Minute, LogSize: journal.MinSize, Log: slog.New(slog.DiscardHandler),
@@ -210,5 +210,30 @@ func TestPodsAreExpectedToTakeAsLongAsLikeOnesDid(t *testing.T) {
 	}
 	if first, later := run(1, "train", " duration=1h"), run(30, "train", " duration=1h"); first != 3600 || later > 360 {
 		t.Errorf("a claim of an hour counts as %v s at first, and as %v s after 30 that were false", first, later)
+	}
+}
+
+// BenchmarkRound times a round late in a burst on 300 nodes, when 1,700 pods run and 300 are new.
+func BenchmarkRound(b *testing.B) {
+	w := newWorld()
+	for i := range 300 {
+		w.nodes = append(w.nodes, fixture.Node(fmt.Sprint("n", i), []string{"v100", "a100", "h100"}[i%3], 8))
+	}
+	for i := range 1700 {
+		w.add(fmt.Sprintf("r%d cpu=1 memory=4Gi node=n%d", i, i/8))
+	}
+	for i := range 300 {
+		w.add(fmt.Sprint("p", i, " cpu=1 memory=4Gi", gated))
+	}
+	loop, kube := obey(b, w, "agent")
+	kube.now = workload.Seconds(epoch)
+	for b.Loop() {
+		for _, pod := range w.pods[1700:] {
+			*pod = *(&world{}).add(pod.Name + " cpu=1 memory=4Gi" + gated).pods[0]
+		}
+		kube.now++
+		if err := loop.Round(b.Context(), kube); err != nil || len(kube.starts) != 300 {
+			b.Fatal(len(kube.starts), " pods started: ", err)
+		}
 	}
 }

@@ -241,6 +241,12 @@ func TestNoPodWaitsForGPUsThatItMayNotUse(t *testing.T) {
 	}
 }
 
+func TestAPodOfWhichNothingIsKnownTakesASlowGPU(t *testing.T) {
+	w := newWorld(fixture.Node("fast", "h100", 2), fixture.Node("slow", "t4", 1)).add("r node=fast gpus=2 duration=1m", "a"+gated)
+	w.policy = must(agent.New("agent", agent.DefaultOptions()))
+	w.expect(t, 0, "a@slow")
+}
+
 func TestAWaitForCPUSaysSo(t *testing.T) {
 	v := newWorld(v100("m", 4)).add("r node=m cpu=8 duration=9h", "a cpu=12"+gated).expect(t, 0, "").Verdicts[0]
 	if v.Cause != api.NoRoom || v.Stuck || !strings.Contains(v.Reason, "too little cpu") {
