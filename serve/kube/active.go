@@ -24,9 +24,14 @@ import (
 // is long enough for them to bind, and short enough to notice a raised quota soon.
 const stallTime = time.Minute
 
-// startsAtOnce is how many jobs are released side by side. With a request taking some
-// milliseconds, that keeps ahead of kube-scheduler.
-const startsAtOnce = 4
+const (
+	// startsAtOnce is how many jobs are released side by side, which is as many as kube-scheduler has workers.
+	startsAtOnce = 16
+	// A round that has many jobs to start leaves the rest to the next after startTime, well within its
+	// limit. If a pod of higher priority has come meanwhile, it does so after urgentStartTime.
+	startTime       = round.Limit / 3
+	urgentStartTime = 250 * time.Millisecond
+)
 
 type stall struct {
 	reason string
@@ -88,16 +93,7 @@ func (b *backend) Apply(ctx context.Context, decisions []api.Decision) error {
 	}
 
 	// 3. Start.
-	var group errgroup.Group
-	group.SetLimit(startsAtOnce)
-	failures := make([]error, len(starts))
-	for i, verdict := range starts {
-		group.Go(func() error { failures[i] = b.start(ctx, verdict); return nil })
-	}
-	_ = group.Wait() // each has its own error
-	for i, err := range failures {
-		b.noteFailure(ctx, starts[i].Job.Pods[0], err)
-	}
+	b.startAll(ctx, starts)
 	b.events.displaced(&b.cluster)
 	b.events.forgetAllBut(b.cluster.Pods)
 	return nil
@@ -120,6 +116,22 @@ func (b *backend) stop(ctx context.Context, verdict plan.Verdict) error {
 		b.events.stopped(verdict)
 	}
 	return err
+}
+
+func (b *backend) startAll(ctx context.Context, starts []plan.Verdict) {
+	var group errgroup.Group
+	group.SetLimit(startsAtOnce)
+	failures, begun := make([]error, len(starts)), time.Now()
+	for i, verdict := range starts {
+		if took := time.Since(begun); took > startTime || took > urgentStartTime && b.mirror.outranked(verdict.Job.Priority) {
+			break
+		}
+		group.Go(func() error { failures[i] = b.start(ctx, verdict); return nil })
+	}
+	_ = group.Wait() // each has its own error
+	for i, err := range failures {
+		b.noteFailure(ctx, starts[i].Job.Pods[0], err)
+	}
 }
 
 // start writes the decision on every pod of the job, and only then releases them.

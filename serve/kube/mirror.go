@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync"
 	"time"
 
@@ -47,11 +48,13 @@ type mirror struct {
 	written map[types.UID]metav1.Object
 	// deleted has the last state of each pod that was deleted since the last round.
 	deleted []*corev1.Pod
+	// highest is the priority of the gated pods that have come since then.
+	highest int
 }
 
 func newMirror(ctx context.Context, api *clients, log *slog.Logger) (*mirror, error) {
 	m := &mirror{changed: make(chan struct{}, 1), written: map[types.UID]metav1.Object{}, gone: map[types.UID]*workload.Pod{}, goneAt: map[types.UID]time.Time{}}
-	handler := cache.ResourceEventHandlerFuncs{AddFunc: m.note, DeleteFunc: m.noteDeletion, UpdateFunc: func(_, object any) { m.note(object) }}
+	handler := cache.ResourceEventHandlerFuncs{AddFunc: m.noteArrival, DeleteFunc: m.noteDeletion, UpdateFunc: func(_, object any) { m.note(object) }}
 	m.custom = newCustomObjects(ctx, api, handler, log)
 	limited, cancel := context.WithTimeout(ctx, syncLimit)
 	defer cancel()
@@ -120,6 +123,22 @@ func (m *mirror) note(any) {
 	}
 }
 
+func (m *mirror) noteArrival(object any) {
+	if pod, is := object.(*corev1.Pod); is && workload.Gated(pod) && pod.Spec.Priority != nil {
+		m.mu.Lock()
+		m.highest = max(m.highest, int(*pod.Spec.Priority))
+		m.mu.Unlock()
+	}
+	m.note(object)
+}
+
+// outranked reports whether a pod above a priority has come to the gate since the last read.
+func (m *mirror) outranked(priority int) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.highest > priority
+}
+
 func (m *mirror) noteDeletion(object any) {
 	if pod, is := object.(*corev1.Pod); is && pod.Spec.NodeName != "" {
 		m.mu.Lock()
@@ -178,7 +197,7 @@ func (m *mirror) read() plan.Cluster {
 	m.mu.Lock()
 	ahead := map[types.UID]metav1.Object{}
 	pods, jobs, deleted := newer[*corev1.Pod](m.pods, m.written, ahead), newer[*batchv1.Job](m.jobs, m.written, ahead), m.deleted
-	m.written, m.deleted = ahead, nil
+	m.written, m.deleted, m.highest = ahead, nil, math.MinInt
 	m.mu.Unlock()
 
 	found := owners{m.custom, make(map[types.NamespacedName]*batchv1.Job, len(jobs))}

@@ -142,8 +142,10 @@ func (r *roost) ask(method, path, content string) string {
 	return string(body)
 }
 
-func (r *roost) metric(name string) float64 {
-	match := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindStringSubmatch(r.get("/metrics"))
+func (r *roost) metric(name string) float64 { return metricIn(r.get("/metrics"), name) }
+
+func metricIn(text, name string) float64 {
+	match := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindStringSubmatch(text)
 	if match == nil {
 		return -1
 	}

@@ -118,25 +118,58 @@ func TestABurstOn300NodesLandsWhereItIsSentAndCostsLittle(t *testing.T) {
 	}
 }
 
+func TestAHighPriorityDoesNotWaitForABurstsReleases(t *testing.T) {
+	c := newCluster(t)
+	r := c.startActive(eager)
+	const pods = 160
+	c.atOnce(pods, func(i int) error {
+		_, err := admin.CoreV1().Pods(managed).Create(c.ctx, fixture.Pod(fmt.Sprint("p-", i)), metav1.CreateOptions{})
+		return err
+	})
+	c.await("the pods to be seen", func() bool { return r.metric("roost_gated_pods") == pods })
+	r.relay.Refuse(func(path, _ string) bool { // it only makes the API server slow
+		if strings.Contains(path, "/pods/p-") {
+			time.Sleep(30 * time.Millisecond)
+		}
+		return false
+	})
+	node := fixture.Node("n", v100, 2*pods)
+	node.Status.Allocatable[corev1.ResourcePods] = node.Status.Allocatable["nvidia.com/gpu"]
+	c.addNodes(node)
+	c.await("the first release", func() bool { return r.metric("roost_released_pods_total") > 0 })
+	c.submit("urgent priority=high")
+	c.awaitBound("urgent")
+	r.relay.Refuse(nil)
+	before, _, _ := strings.Cut(strings.Join(r.relay.Writes(), "\n"), "/pods/urgent")
+	if patches := strings.Count(before, "/pods/"); patches >= 2*pods {
+		t.Errorf("it was released after all %d patches", patches)
+	}
+}
+
+// apiCPU returns the seconds of CPU time that the API server has used.
+func (c *cluster) apiCPU() float64 {
+	return metricIn(string(must(admin.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(c.ctx))), "process_cpu_seconds_total")
+}
+
 // BenchmarkBurst times 2,000 pods on 300 nodes until all are bound, without Roost and then with it.
 func BenchmarkBurst(b *testing.B) {
 	const pods = 2000
-	var alone, with time.Duration
 	for b.Loop() {
 		c := newCluster(b)
 		c.direct = true
-		c.addManyNodes()
-		alone += c.burst(unmanaged, pods, 1)
+		measure := func(side, namespace string) float64 {
+			c.addManyNodes()
+			before := c.apiCPU()
+			took := c.burst(namespace, pods, 1).Seconds()
+			b.Logf("%s: %.0f s, and %.0f s of the API server's CPU", side, took, c.apiCPU()-before)
+			return took
+		}
+		alone := measure("kube-scheduler alone", unmanaged)
 		c.empty()
-		c.addManyNodes()
 		r := c.startActive()
-		with += c.burst(managed, pods, 1)
-		b.ReportMetric(100*float64(len(c.where(landedAsSent)))/pods, "%-as-sent")
-		b.ReportMetric(r.metric("process_cpu_seconds_total"), "roost-cpu-s")
+		b.ReportMetric(measure("with Roost", managed)/alone, "times-as-long")
+		b.Logf("Roost used %.0f s of CPU, and %d pods landed where they were sent", r.metric("process_cpu_seconds_total"), len(c.where(landedAsSent)))
 		r.Stop(syscall.SIGTERM)
 		c.empty()
 	}
-	b.ReportMetric(alone.Seconds()/float64(b.N), "alone-s")
-	b.ReportMetric(with.Seconds()/float64(b.N), "with-roost-s")
-	b.ReportMetric(with.Seconds()/alone.Seconds(), "ratio")
 }
