@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -119,6 +120,7 @@ func connect(kubeconfig string) (*clients, error) {
 	}
 	// A release takes two requests, so this is twice the 50 pods a second that kube-scheduler binds by default.
 	config.QPS, config.Burst, config.UserAgent = 200, 400, "roost"
+	config.ContentType = runtime.ContentTypeProtobuf // watches in JSON cost both sides several times as much
 	transport, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
