@@ -183,6 +183,9 @@ func (g *guard) reserve(u *running, r *Request, from float64) {
 			}
 		}
 	}
+	if r.first() { // others wait for it, so its nodes are not lent on an estimate
+		from = u.now
+	}
 	if len(g.best) > 0 {
 		g.job, g.reserved = r, append(g.reserved, g.best...)
 		u.line.Reserve(g.best, from)

@@ -96,6 +96,7 @@ func TestAJobThatGoesFirstHasTheNextRoom(t *testing.T) {
 	const rows = `job,submit,gpus,duration,goes_first  a,0,1,100, b,0,1,300, lost,10,2,900,%s c,20,1,250, d,20,1,260,`
 	expectStarts(t, oneNode(2), env.Rules{}, fmt.Sprintf(rows, ""), "c@100 d@300 lost@560")
 	expectStarts(t, oneNode(2), env.Rules{}, fmt.Sprintf(rows, "true"), "lost@300")
+	expectStarts(t, oneNode(2), env.Rules{}, fmt.Sprintf(rows, "true")+" brief,20,1,5,", "lost@300 brief@1200")
 }
 
 func TestNothingCountsOnAnEndlessJob(t *testing.T) {

@@ -46,7 +46,6 @@ func (c *cluster) empty() {
 		c.check(admin.BatchV1().Jobs(namespace).DeleteCollection(c.ctx, now, everything))
 		c.check(admin.AppsV1().ReplicaSets(namespace).DeleteCollection(c.ctx, now, everything))
 		c.check(admin.PolicyV1().PodDisruptionBudgets(namespace).DeleteCollection(c.ctx, now, everything))
-		c.check(admin.ResourceV1().ResourceClaims(namespace).DeleteCollection(c.ctx, now, everything))
 		c.check(admin.ResourceV1().ResourceClaimTemplates(namespace).DeleteCollection(c.ctx, now, everything))
 	}
 	c.await("the pods and claims to go", func() bool {
@@ -55,6 +54,7 @@ func (c *cluster) empty() {
 			_ = admin.CoreV1().Pods(pods[i].Namespace).Delete(c.ctx, pods[i].Name, now) // one that stays is listed again
 			return nil
 		})
+		c.check(admin.ResourceV1().ResourceClaims(managed).DeleteCollection(c.ctx, now, everything))
 		return len(pods)+len(c.claims()) == 0
 	})
 	c.check(admin.CoreV1().Nodes().DeleteCollection(c.ctx, now, everything))
