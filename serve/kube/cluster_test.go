@@ -54,12 +54,22 @@ func (c *cluster) empty() {
 			_ = admin.CoreV1().Pods(pods[i].Namespace).Delete(c.ctx, pods[i].Name, now) // one that stays is listed again
 			return nil
 		})
-		c.check(admin.ResourceV1().ResourceClaims(managed).DeleteCollection(c.ctx, now, everything))
-		return len(pods)+len(c.claims()) == 0
+		claims := c.claims()
+		for _, claim := range claims {
+			c.collect(claim.Name)
+		}
+		return len(pods)+len(claims) == 0
 	})
 	c.check(admin.CoreV1().Nodes().DeleteCollection(c.ctx, now, everything))
 	c.check(admin.ResourceV1().ResourceSlices().DeleteCollection(c.ctx, now, everything))
 	c.check(admin.CoordinationV1().Leases(home).DeleteCollection(c.ctx, now, everything))
+}
+
+// collect plays the garbage collector for the claim of a deleted pod. The claim may have gone already.
+func (c *cluster) collect(claim string) {
+	claims := admin.ResourceV1().ResourceClaims(managed)
+	_, _ = claims.Patch(c.ctx, claim, types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
+	_ = claims.Delete(c.ctx, claim, metav1.DeleteOptions{})
 }
 
 func (c *cluster) check(err error) {

@@ -71,9 +71,9 @@ func TestDRAServesPodsThatAskForTheExtendedResource(t *testing.T) {
 	c.submit("third")
 	c.expectWaiting("", "third")
 	c.remove("first")
-	for _, claim := range c.claims() { // as the garbage collector would
+	for _, claim := range c.claims() {
 		if claim.OwnerReferences[0].Name == "first" {
-			c.check(admin.ResourceV1().ResourceClaims(managed).Delete(c.ctx, claim.Name, metav1.DeleteOptions{}))
+			c.collect(claim.Name)
 		}
 	}
 	c.awaitBound("third")
