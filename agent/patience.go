@@ -15,12 +15,17 @@ import (
 // be held. Then it returns the best such start.
 func (r *Rating) unheld(s *env.State, choice int) int {
 	candidates, scores := s.Candidates(), r.Scores
-	if candidates[choice].Job != nil || choice == r.fallback || outlook.Crowded(s) {
+	if candidates[choice].Job != nil || choice == r.fallback {
 		return choice
 	}
+	crowded := outlook.Crowded(s)
 	for i := range candidates {
 		c := &candidates[i]
-		if c.Job == nil || c.Partner != nil || c.Stops > 0 || outlook.Waiting(s, c.Job).AddedCost < c.AddedCost {
+		if c.Job == nil || c.Partner != nil || c.Stops > 0 {
+			continue
+		}
+		guessedSlow := outlook.Unknown(c.Job) && c.Job.RunTime(c.Type) > c.Job.Ideal
+		if !guessedSlow && (crowded || outlook.Waiting(s, c.Job).AddedCost < c.AddedCost) {
 			continue
 		}
 		if candidates[choice].Job == nil || scores[i] > scores[choice] {

@@ -60,6 +60,10 @@ func Staying(s *env.State, run *env.Run) Later {
 	return later
 }
 
+// Unknown reports whether a job gives neither a model nor a run time. Nobody knows
+// what faster GPUs are worth to it, so it does not wait for them.
+func Unknown(r *env.Request) bool { return r.Model == "" && r.Guessed() }
+
 // Crowded reports whether more than half of the cluster is taken. If not, GPUs are not worth saving.
 func Crowded(s *env.State) bool {
 	free := 0

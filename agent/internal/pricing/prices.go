@@ -43,11 +43,10 @@ func (p *Pricer) cheapest(s *env.State) (best int, others bool) {
 }
 
 // mayHold reports whether there is a reason to put off a start: better GPUs are expected, or others may need these
-// more than a job that is known to be long. Of a job that gives neither a model nor a run time,
-// nobody knows what better GPUs are worth. And the crowd may be on other nodes than a job keeps to.
+// more than a job that is known to be long. The crowd may be on other nodes than a job keeps to.
 func mayHold(c *env.Candidate, later outlook.Later, crowded bool) bool {
 	r := c.Job
-	return later.AddedCost < c.AddedCost && (r.Model != "" || !r.Guessed()) || crowded && !r.Estimated() && len(r.Nodes) == 0
+	return later.AddedCost < c.AddedCost && !outlook.Unknown(r) || crowded && !r.Estimated() && len(r.Nodes) == 0
 }
 
 // holds reports whether to put off a start that is dearer than waiting by excess, given a reason.

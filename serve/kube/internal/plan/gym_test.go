@@ -237,3 +237,25 @@ func BenchmarkRound(b *testing.B) {
 		}
 	}
 }
+
+func TestPodsOfWhichNothingIsKnownFillAnIdleCluster(t *testing.T) {
+	for _, types := range [][]string{{"a100"}, {"v100", "a100", "h100"}} {
+		w := newWorld()
+		w.rules.MaxWait = 24 * 3600
+		for i := range 30 {
+			w.nodes = append(w.nodes, fixture.Node(fmt.Sprint("n", i), types[i%len(types)], 8))
+		}
+		loop, kube := obey(t, w, "agent")
+		kube.now = workload.Seconds(epoch)
+		for i := range 240 {
+			w.add(fmt.Sprint("p", i, gated))
+			if i%40 < 39 {
+				continue
+			}
+			kube.now++
+			if err := loop.Round(t.Context(), kube); err != nil || len(kube.starts) != i+1 {
+				t.Fatalf("on %v, %d of %d pods have started (%v)", types, len(kube.starts), i+1, err)
+			}
+		}
+	}
+}
