@@ -45,6 +45,9 @@ func TestLargeRequestsWaitForMemoryAndSmallOnesDoNot(t *testing.T) {
 	if err := taken.raise(t.Context(), smallRequest+1); err != nil {
 		t.Fatal(err)
 	}
+	if got := len(s.memory.ballast); got != 2 {
+		t.Errorf("the ballast has %d MiB, and not a quarter of the memory", got)
+	}
 	// One is large by its body, and the other by its GPUs.
 	for _, body := range []string{string(crowd(1, 1, 2000, nil)), `{"now":1,"nodes":[{"name":"n","gpu_type":"a100","gpus":50000}]}`} {
 		answered := make(chan int)

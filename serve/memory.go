@@ -2,6 +2,7 @@ package serve
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"math"
 	"sync"
@@ -17,22 +18,20 @@ type memory struct {
 	free *semaphore.Weighted
 
 	// Go collects garbage whenever the heap has doubled, which is several times in one large request,
-	// and frees nothing that the request still needs. From the first of those on, the heap thus has
-	// a ballast. That is never read or written, but lets as much garbage gather between collections.
-	ballast []byte
+	// and frees little. From the first of those on, the heap thus has a ballast. That is
+	// never used, but lets as much garbage gather between collections.
+	ballast [][]byte
 	weighed sync.Once
 }
-
-const ballastSize = 128 << 20
 
 // newMemory takes 0 for no bound.
 func newMemory(size int64) *memory { return &memory{size: size, free: semaphore.NewWeighted(size)} }
 
+// addBallast goes in pieces, as Go clears the whole of one that touches used memory. The rest take no real memory.
 func (m *memory) addBallast() {
-	if m.size == 0 {
-		m.ballast = make([]byte, ballastSize)
-	} else {
-		m.ballast = make([]byte, min(m.size/4, ballastSize))
+	const most, piece = 128 << 20, 1 << 20
+	for range min(cmp.Or(m.size, math.MaxInt64)/4, most) / piece {
+		m.ballast = append(m.ballast, make([]byte, piece))
 	}
 }
 
