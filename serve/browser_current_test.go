@@ -103,6 +103,18 @@ func TestBrowserShowsThatAJobWasWithdrawn(t *testing.T) {
 	tab.WaitText("#decisions li", "mine waited, now withdrawn")
 }
 
+func TestBrowserSaysWhenTheQueueIsStale(t *testing.T) {
+	s := start(t, func(c *Config) { c.MaxRequests = 1 })
+	s.answer(hogged(1000, 1200, mine))
+	tab := browsertest.Open(t, s.URL())
+	tab.ExpectFailedRequests()
+	tab.WaitCount("#queue tr", 1)
+	s.requests <- struct{}{}
+	tab.WaitText("#status", "The queue is stale")
+	<-s.requests
+	tab.WaitText("#status", "Live")
+}
+
 func TestBrowserGivesOneConfidence(t *testing.T) {
 	s := start(t, nil)
 	wait := api.Decision{Job: "a", Action: api.Wait, Source: env.SourceFallback, Confidence: 0.389, Reason: "the network's confidence of 0.38 is below 0.40"}

@@ -12,7 +12,7 @@ import { replayPanel } from "./replay.js";
 import { schedulePanel } from "./schedule.js";
 import { askQueue, hasToken } from "./server.js";
 import { shadowPanel } from "./shadow.js";
-import { askToken, isLive, showHeader, showLive, showLost } from "./status.js";
+import { askToken, isLive, showAnswered, showHeader, showLive, showLost } from "./status.js";
 import { Stream, eventsUpTo } from "./stream.js";
 import { trendPanels } from "./trends.js";
 
@@ -60,6 +60,7 @@ async function refresh() {
   const at = cluster.tick() ? { at: String(cluster.now) } : undefined;
   const [{ status, body }] = await Promise.all([askQueue({ find: valueOf("find").trim(), ...at }), refreshDetails()]);
   if (status === 200 && body) cluster.hear(body);
+  showAnswered(status === 200);
 }
 
 let drawPending = false;

@@ -38,6 +38,11 @@ export function showLost(why) {
   say(byId("stale"), `${cause} ${connected ? "What you see is out of date, and will catch up" : "The page keeps trying"} by itself.`);
 }
 
+/** The stream may be open while a busy server refuses to tell of the queue. @param {boolean} answered */
+export function showAnswered(answered) {
+  if (isLive() && byId("login").hidden) setStatus(answered ? "● Live" : "▲ The queue is stale", answered ? "good" : "bad");
+}
+
 /** Is true while the stream is open. */
 export function isLive() {
   return connected && !lostAt;
