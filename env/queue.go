@@ -13,6 +13,8 @@ type queue struct {
 	urgent  index.Index[*Request] // those that can still be on time, by latest start
 	shapes  index.Index[*Request] // by shape, then shortest first
 	sums
+
+	marks []uint64 // memory to reuse: a bit for each ID, all zero between uses
 }
 
 // sums are over the jobs of a queue.
@@ -31,15 +33,28 @@ func (q *queue) copyFrom(src *queue) {
 	q.sums = src.sums
 }
 
-// filter makes q the jobs of src that are wanted. It keeps no books.
-func (q *queue) filter(src *queue, wanted func(*Request) bool) {
-	q.copyFrom(src)
-	unwanted := func(e index.Entry[*Request]) bool { return !wanted(e.Ref) }
-	q.pending = slices.DeleteFunc(q.pending, func(r *Request) bool { return !wanted(r) })
-	q.urgent, q.shapes = slices.DeleteFunc(q.urgent, unwanted), slices.DeleteFunc(q.shapes, unwanted)
+// index gives q, whose pending jobs are some of src's, its other orders and its sums. It keeps no books.
+// It goes by IDs, since to look at each job of a long queue again costs more than a decision.
+func (q *queue) index(src *queue) {
 	q.sums = sums{}
+	if n := len(src.pending); n > 0 && src.pending[n-1].ID/64 >= len(q.marks) {
+		q.marks = make([]uint64, 2*(src.pending[n-1].ID/64+1))
+	}
 	for _, r := range q.pending {
 		q.count(r, 1)
+		q.marks[r.ID/64] |= 1 << (r.ID % 64)
+	}
+	marked := func(kept, all index.Index[*Request]) index.Index[*Request] {
+		for _, e := range all {
+			if q.marks[e.Tie/64]&(1<<(e.Tie%64)) != 0 {
+				kept = append(kept, e)
+			}
+		}
+		return kept
+	}
+	q.urgent, q.shapes = marked(q.urgent[:0], src.urgent), marked(q.shapes[:0], src.shapes)
+	for _, r := range q.pending {
+		q.marks[r.ID/64] = 0
 	}
 }
 

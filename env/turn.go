@@ -54,13 +54,21 @@ func (t *turn) review(all *queue, u *running) {
 	}
 	const nobody = math.MinInt64
 	first, second := rank(nobody), rank(nobody)
+	jobs := t.jobs.pending[:0]
 	for _, r := range all.pending {
-		if rank := u.rank(r); rank != first && (t.passes == 0 || rank < t.passed) {
-			first, second = max(first, rank), max(second, min(first, rank))
+		switch rank := u.rank(r); {
+		case t.passes > 0 && rank >= t.passed:
+		case rank > first:
+			first, second, jobs = rank, first, append(jobs[:0], r)
+		case rank == first:
+			jobs = append(jobs, r)
+		default:
+			second = max(second, rank)
 		}
 	}
 	t.current, t.more, t.owed = first, second != nobody, first&1 == 1 && second == first-1 && second != nobody
-	t.jobs.filter(all, func(r *Request) bool { return u.rank(r) == first })
+	t.jobs.pending = jobs
+	t.jobs.index(all)
 }
 
 // pass ends the turn. A job that could start now at its best speed keeps those
