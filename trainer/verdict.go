@@ -48,7 +48,7 @@ func (r *run) verdict(ctx context.Context) (*Verdict, error) {
 		return err
 	})
 	if ctx.Err() != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // an interrupted run has succeeded
 	} else if err != nil {
 		return nil, err
 	}

@@ -39,3 +39,11 @@ func TestThePackerFollowsTheObjective(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortJobNeedNotBeStoppableToStopALongOne(t *testing.T) {
+	jobs := []env.Job{{Name: "long", GPUs: 4, Duration: 36_000, Restart: new(env.Restart(120))}, {Name: "short", Submit: 5000, GPUs: 1, Duration: 2200}}
+	cluster := must(env.NewCluster(must(env.ParseCluster("v100=1x4")), nil))
+	if wait := must(must(env.NewGym(cluster, jobs, env.DefaultOptions())).Play(packer.New(), 1)).LongestWait; wait > 2200 {
+		t.Errorf("a job waits for %v s", wait)
+	}
+}

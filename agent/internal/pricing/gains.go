@@ -21,7 +21,7 @@ type Moves struct {
 	Fast   float64 // the power of a type's mean speed by which its GPUs count for more
 	Breaks float64 // ln of what is left of a gain that takes part of an empty node
 	Spread float64 // likewise, for one that spans more nodes than it must
-	Final  float64 // ln of how much more a job that cannot be stopped must gain, to stop others
+	Final  float64 // ln of how much more a long job that cannot be stopped must gain, to stop others
 	Review float64 // ln of the longest wait, in mean ideal times: values change as jobs run
 }
 
@@ -86,7 +86,7 @@ func (v *valuer) gain(c *env.Candidate) float64 {
 	if c.Stops > 0 {
 		loss = (1 + v.Margin) * (loss + v.displaced(c, stopped))
 		if !flexible(s, r) {
-			loss *= math.Exp(v.Final)
+			loss *= math.Exp(v.Final * c.RunTime / (c.RunTime + s.MeanIdeal())) // a short one is soon out of the way
 		}
 	}
 	if moves {

@@ -57,10 +57,10 @@ var Steps = Weights{
 }
 
 // TunedMoves comes from a search on the same workloads with restarts. Haste and Final
-// were then set on small grids, with dearer restarts.
+// were then set on small grids, with dearer restarts and with half the jobs stoppable.
 //
 //	go run ./agent/internal/tune moves benchmark 5
-var TunedMoves = Moves{Shape: value.Tuned, Margin: 0.170, Haste: 0.3, Refuge: 0.697, Pairs: 0.115, Fast: 0.196, Breaks: -0.056, Spread: -0.105, Final: 1, Review: -1.917}
+var TunedMoves = Moves{Shape: value.Tuned, Margin: 0.170, Haste: 0.3, Refuge: 0.697, Pairs: 0.115, Fast: 0.196, Breaks: -0.056, Spread: -0.105, Final: 1.5, Review: -1.917}
 
 // MoveSteps is as [Steps].
 var MoveSteps = Moves{
