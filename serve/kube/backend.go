@@ -39,9 +39,11 @@ type backend struct {
 }
 
 func newBackend(c *core.Core, api *clients, config Config, measures *metrics, e *events) *backend {
-	return &backend{api: api, log: c.Log(), metrics: measures, events: e, rackLabel: config.RackLabel, stalled: map[string]stall{}, planner: plan.Planner{
-		Profile: c.Profile(), UsualDuration: config.DefaultDuration, Shadow: !config.Active, Schedulers: config.Schedulers,
-	}}
+	planner := plan.Planner{Profile: c.Profile(), UsualDuration: config.DefaultDuration, Shadow: !config.Active, Schedulers: config.Schedulers}
+	if shares := c.Rules().FairShare; shares != nil {
+		planner.Quotas = shares.Quotas
+	}
+	return &backend{api: api, log: c.Log(), metrics: measures, events: e, rackLabel: config.RackLabel, stalled: map[string]stall{}, planner: planner}
 }
 
 // run lists the cluster, and runs rounds on it until ctx ends.

@@ -4,6 +4,8 @@ package kube_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -113,6 +115,34 @@ func TestTheGangsOfFrameworksStartWhole(t *testing.T) {
 	c.submitMany(3, "unsized1 scheduling.k8s.io/group-name=unsized1")
 	c.submitMany(3, "unsized2 label:jobset.sigs.k8s.io/jobset-name=unsized2")
 	r.expectOneGangAtATime()
+}
+
+func TestASweepThatCanNeverStartWholeRunsPodByPod(t *testing.T) {
+	t.Run("beside a service", func(t *testing.T) {
+		c := newCluster(t)
+		c.addNodes(fixture.Node("n", v100, 4), fixture.Node("elsewhere", v100, 4))
+		r := c.startActive()
+		c.awaitBound(c.deploy(2, "web select=n")...)
+		talking := c.submitJob(3, "talking select=n deadline=1s subdomain=peers")
+		patient := c.submitJob(3, "patient select=n")
+		sweep := c.submitJob(3, "sweep select=n deadline=1s")
+		c.awaitEvent(sweep[0], "Freed", "services and notebooks leave too few GPUs")
+		c.await("two of its pods to bind", func() bool { return len(c.where(bound)) == 4 })
+		r.awaitRounds()
+		c.expectWaiting("", append(talking, patient...)...)
+	})
+	t.Run("under a quota", func(t *testing.T) {
+		c, accounts := newCluster(t), filepath.Join(t.TempDir(), "accounts.csv")
+		c.check(os.WriteFile(accounts, []byte("account,quota\nteam,2\n"), 0o600))
+		c.addNodes(fixture.Node("n", v100, 4))
+		r := c.startActive("--accounts", accounts)
+		c.expectWaiting("quota", c.submitJob(3, "talking subdomain=peers")...)
+		sweep := c.submitJob(3, "sweep")
+		first := r.expectReleased(2)
+		c.awaitBound(first...)
+		c.finish(first...)
+		c.awaitBound(sweep...)
+	})
 }
 
 func TestTheReplacementInAGangGoesFirst(t *testing.T) {

@@ -186,6 +186,7 @@ func TestAWaitingPodIsToldOnlyOfItsOwnPool(t *testing.T) {
 }
 
 // Two copies of the workload run at once, each on a node of its own, so that they have the same control plane under the same load.
+// Training lasts long against the moment that a start takes, as it does in life; otherwise this would time the control plane.
 func TestAMixedWorkloadWaitsLessWithRoost(t *testing.T) {
 	c, sides := newCluster(t), []string{unmanaged, managed}
 	c.direct = true
@@ -193,7 +194,7 @@ func TestAMixedWorkloadWaitsLessWithRoost(t *testing.T) {
 		c.addNodes(fixture.Node(side, v100, 9))
 	}
 	c.startActive()
-	runTimes := map[string]time.Duration{"eval": time.Second / 5, "train": 7 * time.Second, "urgent": time.Second, "notebook": time.Second}
+	runTimes := map[string]time.Duration{"eval": time.Second / 5, "train": 15 * time.Second, "urgent": time.Second, "notebook": time.Second}
 	succeed := func(pod *corev1.Pod) { // this fails for a pod that was preempted
 		_, _ = admin.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType, []byte(`{"status": {"phase": "Succeeded"}}`), metav1.PatchOptions{}, "status")
 	}
@@ -213,7 +214,8 @@ func TestAMixedWorkloadWaitsLessWithRoost(t *testing.T) {
 		}
 	}
 	submit(1, "web", "owner=apps/v1/StatefulSet/web")
-	submit(8, "eval", "owner=CronWorkflow/eval")
+	submit(4, "eval", "owner=CronWorkflow/eval") // Roost has seen each kind run
+	submit(4, "train", "owner=Sweep/train")
 	c.await("the first pods to end", func() bool { return len(c.where(func(*corev1.Pod) bool { return true })) == len(sides) })
 
 	// A queue forms while the GPUs are busy.
@@ -223,7 +225,7 @@ func TestAMixedWorkloadWaitsLessWithRoost(t *testing.T) {
 	c.await("the preemptions", allStarted)
 	for range 24 { // in turns, so that no order of arrival favours a side
 		submit(1, "train", "owner=Sweep/train")
-		submit(2, "eval", "owner=CronWorkflow/eval")
+		submit(1, "eval", "owner=CronWorkflow/eval")
 	}
 	submit(1, "notebook", notebook)
 	for _, pod := range c.pods() {

@@ -18,6 +18,7 @@ const (
 	fitsApart  = "its gang fits only if each of its pods is placed by itself, which Roost cannot do"
 	incomplete = "the rest of its gang has not come"
 	oversized  = "its Job's pods cannot all run at once"
+	crowdedOut = "services and notebooks leave too few GPUs for all its Job's pods at once"
 )
 
 // apartPatience is how long a gang that Roost cannot place waits for room for all its pods. No
@@ -29,6 +30,7 @@ type forecast struct {
 	*View
 	byPriority map[int64]rooms // as for roomsWithout
 	slices     rooms
+	lasting    map[string]rooms // by GPU type, once every job has ended; nil until it is needed
 }
 
 // handOver marks the waits that are better left to kube-scheduler.
@@ -63,8 +65,32 @@ func (f *forecast) reason(job *queuedJob) string {
 		return fitsSlices
 	case job.apart && (f.rooms(nobody).take(job.Pods) || b.now.Sub(first.CreationTimestamp.Time) > apartPatience):
 		return fitsApart
+	case first.MayBeSweep() && impatient(job, b.now) && !f.everFits(job.Pods):
+		return crowdedOut
 	}
 	return ""
+}
+
+// impatient reports whether a gang has waited out a service's rollout, or half the time to its deadline.
+func impatient(job *queuedJob, now time.Time) bool {
+	waited := workload.Seconds(now) - job.Submit
+	return waited > gangPatience.Seconds() || job.Deadline > 0 && waited > (job.Deadline-job.Submit)/2
+}
+
+// everFits reports whether some GPU type has room for all the pods beside those that never end.
+func (f *forecast) everFits(pods []*workload.Pod) bool {
+	if f.lasting == nil {
+		f.lasting = map[string]rooms{}
+		for _, r := range roomsBeside(f.books.nodes, func(pod *workload.Pod) bool { return pod.GPUs == 0 || pod.Endless() }) {
+			f.lasting[r.node.Type] = append(f.lasting[r.node.Type], r)
+		}
+	}
+	for _, ofType := range f.lasting {
+		if ofType.fit(pods) {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *forecast) rooms(below int64) rooms {

@@ -129,7 +129,7 @@ func (pods *census) count(queued *workload.Pod, size int) (t tally) {
 	return t
 }
 
-// disband makes lone pods of each guessed gang that no GPU type could hold. It is a sweep, then.
+// disband makes lone pods of each guessed gang that no GPU type could hold, and of each likely sweep that its quota could not.
 func (b *books) disband(pods []*workload.Pod) {
 	byType, most := map[string]int{}, 0
 	for _, n := range b.nodes {
@@ -137,7 +137,9 @@ func (b *books) disband(pods []*workload.Pod) {
 		most = max(most, byType[n.Type])
 	}
 	for _, pod := range pods {
-		if pod.Gang.Guessed && most > 0 && pod.Gang.Size*pod.GPUs > most {
+		gpus := pod.Gang.Size * pod.GPUs
+		quota, limited := b.Quotas[pod.Namespace]
+		if pod.Gang.Guessed && most > 0 && gpus > most || pod.MayBeSweep() && limited && gpus > quota {
 			pod.Gang = workload.Gang{}
 		}
 	}

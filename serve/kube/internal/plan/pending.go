@@ -117,12 +117,31 @@ func (b *books) rejoin(job *queuedJob) {
 		return
 	}
 	job.GoesFirst = true
+	allowed := job.Nodes
+	job.Nodes = b.besideItsGang(job)
+	if _, err := b.cluster.Ideal(b.describe(job.Job)); err != nil || len(job.Nodes) == 0 {
+		job.Nodes = allowed
+	}
 	if n := b.holds[job.rejoins[0]].node; n != nil {
 		job.Types = []string{n.Type}
 		if _, err := b.cluster.Ideal(b.describe(job.Job)); err != nil {
 			job.Types = nil
 		}
 	}
+}
+
+// besideItsGang returns the nodes that could take a missing pod while the rest of its gang stay. They
+// cannot end without it, whatever their estimate says, so the guard must not wait for their GPUs.
+func (b *books) besideItsGang(job *queuedJob) (nodes []string) {
+	gang := job.Pods[0].JobName()
+	remains := func(pod *workload.Pod) bool { return pod.Gang.Name != "" && pod.JobName() == gang }
+	for _, name := range b.allowed(job.Pods).nodes {
+		room := roomsBeside([]*node{b.byName[name]}, remains)
+		if slices.ContainsFunc(job.Pods, func(pod *workload.Pod) bool { return room.fit([]*workload.Pod{pod}) }) {
+			nodes = append(nodes, name)
+		}
+	}
+	return nodes
 }
 
 // An allowance is the nodes that some pods may all use, once the GPU pods there have ended.

@@ -27,6 +27,8 @@ type Planner struct {
 	// Shadow says that Roost places no pod and stops no job.
 	Shadow     bool
 	Schedulers workload.Schedulers
+	// Quotas are the most GPUs that some namespaces may hold.
+	Quotas map[string]int
 
 	roomSince map[types.UID]time.Time // for each unmanaged pod that is pending
 	sightings map[string]*sighting    // by job

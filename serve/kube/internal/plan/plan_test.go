@@ -225,6 +225,13 @@ func TestSmallJobsPassOneThatLacksCPUUntilItIsOverdue(t *testing.T) {
 	w.expect(t, 2*time.Hour, "")
 }
 
+func TestAReplacementDoesNotWaitForItsOwnGangToEnd(t *testing.T) {
+	const gang = " gpus=2 duration=1h gang=g gang-size=2"
+	w := newWorld(v100("m", 2), v100("n", 2)).add("a node=m"+gang, "r node=n duration=9h", "b"+gang+gated, "small duration=1m"+gated)
+	w.policy = must(agent.New("packer", agent.Options{}))
+	w.expect(t, 0, "")
+}
+
 func TestAnUnevenGangLeavesExactlyTheRestOfItsNodes(t *testing.T) {
 	const gang = " duration=9h gang=g gang-size=3"
 	w := newWorld(v100("m", 4), v100("n", 4)).add("a cpu=2 node=m"+gang, "b cpu=12 node=m"+gang, "c cpu=1 node=n"+gang,

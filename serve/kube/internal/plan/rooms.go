@@ -25,7 +25,15 @@ const (
 )
 
 // roomsWithout returns those of some nodes once the pods below a priority have gone.
-func roomsWithout(nodes []*node, below int64) (all rooms) {
+func roomsWithout(nodes []*node, below int64) rooms {
+	// A pod without GPUs gives way to a higher priority, but does not end like a job.
+	return roomsBeside(nodes, func(pod *workload.Pod) bool {
+		return int64(pod.Priority()) >= below || pod.GPUs == 0 && below == everybody
+	})
+}
+
+// roomsBeside returns those of some nodes once all but the pods that remain have gone.
+func roomsBeside(nodes []*node, remains func(*workload.Pod) bool) (all rooms) {
 	for _, n := range nodes {
 		r := room{node: n.Node, gpus: -n.Missing, left: workload.Amounts(n.Status.Allocatable)}
 		for _, card := range n.Cards {
@@ -34,8 +42,7 @@ func roomsWithout(nodes []*node, below int64) (all rooms) {
 			}
 		}
 		for _, pod := range n.residents {
-			// A pod without GPUs gives way to a higher priority, but does not end like a job.
-			if int64(pod.Priority()) >= below || pod.GPUs == 0 && below == everybody {
+			if remains(pod) {
 				r.gpus -= pod.GPUs
 				charge(r.left, pod)
 			}

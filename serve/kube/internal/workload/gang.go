@@ -76,6 +76,12 @@ func (p *Pod) Join(owners Owners) {
 	}
 }
 
+// MayBeSweep reports whether the pod's gang is only guessed, and its pods lack the subdomain by which they would find each other.
+func (p *Pod) MayBeSweep() bool { return p.Gang.Guessed && p.Spec.Subdomain == "" }
+
+// Endless reports whether the pod runs until it is removed.
+func (p *Pod) Endless() bool { return p.Gang.Endless || Service(p.Pod) }
+
 // LacksOwner reports whether the job controller tracks the pod for a Job that is not known.
 func (p *Pod) LacksOwner() bool {
 	return p.Owner == nil && slices.Contains(p.Finalizers, batchv1.JobTrackingFinalizer)

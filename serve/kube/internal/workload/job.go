@@ -71,7 +71,7 @@ func NewJob(pods []*Pod, speeds *profile.Profile, usual time.Duration) *Job {
 		Name: first.JobName(), Submit: Seconds(first.CreationTimestamp.Time), Priority: first.Priority(), Exclusive: len(pods) > 1,
 		Account: first.Namespace, User: first.user(), Title: first.title(), Image: first.image(), Limit: float64(first.limit()),
 		// Kueue has made it wait its turn already, and evicts a job whose pods are long in starting.
-		GoesFirst: OfKueue(first.Pod), Endless: first.Gang.Endless || Service(first.Pod),
+		GoesFirst: OfKueue(first.Pod), Endless: first.Endless(),
 	}}
 	if first.optsIntoStops() && first.stoppable() == nil { // it outlasts its pods
 		past, _ := PastOf(first.Owner)
