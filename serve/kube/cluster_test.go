@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/roost/roost/serve/kube/internal/controlplane"
 	"github.com/roost/roost/serve/kube/internal/fixture"
 )
 
@@ -201,9 +202,11 @@ func (c *cluster) remove(name string) {
 }
 
 // pauseScheduler keeps released pods unbound until the function that it returns is called.
-func (c *cluster) pauseScheduler() (resume func()) {
-	plane.Scheduler.Signal(syscall.SIGSTOP)
-	resume = func() { plane.Scheduler.Signal(syscall.SIGCONT) }
+func (c *cluster) pauseScheduler() (resume func()) { return c.pause(plane.Scheduler) }
+
+func (c *cluster) pause(process *controlplane.Process) (resume func()) {
+	process.Signal(syscall.SIGSTOP)
+	resume = func() { process.Signal(syscall.SIGCONT) }
 	c.Cleanup(resume)
 	return resume
 }

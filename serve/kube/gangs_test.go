@@ -169,6 +169,25 @@ func TestTheReplacementInAGangGoesFirst(t *testing.T) {
 	c.expectBound("gang-again", spare)
 }
 
+func TestAGangThatOutlivesANodeIsTracedAsItRan(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(fixture.Node("l", v100, 4), fixture.Node("m", v100, 4), fixture.Node("n", v100, 4))
+	r, job := c.startActive(eager), fixture.Job(2, "ddp gpus=4 grace=300")
+	job.Spec.BackoffLimit = new(int32(1))
+	must(admin.BatchV1().Jobs(managed).Create(c.ctx, job, metav1.CreateOptions{}))
+	pods := c.awaitPodsOf("ddp", 2)
+	c.patchNode(c.awaitBound(pods...), `{"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}`, "status")
+	c.check(admin.CoreV1().Pods(managed).Delete(c.ctx, pods[1], metav1.DeleteOptions{})) // with no kubelet, it stays
+	pods = c.awaitPodsOf("ddp", 2)
+	c.awaitBound(pods...)
+	r.awaitRounds()
+	c.finish(pods...)
+	c.await("its end", func() bool { return r.job("team/job/ddp").Status == "ended" })
+	if row := r.trace()["team/job/ddp"]; row["outcome"] != "completed" || row["gpus"] != "8" {
+		t.Errorf("the trace has %v", row)
+	}
+}
+
 func TestAGangKeepsToOneRackOrElseOneZone(t *testing.T) {
 	c := newCluster(t)
 	for i, place := range []string{"a1", "b1", "c1", "b2", "c2", "c1"} {

@@ -80,6 +80,28 @@ func TestALongJobIsStoppedForAShortOneAndSucceeds(t *testing.T) {
 	}
 }
 
+func TestAJobThatItsOwnerSuspendsDuringAStopStaysSo(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(fixture.Node("n", v100, 1))
+	r := c.startActive()
+	long := c.submitJob(1, longJob)
+	c.awaitBound(long...)
+	short := c.submitJob(1, shortJob)
+	c.awaitStop(long...)
+	c.expectWaiting("", c.awaitPodsOf("long", 1)...)
+	resume := c.pause(plane.Controllers) // so that a round sees the old pod and the new
+	must(admin.BatchV1().Jobs(managed).Patch(c.ctx, "long", types.MergePatchType, []byte(`{"spec": {"suspend": true}}`), metav1.PatchOptions{}))
+	r.awaitRounds()
+	resume()
+	c.awaitPodsOf("long", 0)
+	c.terminate(long...)
+	c.awaitBound(short...)
+	r.awaitRounds()
+	if trace := r.trace(); !*c.batchJob("long").Spec.Suspend || len(trace) != 2 {
+		t.Errorf("the Job is %v, and the trace %v", c.batchJob("long"), trace)
+	}
+}
+
 func TestAStopSurvivesRoostsDeath(t *testing.T) {
 	for name, takeOver := range map[string]func(*cluster, *roost){
 		"by a new leader": func(c *cluster, r *roost) { c.expireLease(); c.serve(activeRelease, r.data).awaitLead() },

@@ -35,7 +35,8 @@ type Plane struct {
 	// Admin and the file Kubeconfig give every right.
 	Admin      *rest.Config
 	Kubeconfig string
-	Scheduler  *Process
+
+	Scheduler, Controllers *Process
 
 	dir       string
 	processes []*Process
@@ -126,7 +127,7 @@ func (p *Plane) startControllers() (err error) {
 	}
 	// With no controller for Deployments or StatefulSets, the chart's own have no pods.
 	const controllers = "resourceclaim-controller,job-controller,replicaset-controller,disruption-controller"
-	_, err = p.start("kube-controller-manager", append(common, "--controllers="+controllers)...)
+	p.Controllers, err = p.start("kube-controller-manager", append(common, "--controllers="+controllers)...)
 	return err
 }
 

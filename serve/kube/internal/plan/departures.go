@@ -21,7 +21,7 @@ const Memory = 2 * time.Minute
 
 // A sighting is a job as the rounds last had it. Its pods may be deleted as soon as they end.
 type sighting struct {
-	job     *workload.Job   // as it was when it had most pods
+	job     *workload.Job   // as it was when it had most pods, none of them leaving
 	pods    []*workload.Pod // the latest
 	start   time.Time       // of its first pod since any stop; zero if none was bound
 	gpuType string
@@ -37,7 +37,7 @@ func (b *books) sight(job *workload.Job, running bool) *sighting {
 	if running {
 		job.Submit = s.job.Submit
 	}
-	if len(job.Pods) >= len(s.job.Pods) || job.Progress != s.job.Progress {
+	if len(job.Pods) >= len(s.job.Pods) && !slices.ContainsFunc(job.Pods, deleted) || job.Progress != s.job.Progress {
 		s.job = job
 	}
 	s.pods, s.seen, b.sightings[job.Name] = job.Pods, b.now, s
@@ -108,7 +108,7 @@ func (v *View) departure(s sighting, present map[types.UID]*workload.Pod, ended 
 
 	// 2. A job that never ran, or goes on as part of another, has no run time.
 	past, stopped := workload.PastOf(s.job.Pods[0].Owner)
-	if lives || s.start.IsZero() && !stopped {
+	if part := job.Name != s.job.Pods[0].JobName(); lives || s.start.IsZero() && (!stopped || part) {
 		job.WorkUnknown = true
 		return core.Departure{At: workload.Seconds(now), Withdrawn: true, Unfinished: true, Job: &job}
 	}

@@ -111,7 +111,7 @@ func (p *Planner) Observe(c Cluster) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.describeRunning(slices.Concat(pods.placed, pods.unmanaged))
+	b.describeRunning(slices.Concat(pods.placed, pods.unmanaged), pods.others)
 	v.Snapshot = env.Snapshot{Now: workload.Seconds(c.Now), Nodes: b.describeNodes((*node).forJobs), Running: b.running}
 	b.cluster, err = b.newCluster(v.Snapshot.Nodes)
 	if err != nil {

@@ -12,9 +12,12 @@ import (
 )
 
 // describeRunning turns pods that hold cards into running jobs. The GPUs of those
-// that policies cannot be told about are blocked instead.
-func (b *books) describeRunning(pods []*workload.Pod) {
-	holders := slices.DeleteFunc(slices.Clone(pods), func(pod *workload.Pod) bool { return b.holds[pod].node == nil })
+// that policies cannot be told about are blocked instead. The gangs are as [census.others].
+func (b *books) describeRunning(pods []*workload.Pod, gangs map[string][]*workload.Pod) {
+	holders := slices.DeleteFunc(slices.Clone(pods), func(pod *workload.Pod) bool {
+		n := b.holds[pod].node
+		return n == nil || !n.Open() && leftBehind(pod, gangs[pod.JobName()])
+	})
 	for _, group := range workload.ByJob(holders) {
 		job := workload.NewJob(group, b.Profile, b.UsualDuration)
 		seen := b.sight(job, true)
@@ -36,6 +39,13 @@ func (b *books) describeRunning(pods []*workload.Pod) {
 		}
 	}
 }
+
+// leftBehind reports whether a pod was told to go while its gang goes on. On a lost node no kubelet ever confirms that.
+func leftBehind(pod *workload.Pod, gang []*workload.Pod) bool {
+	return deleted(pod) && slices.ContainsFunc(gang, func(other *workload.Pod) bool { return !deleted(other) })
+}
+
+func deleted(pod *workload.Pod) bool { return pod.DeletionTimestamp != nil }
 
 // asRunning describes a job whose pods hold cards, but for its resources, and its nodes.
 // Its start is zero if none of them is bound.
