@@ -117,6 +117,11 @@ func newRun(ctx context.Context, c Config) (r *run, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.Unseen != nil { // so that a bad job among them is found before training, and not after
+		if _, err := c.Unseen.Gym(); err != nil {
+			return nil, err
+		}
+	}
 	r.PackerCost, r.packerCosts, err = r.validate(func() env.Policy { return packer.New() })
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package trainer
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/roost/roost/agent"
 	"github.com/roost/roost/agent/backfill"
@@ -50,7 +51,7 @@ func (r *run) verdict(ctx context.Context) (*Verdict, error) {
 	if ctx.Err() != nil {
 		return nil, nil //nolint:nilerr // an interrupted run has succeeded
 	} else if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("training is complete, but there is no verdict: %w", err)
 	}
 	v, objective := &Verdict{Cost: outcomes[0].Cost}, r.config.Unseen.Options.Objective()
 	for i := 1; i < len(players); i++ {

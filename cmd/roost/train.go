@@ -93,6 +93,8 @@ func (f *trainFlags) run(cmd *cobra.Command) error {
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Saved %s: validation cost %.4f against the packer's %.4f, after %s.\n", c.Out, p.ValidCost, training.PackerCost, work)
 	if err == nil && training.Verdict != nil {
 		err = printVerdict(cmd.OutOrStdout(), training.Verdict, len(c.Unseen.Jobs))
+	} else if err == nil && c.Unseen != nil {
+		note(cmd, "an interrupted run has no verdict; the same command with --resume --time 0 gives one")
 	}
 	if err == nil && f.report != "" {
 		err = report.SaveTraining(f.report, training, f.workload.origin())
@@ -163,7 +165,7 @@ func (f *trainFlags) noteMismatches(cmd *cobra.Command) {
 		note(cmd, "--architecture is ignored: the checkpoint's network stays "+kind)
 	}
 	if had := c.Init.Training["train_episodes"]; c.Resume && had != fmt.Sprint(len(c.Train)) {
-		note(cmd, fmt.Sprintf("the run had %s training episodes and now has %d; --resume does not recall --trace, --cluster or --profile", had, len(c.Train)))
+		note(cmd, fmt.Sprintf("the run had %s training episodes and now has %d; --resume does not recall --trace, --cluster, --profile or --vary", had, len(c.Train)))
 	}
 }
 
@@ -180,6 +182,7 @@ func (f *trainFlags) loadEpisodes(cmd *cobra.Command) (err error) {
 		if err != nil {
 			return err
 		}
+		f.noteSeen(cmd)
 	}
 	var notes []string
 	c.Train, c.Valid, notes, err = trainer.Split(c.Train, c.Valid, c.Seed)

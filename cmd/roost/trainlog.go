@@ -20,10 +20,38 @@ import (
 func (f *trainFlags) holdOut(cmd *cobra.Command) {
 	c := &f.config
 	c.Train, c.Unseen = trainer.HoldOut(c.Train)
+	if c.Unseen == nil {
+		if f.workload.trace != "" && len(c.Train) == 1 {
+			note(cmd, "the trace has too few jobs for a verdict, or for a server's --run-times hidden --max-wait 24h to be the defaults")
+		}
+		return
+	}
 	// Where every run time was measured, nobody knew it beforehand.
-	if c.Unseen != nil && !slices.ContainsFunc(c.Train[0].Jobs, func(job env.Job) bool { return job.Duration == 0 }) {
+	if !slices.ContainsFunc(c.Train[0].Jobs, func(job env.Job) bool { return job.Duration == 0 }) {
 		f.asServed(cmd, &c.Train[0].Options)
 		c.Unseen.Options = c.Train[0].Options
+	}
+}
+
+// noteSeen says if the checkpoint will be picked on jobs that were held out for the verdict.
+func (f *trainFlags) noteSeen(cmd *cobra.Command) {
+	c := &f.config
+	if c.Unseen == nil {
+		return
+	}
+	type identity struct {
+		name             string
+		submit, duration float64
+	}
+	held := map[identity]bool{}
+	for _, job := range c.Unseen.Jobs {
+		held[identity{job.Name, job.Submit, job.Duration}] = true
+	}
+	for _, e := range c.Valid {
+		if slices.ContainsFunc(e.Jobs, func(job env.Job) bool { return held[identity{job.Name, job.Submit, job.Duration}] }) {
+			note(cmd, "--valid has jobs from the last fifth of --trace, so the verdict on those will flatter the policy")
+			return
+		}
 	}
 }
 
@@ -49,10 +77,13 @@ func printVerdict(out io.Writer, v *trainer.Verdict, jobs int) error {
 	text := fmt.Sprintf("On the last %d jobs, which training never saw, the agent costs %.4f. With 95%% intervals:\n", jobs, v.Cost)
 	for _, r := range v.Rivals {
 		word, low, high := "No clear difference from", r.Ours.Interval[0], r.Ours.Interval[1]
-		if high < 0 {
+		switch {
+		case high < 0:
 			word = "Better than"
-		} else if low > 0 {
+		case low > 0:
 			word = "Worse than"
+		case low == high:
+			word = "The same as"
 		}
 		text += fmt.Sprintf("  %s %s, at %.4f: %+.4f (%+.4f to %+.4f).\n", word, names[r.Name], r.Cost, r.Ours.Mean, low, high)
 	}
