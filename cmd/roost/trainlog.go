@@ -67,6 +67,9 @@ func (f *trainFlags) asServed(cmd *cobra.Command, options *env.Options) {
 		f.workload.rules.maxWait = time.Duration(options.MaxWait) * time.Second
 		taken = append(taken, fmt.Sprintf("--max-wait %gh", f.workload.rules.maxWait.Hours()))
 	}
+	if c := &f.config; c.Resume && c.Init.Training["run_times"] == "known" && !options.HiddenRunTimes {
+		note(cmd, "the checkpoint's run had --run-times known, and goes on so; a server would meet this log with --run-times hidden")
+	}
 	if len(taken) > 0 {
 		note(cmd, "the trace is a log, so training is as a server would meet it: "+strings.Join(taken, " "))
 	}

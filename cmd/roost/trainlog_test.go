@@ -71,6 +71,19 @@ func TestABadJobAtTheEndOfALogIsFoundBeforeTraining(t *testing.T) {
 	}
 }
 
+func TestResumingOnALogSaysThatRunTimesStayKnown(t *testing.T) {
+	path, out := writeLog(t, 1000, "")
+	for _, runTimes := range []string{"known", "hidden"} {
+		if _, err := trainBriefly(t, path, out, "--run-times", runTimes, "--steps", "300"); err != nil {
+			t.Fatal(err)
+		}
+		said, err := trainBriefly(t, path, out, "--resume", "--steps", "300")
+		if err != nil || strings.Contains(said, "had --run-times known") != (runTimes == "known") {
+			t.Errorf("%s: %v; it said:\n%s", runTimes, err, said)
+		}
+	}
+}
+
 func TestTrainingSaysWhatItsVerdictLacks(t *testing.T) {
 	long, out := writeLog(t, 1000, "")
 	earlier, _ := writeLog(t, 700, "")
