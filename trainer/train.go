@@ -79,7 +79,8 @@ func Train(ctx context.Context, c Config) (_ *Training, err error) {
 	if err := r.calibrate(ctx); err != nil {
 		return nil, err
 	}
-	if err = r.save(); err == nil && c.Unseen != nil {
+	err = r.save()
+	if err == nil && c.Unseen != nil {
 		r.Verdict, err = r.verdict(ctx)
 	}
 	return &r.Training, err

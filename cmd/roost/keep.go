@@ -29,7 +29,8 @@ func keepEarlierRun(cmd *cobra.Command, out, metrics string) error {
 			note(cmd, keptNote(out, name))
 			return nil
 		}
-		if free = errors.Is(err, fs.ErrNotExist); !free && err != nil {
+		free = errors.Is(err, fs.ErrNotExist)
+		if !free && err != nil {
 			return err
 		}
 	}

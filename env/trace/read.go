@@ -137,7 +137,8 @@ func (r *row) take(present []field) error {
 	}
 	if reason == "" && r.Err() == nil {
 		r.readOptional()
-		if reason = r.unusable; r.strict || reason == "" {
+		reason = r.unusable
+		if r.strict || reason == "" {
 			reason = r.keep()
 		}
 	}

@@ -44,7 +44,8 @@ func (c *Critic) learn(near, far ending) {
 			c.moments[i*terms+k] += weight * x * (near.left[k] - discount*far.left[k])
 		}
 	}
-	if c.lessons++; c.lessons%refitEvery == 0 {
+	c.lessons++
+	if c.lessons%refitEvery == 0 {
 		c.refit()
 	}
 }

@@ -28,7 +28,8 @@ func (r *Race) Run(branch *env.Gym, action env.Action, p env.Policy) (cost float
 	r.trail.rewind()
 	for ; r.Steps > 0; action = p.Decide(branch.State()).Action {
 		r.Steps--
-		if complete = step(branch, action) || branch.Settled(); complete { // a job that never fits waits alike in every branch
+		complete = step(branch, action) || branch.Settled()
+		if complete { // a job that never fits waits alike in every branch
 			break
 		}
 		if r.runs == 1 {

@@ -178,7 +178,8 @@ func TestGrafanaDrawsEveryMetric(t *testing.T) {
 		}
 	}
 	drawn := regexp.MustCompile(`roost_slurm_\w+`).FindAllString(strings.ReplaceAll(string(board), "_bucket", ""), -1)
-	if drawn = slices.Compact(slices.Sorted(slices.Values(drawn))); len(served) == 0 || !slices.Equal(drawn, served) {
+	drawn = slices.Compact(slices.Sorted(slices.Values(drawn)))
+	if len(served) == 0 || !slices.Equal(drawn, served) {
 		t.Errorf("it draws %v, and the server has %v", drawn, served)
 	}
 }

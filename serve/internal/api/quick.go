@@ -53,7 +53,8 @@ func parseObject(text []byte, fields map[string]field) (ok bool) {
 		if !parse(&key) || fields[key] == nil || !skip(":") || !parse(fields[key](text)) {
 			return false
 		}
-		if delete(fields, key); skip("}") {
+		delete(fields, key)
+		if skip("}") {
 			return len(bytes.TrimLeft(text, space)) == 0
 		}
 	}

@@ -156,7 +156,8 @@ func TestADamagedListOfFreePagesIsFound(t *testing.T) {
 	if err := errors.Join(err, file.Close()); err != nil {
 		t.Fatal(err)
 	}
-	if j = open(t, dir); j.Salvage() == nil {
+	j = open(t, dir)
+	if j.Salvage() == nil {
 		t.Error("the damage was not found")
 	}
 	if err := j.Append(Batch{Events: [][]byte{make([]byte, 9*page)}})(); err != nil {

@@ -68,7 +68,8 @@ func (a *actor) restart() {
 func (a *actor) warmUp() bool {
 	jobs := len(a.gym.Upcoming())
 	visit := max(visitJobs, jobs/10) // which bounds the share of the time that warming takes
-	if a.leaveAt = 0; jobs <= visit {
+	a.leaveAt = 0
+	if jobs <= visit {
 		return true
 	}
 	a.leaveAt = a.random.IntN(jobs - visit + 1)
@@ -97,7 +98,8 @@ func (a *actor) take(r *agent.Rating, candidate int) (reward float32, ended bool
 func (a *actor) do(action env.Action) (reward float32, ended bool) {
 	step := a.step(action)
 	a.steps++
-	if ended = step.Done() || len(a.gym.Upcoming()) < a.leaveAt; ended {
+	ended = step.Done() || len(a.gym.Upcoming()) < a.leaveAt
+	if ended {
 		a.restart()
 	}
 	return float32(step.Reward), ended

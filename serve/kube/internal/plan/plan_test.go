@@ -211,7 +211,8 @@ func TestAPodIsHandedOverIfKubeSchedulerWouldPreemptForIt(t *testing.T) {
 				got = append(got, v.Job.Pods[0].Name)
 			}
 		}
-		if slices.Sort(got); strings.Join(got, " ") != test.want {
+		slices.Sort(got)
+		if strings.Join(got, " ") != test.want {
 			t.Errorf("%q: %q are handed over, want %q", test.pods, got, test.want)
 		}
 	}
