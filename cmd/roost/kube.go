@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,9 +13,10 @@ import (
 
 // kubeFlags are those of `roost serve --kubernetes`.
 type kubeFlags struct {
-	enabled bool
-	mode    string
-	config  kube.Config
+	enabled    bool
+	mode       string
+	schedulers []string
+	config     kube.Config
 }
 
 func (f *kubeFlags) register(cmd *cobra.Command) {
@@ -22,7 +24,7 @@ func (f *kubeFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.enabled, "kubernetes", false, "schedule the GPU pods of a Kubernetes cluster, beside kube-scheduler")
 	flags.StringVar(&f.mode, "mode", "shadow", "with --kubernetes or --slurm: shadow, which changes nothing, or active")
 	flags.DurationVar(&c.DefaultDuration, "default-duration", time.Hour, "first guess at the run time of a pod that gives neither steps nor a duration")
-	flags.StringSliceVar(&c.Schedulers, "scheduler-names", nil, "`names` under which kube-scheduler runs; pods of others are left alone (default: default-scheduler,hami-scheduler)")
+	flags.StringSliceVar(&f.schedulers, "scheduler-names", nil, "`names` under which kube-scheduler runs; pods of others are left alone (default: default-scheduler,hami-scheduler)")
 	flags.StringVar(&c.RackLabel, "rack-label", "topology.kubernetes.io/rack", "node `label` that names a rack, within which a gang is kept where one has room")
 	flags.StringVar(&c.WebhookListen, "webhook-listen", "127.0.0.1:8443", "in active mode, `HOST:PORT` of the admission webhook")
 	flags.StringVar(&c.WebhookCerts, "webhook-certs", "", "in active mode, `DIR` with the webhook's tls.crt and tls.key")
@@ -32,7 +34,7 @@ func (f *kubeFlags) register(cmd *cobra.Command) {
 
 func (f *kubeFlags) load() (kube.Config, error) {
 	c := f.config
-	c.Active = f.mode == "active"
+	c.Active, c.Schedulers = f.mode == "active", strings.Join(f.schedulers, ",")
 	if !c.Active && f.mode != "shadow" {
 		return c, fmt.Errorf("mode: %q is neither shadow nor active", f.mode)
 	}

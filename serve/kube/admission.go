@@ -42,7 +42,7 @@ func listenForAdmission(config Config, api *clients, log *slog.Logger) (*admissi
 	if err != nil {
 		return nil, fmt.Errorf("webhook-listen: %w", err)
 	}
-	handler := webhook.Handler{Schedulers: config.Schedulers, Template: func(ctx context.Context, namespace, name string) (*resourcev1.ResourceClaimTemplate, error) {
+	handler := webhook.Handler{Schedulers: config.schedulers(), Template: func(ctx context.Context, namespace, name string) (*resourcev1.ResourceClaimTemplate, error) {
 		return api.resource.ResourceClaimTemplates(namespace).Get(ctx, name, metav1.GetOptions{})
 	}}
 	return &admission{listener: listener, server: &http.Server{

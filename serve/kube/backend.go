@@ -39,7 +39,7 @@ type backend struct {
 }
 
 func newBackend(c *core.Core, api *clients, config Config, measures *metrics, e *events) *backend {
-	planner := plan.Planner{Profile: c.Profile(), UsualDuration: config.DefaultDuration, Shadow: !config.Active, Schedulers: config.Schedulers}
+	planner := plan.Planner{Profile: c.Profile(), UsualDuration: config.DefaultDuration, Shadow: !config.Active, Schedulers: config.schedulers()}
 	if shares := c.Rules().FairShare; shares != nil {
 		planner.Quotas = shares.Quotas
 	}

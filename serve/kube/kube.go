@@ -8,6 +8,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,7 @@ import (
 	"github.com/roost/roost/serve"
 	"github.com/roost/roost/serve/internal/round"
 	"github.com/roost/roost/serve/kube/internal/gate"
+	"github.com/roost/roost/serve/kube/internal/workload"
 )
 
 // Config configures [Run].
@@ -42,9 +44,9 @@ type Config struct {
 	// DefaultDuration is the run time expected of a pod that does not give its
 	// work. It is above zero.
 	DefaultDuration time.Duration
-	// Schedulers are the names under which kube-scheduler runs. The pods of any other are left
-	// alone. If there are none, they are "default-scheduler" and HAMi's "hami-scheduler".
-	Schedulers []string
+	// Schedulers are the names under which kube-scheduler runs, with commas between them. The pods of any
+	// other are left alone. If it is empty, they are "default-scheduler" and HAMi's "hami-scheduler".
+	Schedulers string
 	// RackLabel is the node label that names a rack. If it is empty, gangs keep only to zones.
 	RackLabel string
 
@@ -56,13 +58,14 @@ type Config struct {
 	WebhookListen, WebhookCerts string
 }
 
+func (c Config) schedulers() workload.Schedulers {
+	return strings.Split(cmp.Or(c.Schedulers, corev1.DefaultSchedulerName+",hami-scheduler"), ",")
+}
+
 // Run schedules with the server's policy, and into its log, until ctx ends.
 func Run(ctx context.Context, server *serve.Server, config Config) error {
 	if config.DefaultDuration <= 0 {
 		return errors.New("default-duration: it must be above 0")
-	}
-	if len(config.Schedulers) == 0 {
-		config.Schedulers = []string{corev1.DefaultSchedulerName, "hami-scheduler"}
 	}
 	core := server.Core() //nolint:staticcheck // it is deprecated for all but Roost's own back ends
 	klog.SetSlogLogger(core.Log())
