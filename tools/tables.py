@@ -64,9 +64,10 @@ def guard(runs: Runs) -> str:
         for title, flags in (("Off", ""), ("72 h", "--max-wait 72h"), ("24 h", "--max-wait 24h")):
             s = runs.summary("test", policy, flags)
             days = [episode["longest_wait"] / DAY for episode in runs.episodes("test", policy, flags)]
-            waits = [f"{max(days):.1f} d", f"{statistics.median(days):.1f} d", str(sum(wait > 7 for wait in days))]
+            waits = [f"{figure(days):.1f} d" for figure in (statistics.mean, statistics.median, max)]
+            waits.append(str(sum(wait > 7 for wait in days)))
             rows.append(["" if flags else f"`{policy}`", title, cost(s), deadlines_met(s), *waits])
-    figures = ["Cost", "Deadlines met", "Longest wait", "In the median episode", "Episodes with a wait over a week"]
+    figures = ["Cost", "Deadlines met", "Longest wait, mean", "Median", "Worst", "Episodes with a wait over a week"]
     return markdown(["Policy", "Guard"], figures, rows)
 
 

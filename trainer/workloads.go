@@ -8,6 +8,7 @@ import (
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/trace"
+	"github.com/roost/roost/internal/human"
 )
 
 // maxGenerated bounds the episodes generated at once. All are held in memory, and this many already
@@ -88,14 +89,14 @@ func speedNotes(cluster *env.Cluster, traces []trace.Trace) (notes []string) {
 	}
 	delete(unknown, `""`)
 	if unknownJobs > 0 {
-		note := fmt.Sprintf("%d jobs have no model that the profile knows, so their speeds are predicted, and they share GPUs only with --predict-pairs", unknownJobs)
+		note := "speeds are predicted for " + human.Count(unknownJobs, "job") + " with no model that the profile knows; such jobs share GPUs only with --predict-pairs"
 		if names := slices.Sorted(maps.Keys(unknown)); len(names) > 0 {
 			note += " (such as " + strings.Join(names[:min(len(names), 3)], ", ") + ")"
 		}
 		notes = append(notes, note)
 	}
 	if otherSize > 0 {
-		notes = append(notes, fmt.Sprintf("%d jobs have a size at which their model was never measured, so their speeds are predicted", otherSize))
+		notes = append(notes, "speeds are predicted for "+human.Count(otherSize, "job")+" of a size at which the model was never measured")
 	}
 	for t := range cluster.Types() {
 		if name := cluster.TypeName(t); !speeds.KnowsType(name) {
