@@ -55,7 +55,7 @@ def test_tables_hold_the_figures_of_eval(tmp_path: Path) -> None:
     packer = workloads.evaluate(["packer"], workload.flags())["packer"]
     cost, days = f"{packer['cost']:.3f}", packer["longest_wait"] / cells.DAY
     row = tables.guard(runs).splitlines()[5].split(" | ")
-    assert (row[0], row[2], row[4]) == ("| `packer`", cost, f"{days:.1f} d")
+    assert (row[0], row[2], row[6]) == ("| `packer`", cost, f"{days:.1f} d")
 
 
 def rows_of(table: str) -> list[list[str]]:
