@@ -125,14 +125,14 @@ func bySubmit(a, b *Request) int { return cmp.Compare(a.Submit, b.Submit) }
 func (e *episode) hide() error {
 	e.groups = new(estimate.Groups)
 	for _, truth := range e.jobs {
-		job := truth.withoutWork()
+		r := &Request{Job: truth.withoutWork()}
 		if truth.Steps > 0 { // unlike a duration, steps need a type that the profile knows
-			job.Types = truth.usableTypes()
+			r.Types = truth.usableTypes()
 		}
-		r, err := e.cluster.unknownRequest(job, e.groups)
-		if err != nil {
-			return &JobError{job.Name, err}
+		if err := e.cluster.prepareUnknown(r); err != nil {
+			return &JobError{r.Name, err}
 		}
+		r.joinGroup(e.groups)
 		r.curve, r.epoch = truth.curve, truth.epoch*truth.Ideal/r.Ideal
 		e.hidden, e.truth[truth.ID] = append(e.hidden, r), truth.Ideal/r.Ideal
 	}
@@ -170,7 +170,8 @@ func (e *episode) stated(seed uint64) (requests []*Request, truth []float64, gro
 		r := e.jobs[id].scaledBy(factor)
 		if r.owned() {
 			groups = cmp.Or(groups, new(estimate.Groups))
-			r.learnClaim(groups)
+			r.learnClaim()
+			r.joinGroup(groups)
 		}
 		requests, truth = append(requests, r), append(truth, 1/factor)
 	}

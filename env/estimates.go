@@ -38,31 +38,27 @@ func (j Job) withoutWork() Job {
 	return j
 }
 
-// unknownRequest is [Cluster.request] for a job whose length is to be learned.
-func (c *Cluster) unknownRequest(job Job, groups *estimate.Groups) (*Request, error) {
-	traits, unit := job.traits(), job
-	if !job.givesWork() {
-		unit.Duration, unit.MeasuredOn, unit.Gradients = 1, "", 0
-	} else if job.Duration > 0 {
-		traits.Guess = job.Duration
+// prepareUnknown is [Cluster.prepare] for a job whose length is to be learned.
+func (c *Cluster) prepareUnknown(r *Request) error {
+	r.basis, r.unitless = &basis{stated: r, traits: r.traits()}, !r.givesWork()
+	r.basis.traits.Guess = max(r.Duration, 0)
+	if r.unitless {
+		r.Duration, r.MeasuredOn, r.Gradients = 1, "", 0
 	}
-	r, err := c.request(&unit)
-	if err == nil {
-		r.unitless = !job.givesWork()
-		r.learnFrom(traits, groups)
-	}
-	return r, err
+	return c.prepare(r)
 }
 
 // learnClaim has the job's work trusted as far as its owner's claims have come true.
-func (r *Request) learnClaim(groups *estimate.Groups) {
-	traits := r.traits()
-	traits.Claim = r.Ideal
-	r.learnFrom(traits, groups)
+func (r *Request) learnClaim() {
+	r.basis = &basis{stated: r, traits: r.traits()}
+	r.basis.traits.Claim = r.Ideal
 }
 
-func (r *Request) learnFrom(traits estimate.Traits, groups *estimate.Groups) {
-	r.basis = &basis{stated: r, traits: traits, group: groups.Add(traits)}
+// joinGroup completes the job's basis, if it has one.
+func (r *Request) joinGroup(groups *estimate.Groups) {
+	if r.basis != nil {
+		r.basis.group = groups.Add(r.basis.traits)
+	}
 }
 
 func (j *Job) traits() estimate.Traits {

@@ -58,13 +58,18 @@ type runTimes struct{ packed, spread, best float64 }
 
 // request validates a job and works out its run times on this cluster.
 func (c *Cluster) request(job *Job) (*Request, error) {
-	r := new(Request)
-	r.Job, r.cluster, r.Due, r.steps, r.curve = *job, c, cmp.Or(job.Deadline, math.Inf(1)), job.Steps, job.Accuracy
+	r := &Request{Job: *job}
+	return r, c.prepare(r)
+}
+
+// prepare is [Cluster.request] for one that so far has only its Job.
+func (c *Cluster) prepare(r *Request) error {
+	r.cluster, r.Due, r.steps, r.curve = c, cmp.Or(r.Deadline, math.Inf(1)), r.Steps, r.Accuracy
 	if err := r.Validate(); err != nil {
-		return nil, err
+		return err
 	}
 	r.Accuracy, r.Start, r.Outcome = nil, nil, ""
-	r.setProgress(job.Progress)
+	r.setProgress(r.Progress)
 	r.Weight = cmp.Or(r.Weight, 1)
 	r.Memory = cmp.Or(r.Memory, c.profile.Memory(r.Model))
 	r.listSizes()
@@ -72,7 +77,7 @@ func (c *Cluster) request(job *Job) (*Request, error) {
 	r.listNeeds(r.unit())
 	if r.Duration > 0 {
 		if err := r.countSteps(); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	r.Ideal = math.Inf(1)
@@ -82,13 +87,13 @@ func (c *Cluster) request(job *Job) (*Request, error) {
 		r.Ideal = min(r.Ideal, r.times[t].best)
 	}
 	if math.IsInf(r.Ideal, 1) {
-		return nil, r.whyNoType()
+		return r.whyNoType()
 	}
 	if r.Ideal > MaxTime || r.Ideal < 1e-100 {
-		return nil, fmt.Errorf("steps: a run time of %g s is out of range", r.Ideal)
+		return fmt.Errorf("steps: a run time of %g s is out of range", r.Ideal)
 	}
 	r.thrift = r.leastWatts()
-	return r, nil
+	return nil
 }
 
 // listSizes offers the ends of the range, the size asked for, and doublings.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/roost/roost/env/internal/estimate"
 	"github.com/roost/roost/env/profile"
+	"github.com/roost/roost/internal/parallel"
 )
 
 // Restore builds the state that a snapshot describes. A nil profile stands for
@@ -29,36 +30,30 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 		return nil, err
 	}
 	learned := estimates{groups: new(estimate.Groups), memory: &l.memory}
-	known := l.recognise(&snapshot, c)
-	running, pending, err := c.snapshotRequests(&snapshot, known, learned.groups)
+	var known []*followed
+	var repeated error
+	parallel.Do(snapshot.size(), func() { repeated = snapshot.checkNames() }, func() { known = l.recognise(&snapshot, c) })
+	placed, pending, err := c.snapshotRequests(&snapshot, known, learned.groups)
+	if err := cmp.Or(err, repeated); err != nil {
+		return nil, err
+	}
+	s := new(State)
+	var running []*Request
+	var ages map[string]int
+	var waiting queue
+	parallel.Do(snapshot.size(), func() { // to seat a job takes nothing that this gives it
+		slices.SortStableFunc(pending, bySubmit)
+		c.classify(slices.Concat(pending, placed))
+		ages = l.number(placed, pending)
+		waiting.fill(pending, snapshot.Now)
+	}, func() {
+		running, err = s.seatAll(c, rules, &snapshot, placed, known)
+	})
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(pending, bySubmit)
-	c.classify(slices.Concat(pending, running))
-	ages := l.number(running, pending)
-	for i, r := range running {
-		if !r.Endless {
-			continue
-		}
-		if err := c.setAside(r, &snapshot.Running[i]); err != nil {
-			return nil, fmt.Errorf("running[%d].on: %w", i, err)
-		}
-	}
-	s := new(State)
-	s.reset(c, rules, snapshot.Now)
-	s.running.runs = make([]Run, 0, len(running))
-	for i, r := range running {
-		if r.Endless {
-			continue
-		}
-		if err := s.running.restore(r, &snapshot.Running[i], known[i].running()); err != nil {
-			return nil, fmt.Errorf("running[%d].on: %w", i, err)
-		}
-	}
+	s.queue = waiting
 	s.running.bookAll()
-	running = slices.DeleteFunc(running, func(r *Request) bool { return r.Endless })
-	s.queue.fill(pending, s.Now())
 	history := l.learn(&snapshot, departures)
 	learned.refresh(s)
 	for i := range running { // slots were given out in this order
@@ -74,78 +69,28 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	return s, nil
 }
 
-func (c *Cluster) snapshotRequests(snapshot *Snapshot, known []*followed, groups *estimate.Groups) (running, pending []*Request, err error) {
-	names := make(map[string]struct{}, len(known))
-	running, pending = make([]*Request, 0, len(snapshot.Running)), make([]*Request, 0, len(snapshot.Pending))
-	// whole says that the job's work, if it gives any, is all of it and not what remains.
-	request := func(job *Job, whole bool) (*Request, error) {
-		before := len(names)
-		names[job.Name] = struct{}{}
-		if len(names) == before {
-			return nil, errRepeatedName
+// seatAll sets up the state with a snapshot's running jobs on their GPUs, and returns those that will end.
+func (s *State) seatAll(c *Cluster, rules Rules, snapshot *Snapshot, running []*Request, known []*followed) (ending []*Request, err error) {
+	for i, r := range running {
+		if !r.Endless {
+			continue
 		}
-		if job.WorkUnknown || !job.givesWork() {
-			job.Progress.Done = cmp.Or(job.Progress.Done, job.Progress.Held)
-			return c.unknownRequest(*job, groups)
-		}
-		r, err := c.request(job)
-		switch {
-		case err != nil:
-		case (whole && job.Progress.Stops == 0 || job.Progress.Done > 0) && r.owned():
-			r.learnClaim(groups)
-		case job.Progress.Done > 0:
-			r = r.scaledBy(max(1-job.Progress.Done/r.Ideal, leastLeft))
-		}
-		return r, err
-	}
-	for i := range snapshot.Running {
-		job := snapshot.Running[i]
-		known[i].remind(&job.Job)
-		job.asPlaced(c, known[i])
-		r, err := request(&job.Job, job.Elapsed > 0)
-		if err := cmp.Or(err, inRange("used", job.Used, 0, MaxTime), inRange("elapsed", job.Elapsed, 0, MaxTime)); err != nil {
-			return nil, nil, fmt.Errorf("running[%d].%w", i, err)
-		}
-		r.listNeeds(max(snapshot.Running[i].PodGPUs, 1))
-		running = append(running, r)
-	}
-	for i, job := range snapshot.Pending {
-		known[len(running)+i].remind(&job)
-		r, err := request(&job, true)
-		if err == nil {
-			err = c.checkHolds(r, c.installed)
-		}
-		if err != nil {
-			return nil, nil, fmt.Errorf("pending[%d].%w", i, err)
-		}
-		r.curve = nil // it has not run, so any accuracy would be of the future
-		pending = append(pending, r)
-	}
-	return running, pending, nil
-}
-
-// asPlaced drops what no longer matters once a job runs, and takes one with no
-// work left to be about to end. Pods stay if the job keeps to them, since they
-// decide for which type its Duration is stated. A job that may be stopped will be
-// placed again, so it keeps its nodes, and is not stopped if it loses its pods.
-func (j *RunningJob) asPlaced(c *Cluster, known *followed) {
-	if !j.Restart.Allowed() {
-		j.Nodes = nil
-	}
-	if j.PodGPUs > 1 || len(j.PodSizes) > 0 {
-		gpus, _ := c.ParseGPUs(j.On) // running.restore reports the error
-		slices.Sort(gpus)
-		if !c.inPods(gpus, j.PodGPUs) {
-			j.PodGPUs, j.Restart = 0, nil
-		}
-		if len(j.PodSizes) > 0 && checkPodSizes(&j.Job) == nil && !c.dealt(largestFirst(j.PodSizes), gpus) {
-			j.PodSizes, j.Restart = nil, nil
+		if err := c.setAside(r, &snapshot.Running[i]); err != nil {
+			return nil, fmt.Errorf("running[%d].on: %w", i, err)
 		}
 	}
-	estimated := known != nil && known.Traits != nil && known.Traits.Claim == 0
-	if !j.givesWork() && !estimated && j.Start == nil && j.Elapsed == 0 && !j.owned() && j.Limit == 0 {
-		j.Duration, j.Gradients = 1, 0
+	s.reset(c, rules, snapshot.Now)
+	s.running.runs, ending = make([]Run, 0, len(running)), make([]*Request, 0, len(running))
+	for i, r := range running {
+		if r.Endless {
+			continue
+		}
+		if err := s.running.restore(r, &snapshot.Running[i], known[i].running()); err != nil {
+			return nil, fmt.Errorf("running[%d].on: %w", i, err)
+		}
+		ending = append(ending, r)
 	}
+	return ending, nil
 }
 
 // restore is more lenient than Check, since a snapshot reports what is, not

@@ -38,7 +38,13 @@ func (x Index[T]) Search(group int32, value float64, tie int32) int {
 // Sort puts in order entries that were appended, of which no two tie.
 func (x Index[T]) Sort() {
 	slices.SortFunc(x, func(a, b Entry[T]) int {
-		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Value, b.Value), cmp.Compare(a.Tie, b.Tie))
+		switch {
+		case a.Group != b.Group:
+			return cmp.Compare(a.Group, b.Group)
+		case a.Value != b.Value:
+			return cmp.Compare(a.Value, b.Value)
+		}
+		return cmp.Compare(a.Tie, b.Tie)
 	})
 }
 

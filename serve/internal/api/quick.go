@@ -2,63 +2,102 @@ package api
 
 import (
 	"bytes"
+	"errors"
 
 	quick "github.com/segmentio/encoding/json"
+
+	"github.com/roost/roost/internal/parallel"
 )
 
 // readQuickly reads a request that is plainly in order, several times as fast as encoding/json.
 // It gives up on any other, which that then reads with care, or finds the fault in.
 func readQuickly(body []byte) (r *Request, now *float64, ok bool) {
-	if bytes.Count(body, []byte("{"))+bytes.Count(body, []byte("null")) > MaxNodes+2*maxJobs { // too many to hold
-		return nil, nil, false
-	}
 	r = new(Request)
 	ok = parseObject(body, map[string]field{
 		"now": at(&now), "time_limit": at(&r.TimeLimit), "history": at(&r.History), "unfinished": at(&r.Unfinished),
-		"nodes": listAt(&r.Nodes), "running": listAt(&r.Running), "pending": listAt(&r.Pending), "stopping": listAt(&r.Stopping),
+		"nodes": listAt(&r.Nodes, MaxNodes), "running": listAt(&r.Running, maxJobs), "pending": listAt(&r.Pending, maxJobs), "stopping": listAt(&r.Stopping, maxJobs),
 	})
-	return r, now, ok && len(r.Nodes) <= MaxNodes && max(len(r.Running), len(r.Pending), len(r.Unfinished), len(r.Stopping)) <= maxJobs
+	return r, now, ok && len(r.Unfinished) <= maxJobs
 }
 
-// A field says where to put the value with which a text begins.
-type field func(text []byte) any
+// A field reads the value with which a text begins.
+type field func(text []byte) (rest []byte, ok bool)
 
-func at(value any) field { return func([]byte) any { return value } }
-
-// listAt gives a list of objects its memory in one piece, by a guess at where it ends.
-func listAt[T any](list *[]T) field {
-	return func(text []byte) any {
-		end := bytes.Index(text, []byte("}]"))
-		if end < 0 {
-			end = len(text)
-		}
-		*list = make([]T, 0, bytes.Count(text[:end], []byte("{")))
-		return list
+func at(value any) field {
+	return func(text []byte) ([]byte, bool) {
+		rest, err := quick.Parse(text, value, quick.DisallowUnknownFields|quick.DontMatchCaseInsensitiveStructFields)
+		return rest, err == nil
 	}
+}
+
+var errNotPlain = errors.New("it is not one object")
+
+// listAt reads a list of objects on all cores.
+func listAt[T any](list *[]T, most int) field {
+	return func(text []byte) ([]byte, bool) {
+		if rest, null := skip(text, "null"); null {
+			return rest, true
+		}
+		objects, rest, ok := cutObjects(text, most)
+		if !ok {
+			return nil, false
+		}
+		*list = make([]T, len(objects))
+		return rest, nil == parallel.Each(len(objects), func(i int) error {
+			if rest, ok := at(&(*list)[i])(objects[i]); !ok || len(rest) > 0 {
+				return errNotPlain
+			}
+			return nil
+		})
+	}
+}
+
+// cutObjects cuts a list wherever one object seems to end and the next to begin. Where a
+// string misleads it, a piece is left that is no object.
+func cutObjects(text []byte, most int) (objects [][]byte, rest []byte, ok bool) {
+	text, ok = skip(text, "[")
+	if rest, empty := skip(text, "]"); empty || !ok {
+		return nil, rest, ok
+	}
+	for rest = text; len(objects) < most; {
+		if _, rest, ok = bytes.Cut(rest, []byte("}")); !ok {
+			break
+		}
+		object := text[:len(text)-len(rest)]
+		if after, last := skip(rest, "]"); last {
+			return append(objects, object), after, true
+		}
+		if next, more := skip(rest, ","); more && bytes.HasPrefix(next, []byte("{")) {
+			objects, text = append(objects, object), next
+		}
+	}
+	return nil, nil, false
 }
 
 // parseObject reads a text that is one JSON object, in one pass. It fails if a key is not among the fields, or is given twice.
 func parseObject(text []byte, fields map[string]field) (ok bool) {
-	skip := func(mark string) (found bool) {
-		text, found = bytes.CutPrefix(bytes.TrimLeft(text, space), []byte(mark))
-		return found
-	}
-	parse := func(value any) bool {
-		var err error
-		text, err = quick.Parse(text, value, quick.DisallowUnknownFields|quick.DontMatchCaseInsensitiveStructFields)
-		return err == nil
-	}
-	for more := skip("{"); more; more = skip(",") {
-		var key string
-		if !parse(&key) || fields[key] == nil || !skip(":") || !parse(fields[key](text)) {
+	for text, ok = skip(text, "{"); ok; text, ok = skip(text, ",") {
+		text, ok = bytes.CutPrefix(text, []byte(`"`))
+		key, value, _ := bytes.Cut(text, []byte(`"`))
+		value, colon := skip(value, ":")
+		if !ok || !colon || fields[string(key)] == nil {
 			return false
 		}
-		delete(fields, key)
-		if skip("}") {
-			return len(bytes.TrimLeft(text, space)) == 0
+		if text, ok = fields[string(key)](value); !ok {
+			return false
+		}
+		delete(fields, string(key))
+		if rest, end := skip(text, "}"); end {
+			return len(rest) == 0
 		}
 	}
 	return false
+}
+
+// skip takes a mark off a text, with the space on both sides of it.
+func skip(text []byte, mark string) (rest []byte, found bool) {
+	rest, found = bytes.CutPrefix(bytes.TrimLeft(text, space), []byte(mark))
+	return bytes.TrimLeft(rest, space), found
 }
 
 const space = " \t\r\n"

@@ -1,0 +1,47 @@
+// Package parallel spreads the work on a large snapshot over the cores. Work on a small one
+// stays on the caller's goroutine, as to wake another would take longer. A panic reaches the caller.
+package parallel
+
+import (
+	"cmp"
+	"runtime"
+	"slices"
+	"sync/atomic"
+
+	"github.com/sourcegraph/conc"
+)
+
+// block is how many jobs are worth handing to another core: about a quarter of a millisecond's work.
+const block = 256
+
+// Do runs tasks that do not depend on each other, and that go through so many jobs.
+func Do(jobs int, tasks ...func()) {
+	var others conc.WaitGroup
+	defer others.Wait()
+	for i, task := range tasks {
+		if jobs <= block || i == len(tasks)-1 {
+			task()
+		} else {
+			others.Go(task)
+		}
+	}
+}
+
+// Each calls do for the numbers from 0 up to n, in no order, and returns the error of the
+// lowest for which it fails. After a failure it may leave out higher ones.
+func Each(n int, do func(i int) error) error {
+	errs := make([]error, (n+block-1)/block)
+	var taken atomic.Int64
+	work := func() {
+		for b := int(taken.Add(1)) - 1; b < len(errs); b = int(taken.Add(1)) - 1 {
+			for i := b * block; i < min((b+1)*block, n); i++ {
+				if err := do(i); err != nil {
+					errs[b] = err
+					return
+				}
+			}
+		}
+	}
+	Do(n, slices.Repeat([]func(){work}, min(len(errs), runtime.GOMAXPROCS(0)))...)
+	return cmp.Or(errs...)
+}
