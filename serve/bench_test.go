@@ -128,7 +128,7 @@ func pinTo(nodes int) func(int, *env.Job) {
 func first(b *testing.B, to *sample, body []byte) {
 	b.StopTimer()
 	to.live = production(b, "agent").live
-	to.memory.weighed.Do(to.memory.addBallast) // a new process gets it for nothing, but this one must clear used memory
+	to.memory.garbage.weighed.Do(to.memory.garbage.addBallast) // a new process gets it for nothing, but this one must clear used memory
 	b.StartTimer()
 	to.post(body)
 	b.StopTimer()

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/roost/roost/internal/parallel"
 	"github.com/roost/roost/serve/internal/api"
 	"github.com/roost/roost/serve/internal/core"
 )
@@ -18,7 +19,9 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	switch text, refusal, err := s.settle(r.Context(), body, r.Header.Get(api.SimulationHeader)); {
+	claim := &claim{memory: s.memory}
+	defer claim.end()
+	switch text, refusal, err := s.settle(r.Context(), claim, body, r.Header.Get(api.SimulationHeader)); {
 	case refusal != nil:
 		refuse(w, http.StatusBadRequest, refusal)
 	case err != nil:
@@ -30,11 +33,10 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request) {
 
 // settle decides on a request and logs that, once there is memory for it. A refusal is the
 // client's fault, and an error the server's.
-func (s *Server) settle(ctx context.Context, body []byte, simulation string) (text []byte, refusal, err error) {
+func (s *Server) settle(ctx context.Context, claim *claim, body []byte, simulation string) (text []byte, refusal, err error) {
 	if len(simulation) > api.MaxName {
 		return nil, fmt.Errorf("%s: it passes the limit of %d bytes", api.SimulationHeader, api.MaxName), nil
 	}
-	claim := claim{memory: s.memory}
 	defer claim.release()
 	if err := claim.raise(ctx, memoryFor(body)); err != nil {
 		return nil, err, nil
@@ -59,17 +61,21 @@ func (s *Server) settle(ctx context.Context, body []byte, simulation string) (te
 	if err != nil {
 		return nil, err, nil
 	}
-	if err := s.record(round, answer); err != nil {
-		return nil, nil, err
-	}
-	for _, decisions := range [][]api.Decision{answer.Decisions, answer.Reslices} {
-		for i := range decisions {
-			decisions[i].Alternatives = nil
+	var unspelled error
+	parallel.Do(len(answer.Decisions), func() { text, unspelled = spell(*answer) }, func() { err = s.record(round, answer) })
+	return text, nil, cmp.Or(err, unspelled)
+}
+
+// spell leaves out the alternatives, which only the log has.
+func spell(answer api.Answer) ([]byte, error) {
+	for _, decisions := range []*[]api.Decision{&answer.Decisions, &answer.Reslices} {
+		*decisions = slices.Clone(*decisions)
+		for i := range *decisions {
+			(*decisions)[i].Alternatives = nil
 		}
 	}
 	const usualDecision = 320 // bytes
-	text, err = api.AppendJSON(make([]byte, 0, usualDecision*(1+len(answer.Decisions))+len(answer.History.Counted)), answer)
-	return text, nil, err
+	return api.AppendJSON(make([]byte, 0, usualDecision*(1+len(answer.Decisions))+len(answer.History.Counted)), &answer)
 }
 
 func roundOf(request *api.Request) core.Round {

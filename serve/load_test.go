@@ -45,7 +45,7 @@ func TestLargeRequestsWaitForMemoryAndSmallOnesDoNot(t *testing.T) {
 	if err := taken.raise(t.Context(), smallRequest+1); err != nil {
 		t.Fatal(err)
 	}
-	if got := len(s.memory.ballast); got != 2 {
+	if got := len(s.memory.garbage.ballast); got != 2 {
 		t.Errorf("the ballast has %d MiB, and not a quarter of the memory", got)
 	}
 	// One is large by its body, and the other by its GPUs.

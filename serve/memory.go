@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -14,25 +13,14 @@ import (
 
 // memory is what large requests share while they are decided and logged. They get it in order of arrival.
 type memory struct {
-	size int64
-	free *semaphore.Weighted
-
-	// Go collects garbage whenever the heap has doubled, which is several times in one large request,
-	// and frees little. From the first of those on, the heap thus has a ballast. That is
-	// never used, but lets as much garbage gather between collections.
-	ballast [][]byte
-	weighed sync.Once
+	size    int64
+	free    *semaphore.Weighted
+	garbage garbage
 }
 
 // newMemory takes 0 for no bound.
-func newMemory(size int64) *memory { return &memory{size: size, free: semaphore.NewWeighted(size)} }
-
-// addBallast goes in pieces, as Go clears the whole of one that touches used memory. The rest take no real memory.
-func (m *memory) addBallast() {
-	const most, piece = 128 << 20, 1 << 20
-	for range min(cmp.Or(m.size, math.MaxInt64)/4, most) / piece {
-		m.ballast = append(m.ballast, make([]byte, piece))
-	}
+func newMemory(size int64) *memory {
+	return &memory{size: size, free: semaphore.NewWeighted(size), garbage: garbage{room: cmp.Or(size, math.MaxInt64) / 4}}
 }
 
 // smallRequest is the bytes up to which a request waits for no other. The limit on requests in flight bounds those.
@@ -41,7 +29,8 @@ const smallRequest = 4 << 20
 // A claim is one request's part of the memory.
 type claim struct {
 	*memory
-	held int64
+	held  int64
+	large bool
 }
 
 // raise waits until the claim is of at least so many bytes. One that needs more than there is gets it all.
@@ -49,7 +38,10 @@ func (c *claim) raise(ctx context.Context, need int64) error {
 	if need <= smallRequest {
 		return nil
 	}
-	c.weighed.Do(c.addBallast)
+	if !c.large {
+		c.large = true
+		c.garbage.begin()
+	}
 	if min(need, c.size) <= c.held {
 		return nil
 	}
@@ -64,6 +56,13 @@ func (c *claim) raise(ctx context.Context, need int64) error {
 func (c *claim) release() {
 	c.free.Release(c.held)
 	c.held = 0
+}
+
+// end follows the request's answer.
+func (c *claim) end() {
+	if c.large {
+		c.garbage.end()
+	}
 }
 
 // What a request takes at its peak, in bytes, garbage included. They are measured on new jobs, which cost most.

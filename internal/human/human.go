@@ -4,20 +4,21 @@ package human
 import (
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 )
 
 // Duration spells seconds in the unit that suits them, such as "31 min" or "2.5 h".
 func Duration(seconds float64) string {
-	switch size := math.Abs(seconds); {
+	switch size := math.Abs(seconds); { // a request may need a hundred thousand, for which fmt is slow
 	case size < 120:
-		return fmt.Sprintf("%.0f s", seconds)
+		return strconv.FormatFloat(seconds, 'f', 0, 64) + " s"
 	case size < 2*3600:
-		return fmt.Sprintf("%.0f min", seconds/60)
+		return strconv.FormatFloat(seconds/60, 'f', 0, 64) + " min"
 	case size < 100*3600:
-		return fmt.Sprintf("%.1f h", seconds/3600)
+		return strconv.FormatFloat(seconds/3600, 'f', 1, 64) + " h"
 	}
-	return fmt.Sprintf("%.1f d", seconds/86400)
+	return strconv.FormatFloat(seconds/86400, 'f', 1, 64) + " d"
 }
 
 // Percent spells part as a share of whole, or "-" if whole is zero.

@@ -27,21 +27,26 @@ func Do(jobs int, tasks ...func()) {
 	}
 }
 
-// Each calls do for the numbers from 0 up to n, in no order, and returns the error of the
-// lowest for which it fails. After a failure it may leave out higher ones.
-func Each(n int, do func(i int) error) error {
+// Blocks cuts the numbers from 0 up to n into blocks, and calls do for each of those, in no order.
+// It returns the error of the lowest block that has one.
+func Blocks(n int, do func(from, to int) error) error {
 	errs := make([]error, (n+block-1)/block)
 	var taken atomic.Int64
 	work := func() {
 		for b := int(taken.Add(1)) - 1; b < len(errs); b = int(taken.Add(1)) - 1 {
-			for i := b * block; i < min((b+1)*block, n); i++ {
-				if err := do(i); err != nil {
-					errs[b] = err
-					return
-				}
-			}
+			errs[b] = do(b*block, min((b+1)*block, n))
 		}
 	}
 	Do(n, slices.Repeat([]func(){work}, min(len(errs), runtime.GOMAXPROCS(0)))...)
 	return cmp.Or(errs...)
+}
+
+// Each is [Blocks] for one number at a time. After a failure it may leave out higher ones.
+func Each(n int, do func(i int) error) error {
+	return Blocks(n, func(from, to int) (err error) {
+		for i := from; i < to && err == nil; i++ {
+			err = do(i)
+		}
+		return err
+	})
 }

@@ -37,6 +37,6 @@ func (c *Core) noteSalvage() error {
 	return c.write(func(e *edit) {
 		c.view.Since = nil
 		c.view.count(slices.Collect(maps.Values(c.view.jobs)))
-		e.put(journal.Cluster, summaryKey, e.encode(c.view.summary))
+		e.store(journal.Cluster, summaryKey, c.view.summary)
 	})
 }

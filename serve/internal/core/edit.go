@@ -1,78 +1,127 @@
 package core
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/roost/roost/internal/parallel"
 	"github.com/roost/roost/serve/internal/api"
 	"github.com/roost/roost/serve/internal/journal"
 )
 
-// An edit gathers what one change adds to the log.
+// An edit gathers what one change adds to the log. A round may add a hundred thousand values, so
+// they are encoded at its end, on all cores. What a pointer leads to is stored as it then is.
 type edit struct {
-	core  *Core
-	time  time.Time
-	batch journal.Batch
-	err   error // the first value that JSON cannot hold, which is left out
+	core *Core
+	time time.Time
+	err  error // the first value that JSON cannot hold, which is left out
 
-	// A round may add a hundred thousand values, so they are cut from a few blocks.
-	block []byte
-	// stamp is the end of a header, for events at now.
-	stamp []byte
-	now   float64
+	events []event
+	past   []*job
+	puts   []journal.Put
+	values []any // for each of the puts, unless that has its bytes or deletes
 }
 
-// The sizes of an edit's blocks, in bytes. They double. One with less room than most values need is done with.
-const (
-	usualValue   = 2 << 10
-	largestBlock = 1 << 20
-)
+type event struct {
+	kind string
+	body any
+}
 
 // expect makes room for so many new jobs. Each has up to two events, and is stored by the view and by the learner.
 func (e *edit) expect(jobs int) {
-	e.batch.Events, e.batch.Puts = slices.Grow(e.batch.Events, 2*jobs), slices.Grow(e.batch.Puts, 2*jobs)
+	e.events, e.puts, e.values = slices.Grow(e.events, 2*jobs), slices.Grow(e.puts, 2*jobs), slices.Grow(e.values, 2*jobs)
 }
 
-// begin returns where to append a value, which end then takes.
-func (e *edit) begin() []byte {
-	if cap(e.block)-len(e.block) < usualValue {
-		e.block = make([]byte, 0, min(2*max(cap(e.block), usualValue), largestBlock))
+func (e *edit) emit(eventType string, body any) { e.events = append(e.events, event{eventType, body}) }
+
+// store puts a value as JSON. That is quickest for a pointer, and leaves in the fields that are marked omitzero.
+func (e *edit) store(table journal.Table, key string, value any) {
+	e.put(table, key, nil)
+	e.values[len(e.values)-1] = value
+}
+
+// put deletes the key if value is nil.
+func (e *edit) put(table journal.Table, key string, value []byte) {
+	e.puts, e.values = append(e.puts, journal.Put{Table: table, Entry: journal.Entry{Key: key, Value: value}}), append(e.values, nil)
+}
+
+func (e *edit) putValues(values map[string][]byte) {
+	for key, value := range values {
+		e.put(journal.Values, key, value)
 	}
-	return e.block[len(e.block):]
 }
 
-func (e *edit) end(text []byte, err error) []byte {
+// batch encodes the edit, and numbers its events.
+func (e *edit) batch() journal.Batch {
+	b := journal.Batch{Events: e.encodeEvents(), Puts: e.puts}
+	e.core.seq += uint64(len(b.Events))
+	for i, text := range e.encodeValues(len(e.past), func(i int) any { return e.past[i] }) {
+		if text != nil {
+			b.Past = append(b.Past, journal.Entry{Key: e.past[i].Job.Job, Value: text})
+		}
+	}
+	for i, text := range e.encodeValues(len(e.values), func(i int) any { return e.values[i] }) {
+		if text != nil {
+			b.Puts[i].Value = text
+		}
+	}
+	return b
+}
+
+// encodeEvents spells each header as an [api.Header] is.
+func (e *edit) encodeEvents() [][]byte {
+	stamp, err := api.AppendJSON(nil, struct {
+		Time time.Time `json:"time"`
+		Now  float64   `json:"now"`
+	}{e.time, e.core.view.Now})
 	if err != nil {
-		e.err = cmp.Or(e.err, err)
+		e.err = err
 		return nil
 	}
-	e.block = e.block[:min(len(e.block)+len(text), cap(e.block))]
-	return text[:len(text):len(text)]
+	texts := e.encodeAll(len(e.events), func(head []byte, i int) ([]byte, error) {
+		head = strconv.AppendUint(append(head, `{"seq":`...), e.core.seq+1+uint64(i), 10)
+		head = append(append(append(head, `,"type":"`...), e.events[i].kind...), `",`...)
+		return join(append(head, stamp[1:]...), e.events[i].body)
+	})
+	sound := e.events[:0]
+	for i, text := range texts {
+		if text != nil {
+			sound = append(sound, e.events[i])
+		}
+	}
+	if e.events = sound; len(sound) < len(texts) {
+		return e.encodeEvents() // so that their seqs have no gaps
+	}
+	return texts
 }
 
-// encode is quickest for a pointer. It leaves in the fields that are marked omitzero.
-func (e *edit) encode(value any) []byte { return e.end(api.AppendJSON(e.begin(), value)) }
+func (e *edit) encodeValues(n int, value func(i int) any) [][]byte {
+	return e.encodeAll(n, func(text []byte, i int) ([]byte, error) {
+		if value(i) == nil {
+			return nil, nil
+		}
+		return api.AppendJSON(text, value(i))
+	})
+}
 
-// emit adds an event. Its header is spelled as an [api.Header] is.
-func (e *edit) emit(eventType string, body any) {
-	c := e.core
-	if e.stamp == nil || e.now != c.view.Now {
-		e.now = c.view.Now
-		e.stamp = e.encode(struct {
-			Time time.Time `json:"time"`
-			Now  float64   `json:"now"`
-		}{e.time, e.now})
-	}
-	if e.stamp == nil {
-		return
-	}
-	head := strconv.AppendUint(append(e.begin(), `{"seq":`...), c.seq+1, 10)
-	head = append(append(append(head, `,"type":"`...), eventType...), `",`...)
-	if event := e.end(join(append(head, e.stamp[1:]...), body)); event != nil {
-		c.seq, e.batch.Events = c.seq+1, append(e.batch.Events, event)
-	}
+// encodeAll returns what appendTo makes of each number up to n, or nil where it fails.
+func (e *edit) encodeAll(n int, appendTo func(text []byte, i int) ([]byte, error)) [][]byte {
+	const usualValue = 4 << 10 // bytes, at the most
+	texts := make([][]byte, n)
+	e.err = cmp.Or(e.err, parallel.Blocks(n, func(from, to int) (first error) {
+		scratch := make([]byte, 0, usualValue)
+		for i := from; i < to; i++ {
+			text, err := appendTo(scratch, i)
+			if first = cmp.Or(first, err); err == nil {
+				texts[i] = bytes.Clone(text)
+			}
+		}
+		return first
+	}))
+	return texts
 }
 
 // join adds the fields of a body to a JSON object.
@@ -93,15 +142,4 @@ func encodeEvent(header api.Header, body any) ([]byte, error) {
 		return nil, err
 	}
 	return join(head, body)
-}
-
-// put deletes the key if value is nil.
-func (e *edit) put(table journal.Table, key string, value []byte) {
-	e.batch.Puts = append(e.batch.Puts, journal.Put{Table: table, Entry: journal.Entry{Key: key, Value: value}})
-}
-
-func (e *edit) putValues(values map[string][]byte) {
-	for key, value := range values {
-		e.put(journal.Values, key, value)
-	}
 }

@@ -159,7 +159,7 @@ func (j *job) publish(e *edit, now float64) {
 
 func (j *job) save(e *edit) {
 	j.unsaved = 0
-	e.put(journal.Live, j.Job.Job, e.encode(j))
+	e.store(journal.Live, j.Job.Job, j)
 }
 
 func (j *job) slack(now float64) (slack float64, known bool) {

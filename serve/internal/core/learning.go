@@ -78,11 +78,15 @@ func (l *learning) follow(r *Round, s *env.State) {
 	l.of(r).Follow(s)
 }
 
-// save adds what is newly learned to a change of the log.
-func (l *learning) save(e *edit) {
+// changes returns what is newly learned. Call it within the edit that stores it, so that edits keep their order.
+func (l *learning) changes() map[string][]byte {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for key, value := range l.real.Changes() {
+	return l.real.Changes()
+}
+
+func (e *edit) putLearned(changes map[string][]byte) {
+	for key, value := range changes {
 		e.put(journal.Values, learnedPrefix+key, value)
 	}
 }

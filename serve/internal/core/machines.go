@@ -50,14 +50,14 @@ func (ms machines) update(e *edit, nodes []api.Node, now float64, round uint64, 
 		m.round = round
 		usable := len(node.Unavailable) < node.GPUs
 		if described, used := m.describe(node, usable), m.use(usable, now); described || used {
-			e.put(journal.Values, machinePrefix+node.Name, e.encode(m))
+			e.store(journal.Values, machinePrefix+node.Name, m)
 		}
 	}
 	for name, m := range ms {
 		switch {
 		case m.round == round:
 		case !afresh && m.use(false, now):
-			e.put(journal.Values, machinePrefix+name, e.encode(m))
+			e.store(journal.Values, machinePrefix+name, m)
 		case afresh || len(m.Usable) == 0 || m.Usable[len(m.Usable)-1] < now-shadow.Window:
 			delete(ms, name)
 			e.put(journal.Values, machinePrefix+name, nil)

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/parallel"
 	"github.com/roost/roost/serve/internal/api"
 	"github.com/roost/roost/serve/internal/journal"
 )
@@ -69,8 +70,9 @@ func (c *Core) Record(r Round) error {
 	}
 	nodes := c.judge(&r)
 	return c.write(func(e *edit) {
-		c.view.update(e, &r, nodes)
-		c.learning.save(e)
+		var learned map[string][]byte
+		parallel.Do(len(r.Decisions), func() { learned = c.learning.changes() }, func() { c.view.update(e, &r, nodes) })
+		e.putLearned(learned)
 		e.putValues(r.Values)
 	})
 }
@@ -114,7 +116,7 @@ func (c *Core) write(change func(*edit)) error {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		change(e)
-		return c.journal.Append(e.batch)
+		return c.journal.Append(e.batch())
 	}()
 	return cmp.Or(wait(), e.err)
 }

@@ -23,7 +23,7 @@ func (c *Core) Study(nodes []env.Node, read func() ([]env.Job, error)) (learned 
 	learned = c.learning.real.Study(cluster, jobs)
 	c.learning.mu.Unlock()
 	return learned, c.write(func(e *edit) {
-		c.learning.save(e)
+		e.putLearned(c.learning.changes())
 		e.putValues(map[string][]byte{studiedKey: []byte("1")})
 	})
 }

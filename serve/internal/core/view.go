@@ -122,11 +122,11 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 	}
 	v.Totals.Shadow = r.Shadow
 	v.count(present)
-	if len(e.batch.Events) > 0 || v.Totals != before.Totals {
+	if len(e.events) > 0 || v.Totals != before.Totals {
 		e.emit(api.EventTotals, v.Totals)
 	}
 	if v.summary != before {
-		e.put(journal.Cluster, summaryKey, e.encode(v.summary))
+		e.store(journal.Cluster, summaryKey, v.summary)
 	}
 }
 
@@ -174,7 +174,7 @@ func (v *view) updateNodes(e *edit, nodes []api.Node) {
 	v.nodes, changes.Removed = nodes, slices.Sorted(maps.Keys(old))
 	if len(changes.Nodes)+len(changes.Removed) > 0 {
 		e.emit(api.EventNodes, changes)
-		e.put(journal.Cluster, nodesKey, e.encode(nodes))
+		e.store(journal.Cluster, nodesKey, nodes)
 	}
 }
 
@@ -276,9 +276,7 @@ func (v *view) leave(e *edit, j *job, how Departure) {
 	v.occupy(j, nil)
 	e.emit(api.EventEnd, j.row(v.Now))
 	e.put(journal.Live, name, nil)
-	if stored := e.encode(j); stored != nil {
-		e.batch.Past = append(e.batch.Past, journal.Entry{Key: name, Value: stored})
-	}
+	e.past = append(e.past, j)
 }
 
 // typeOf is empty if the node is unknown.
