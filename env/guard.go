@@ -192,15 +192,6 @@ func (g *guard) reserve(u *running, r *Request, from float64) {
 	}
 }
 
-// RoomAt returns when a waiting job is expected to fit on so many GPUs of a type, by every rule of
-// admission, if nothing else starts: now if it does, and +Inf if no end would make room.
-func (s *State) RoomAt(r *Request, t, gpus int) float64 {
-	if s.Place(r, t, gpus) != nil {
-		return s.Now()
-	}
-	return max(s.guard.firstFit(&s.running, r, t, gpus), s.Now())
-}
-
 // firstFit returns after which end a gang is expected to fit on a type, and leaves
 // the nodes in g.trying.
 func (g *guard) firstFit(u *running, r *Request, t, gpus int) (at float64) {

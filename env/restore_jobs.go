@@ -41,17 +41,22 @@ func (s *Snapshot) checkNames() error {
 	return nil
 }
 
-// snapshotRequests turns a snapshot's jobs into requests, which lie side by side in memory.
+// snapshotRequests turns a snapshot's jobs into requests.
 func (c *Cluster) snapshotRequests(snapshot *Snapshot, known []*followed, groups *estimate.Groups) (running, pending []*Request, err error) {
-	memory, all := make([]Request, snapshot.size()), make([]*Request, snapshot.size())
-	err = parallel.Each(len(all), func(i int) error {
-		r := &memory[i]
-		r.Job, all[i] = *snapshot.job(i), r
-		known[i].remind(&r.Job)
-		if i < len(snapshot.Running) {
-			return snapshot.blame(i, c.prepareRunning(r, &snapshot.Running[i], known[i]))
+	all := make([]*Request, snapshot.size())
+	err = parallel.Blocks(len(all), func(from, to int) (err error) {
+		memory := make([]Request, to-from) // side by side, they are quicker to go through
+		for i := from; i < to && err == nil; i++ {
+			r := &memory[i-from]
+			r.Job, all[i] = *snapshot.job(i), r
+			known[i].remind(&r.Job)
+			if i < len(snapshot.Running) {
+				err = snapshot.blame(i, c.prepareRunning(r, &snapshot.Running[i], known[i]))
+			} else {
+				err = snapshot.blame(i, c.preparePending(r))
+			}
 		}
-		return snapshot.blame(i, c.preparePending(r))
+		return err
 	})
 	if err != nil {
 		return nil, nil, err

@@ -21,9 +21,10 @@ type State struct {
 
 	// These are memory to reuse, which copies do not share.
 	shortlist shortlist
-	placed    []GPU      // the placement last handed out
-	stopping  []*Request // and its stops
-	staged    *running   // on which an action's stops are checked
+	placed    []GPU           // the placement last handed out
+	stopping  []*Request      // and its stops
+	staged    *running        // on which an action's stops are checked
+	fits      map[fit]float64 // what RoomAt has found since the last change
 }
 
 // reset empties the state, keeping its memory. Call review once it is filled.
@@ -50,7 +51,7 @@ func (s *State) copyFrom(src *State) {
 	s.turn.copyFrom(&src.turn)
 	s.running.copyFrom(&src.running)
 	s.guard.copyFrom(&src.guard)
-	s.shortlist.listed = false
+	s.shortlist.listed, s.fits = false, nil
 }
 
 // advance moves the clock to a new instant.
@@ -72,7 +73,7 @@ func (s *State) review() {
 	s.running.standings.review(s.rules.FairShare, s.queue.pending, &s.running)
 	s.turn.review(&s.queue, &s.running)
 	s.guard.review(s)
-	s.shortlist.listed = false
+	s.shortlist.listed, s.fits = false, nil
 }
 
 // Now returns the time, in seconds.

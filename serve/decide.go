@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/roost/roost/internal/parallel"
 	"github.com/roost/roost/serve/internal/api"
 	"github.com/roost/roost/serve/internal/core"
 )
@@ -61,21 +60,15 @@ func (s *Server) settle(ctx context.Context, claim *claim, body []byte, simulati
 	if err != nil {
 		return nil, err, nil
 	}
-	var unspelled error
-	parallel.Do(len(answer.Decisions), func() { text, unspelled = spell(*answer) }, func() { err = s.record(round, answer) })
-	return text, nil, cmp.Or(err, unspelled)
-}
-
-// spell leaves out the alternatives, which only the log has.
-func spell(answer api.Answer) ([]byte, error) {
-	for _, decisions := range []*[]api.Decision{&answer.Decisions, &answer.Reslices} {
-		*decisions = slices.Clone(*decisions)
-		for i := range *decisions {
-			(*decisions)[i].Alternatives = nil
+	recorded := s.record(round, answer)
+	for _, decisions := range [][]api.Decision{answer.Decisions, answer.Reslices} {
+		for i := range decisions {
+			decisions[i].Alternatives = nil
 		}
 	}
 	const usualDecision = 320 // bytes
-	return api.AppendJSON(make([]byte, 0, usualDecision*(1+len(answer.Decisions))+len(answer.History.Counted)), &answer)
+	text, err = api.AppendJSON(make([]byte, 0, usualDecision*(1+len(answer.Decisions))+len(answer.History.Counted)), answer)
+	return text, nil, cmp.Or(recorded(), err)
 }
 
 func roundOf(request *api.Request) core.Round {
@@ -86,10 +79,11 @@ func roundOf(request *api.Request) core.Round {
 	return core.Round{Snapshot: request.Snapshot, Stopping: request.Stopping, Simulation: request.Simulation, Departures: departures}
 }
 
-func (s *Server) record(round core.Round, answer *api.Answer) error {
+// record logs an answer, which is durable once wait has returned.
+func (s *Server) record(round core.Round, answer *api.Answer) (wait func() error) {
 	if s.core.Watching() {
-		return nil
+		return func() error { return nil }
 	}
 	round.Decisions, round.State = append(slices.Clip(answer.Decisions), answer.Reslices...), answer.State
-	return s.core.Record(round)
+	return s.core.Submit(round)
 }

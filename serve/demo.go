@@ -57,7 +57,7 @@ func (s *Server) playDemo(ctx context.Context, cluster *env.Cluster, episode uin
 		if err != nil {
 			return nil, err
 		}
-		return answer, s.record(roundOf(request), answer)
+		return answer, s.record(roundOf(request), answer)()
 	}
 	_, err = p.play(gym, episode)
 	return err

@@ -72,9 +72,9 @@ const (
 	perGPU    = 200
 )
 
-// memoryFor estimates from a body what it takes to answer. Each job or node is an object, or a null in its place.
+// memoryFor estimates from a body what it takes to answer. Each job or node is an object.
 func memoryFor(body []byte) int64 {
-	return perByte*int64(len(body)) + perObject*int64(bytes.Count(body, []byte("{"))+bytes.Count(body, []byte("null")))
+	return perByte*int64(len(body)) + perObject*int64(bytes.Count(body, []byte("{")))
 }
 
 // hiddenMemory estimates what the size of a body does not show: its GPUs, and the partners that a start names.

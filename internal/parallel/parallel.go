@@ -50,3 +50,8 @@ func Each(n int, do func(i int) error) error {
 		return err
 	})
 }
+
+// For is [Each] for work that cannot fail.
+func For(n int, do func(i int)) {
+	_ = Each(n, func(i int) error { do(i); return nil })
+}

@@ -62,6 +62,7 @@ func (l *Timeline) Reset(layout *Layout) {
 	l.resize(layout)
 	for t := range l.pools {
 		l.pools[t].copyFrom(&pool{})
+		l.pools[t].ends = slices.Grow(l.pools[t].ends, layout.TypeGPUs[t])
 	}
 	l.nodes = append(l.nodes[:0], make([]node, len(layout.TypeOf))...)
 	l.gpus = slices.Grow(l.gpus[:0], len(layout.NodeOf))

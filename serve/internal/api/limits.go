@@ -11,6 +11,7 @@ import (
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/trace"
+	"github.com/roost/roost/internal/parallel"
 )
 
 // The limits of one request, which bound the memory that it can take.
@@ -124,19 +125,19 @@ func checkSeparators(job *env.Job) error {
 	return nil
 }
 
-// eachJob calls check for the running jobs and then the pending, and says where it fails.
+// eachJob checks the jobs on all cores, and says where the first fault is.
 func eachJob(s *env.Snapshot, check func(*env.Job) error) error {
-	for i := range s.Running {
-		if err := check(&s.Running[i].Job); err != nil {
-			return fmt.Errorf("running[%d].%w", i, err)
-		}
+	return cmp.Or(
+		parallel.Each(len(s.Running), func(i int) error { return within("running", i, check(&s.Running[i].Job)) }),
+		parallel.Each(len(s.Pending), func(i int) error { return within("pending", i, check(&s.Pending[i])) }))
+}
+
+// within adds an item of a list to the place of a fault, if there is one.
+func within(list string, i int, err error) error {
+	if err == nil {
+		return nil
 	}
-	for i := range s.Pending {
-		if err := check(&s.Pending[i]); err != nil {
-			return fmt.Errorf("pending[%d].%w", i, err)
-		}
-	}
-	return nil
+	return fmt.Errorf("%s[%d].%w", list, i, err)
 }
 
 // checkRow refuses a job for which a trace would have no row. Unlike [CheckLimits] it is for requests
@@ -171,24 +172,31 @@ func checkRow(job *env.Job) error {
 
 // checkTenants refuses jobs that are too many for one GPU, or ask to be.
 func checkTenants(s *env.Snapshot) error {
-	tenants := map[string]int{}
+	const least = 1.0 / env.MaxTenants
+	tenants, tiny := map[string]int{}, 0
+	tooMany := func(job *env.Job) bool {
+		if job.Fraction > 0 && job.Fraction < least {
+			tiny++
+		}
+		return tiny > env.MaxTenants
+	}
+	errTiny := fmt.Errorf("fraction: the jobs that ask for less than %v pass the limit of %d, which is the most that share one GPU", least, env.MaxTenants)
 	for i := range s.Running {
-		if job := &s.Running[i]; len(job.On) > 0 && (job.Sliced || job.Fraction > 0) {
+		job := &s.Running[i]
+		if len(job.On) > 0 && (job.Sliced || job.Fraction > 0) {
 			tenants[job.On[0]]++
 			if tenants[job.On[0]] > env.MaxTenants {
 				return fmt.Errorf("running[%d].on: the jobs on %.100q pass the limit of %d for one GPU", i, job.On[0], env.MaxTenants)
 			}
 		}
+		if tooMany(&job.Job) {
+			return within("running", i, errTiny)
+		}
 	}
-	const least = 1.0 / env.MaxTenants
-	tiny := 0
-	return eachJob(s, func(job *env.Job) error {
-		if job.Fraction > 0 && job.Fraction < least {
-			tiny++
+	for i := range s.Pending {
+		if tooMany(&s.Pending[i]) {
+			return within("pending", i, errTiny)
 		}
-		if tiny > env.MaxTenants {
-			return fmt.Errorf("fraction: the jobs that ask for less than %v pass the limit of %d, which is the most that share one GPU", least, env.MaxTenants)
-		}
-		return nil
-	})
+	}
+	return nil
 }

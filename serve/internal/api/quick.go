@@ -96,11 +96,16 @@ func parseObject(text []byte, fields map[string]field) (ok bool) {
 
 // skip takes a mark off a text, with the space on both sides of it.
 func skip(text []byte, mark string) (rest []byte, found bool) {
-	rest, found = bytes.CutPrefix(bytes.TrimLeft(text, space), []byte(mark))
-	return bytes.TrimLeft(rest, space), found
+	rest, found = bytes.CutPrefix(skipSpace(text), []byte(mark))
+	return skipSpace(rest), found
 }
 
-const space = " \t\r\n"
+func skipSpace(text []byte) []byte {
+	if len(text) > 0 && text[0] > ' ' { // as is usual, and TrimLeft is slow to find
+		return text
+	}
+	return bytes.TrimLeft(text, " \t\r\n")
+}
 
 // AppendJSON appends what encoding/json would make of a value, sooner. It knows nothing of omitzero.
 func AppendJSON(text []byte, value any) ([]byte, error) {

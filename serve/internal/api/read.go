@@ -137,8 +137,12 @@ func readList[T any](d *json.Decoder, place string, list *[]T, most int) error {
 		}
 		var zero T
 		*list = append(*list, zero)
-		if err := d.Decode(&(*list)[i]); err != nil {
+		item := &(*list)[i]
+		if err := d.Decode(&item); err != nil {
 			return explain(fmt.Sprintf("%s[%d]", place, i), err)
+		}
+		if item == nil && reflect.TypeFor[T]().Kind() == reflect.Struct { // it would take a hundred times its size
+			return fmt.Errorf("%s[%d]: it must be an object, not null", place, i)
 		}
 	}
 	if _, err := d.Token(); err != nil {

@@ -59,22 +59,30 @@ type Departure struct {
 
 // Record returns once the round is durable. It then shows in the stream, the
 // metrics, /v1/jobs and /v1/trace. The round's slices must not change afterwards.
-func (c *Core) Record(r Round) error {
-	defer prometheus.NewTimer(c.metrics.recording).ObserveDuration()
+func (c *Core) Record(r Round) error { return c.Submit(r)() }
+
+// Submit is [Core.Record] up to the wait for the disk, which it leaves to its caller.
+// The list of decisions has by then been copied.
+func (c *Core) Submit(r Round) (wait func() error) {
+	timer := prometheus.NewTimer(c.metrics.recording)
 	err := checkKeys(r.Values)
 	if err == nil && !r.Checked {
 		err = api.CheckLimits(&r.Snapshot)
 	}
 	if err != nil {
-		return err
+		return func() error { return err }
 	}
 	nodes := c.judge(&r)
-	return c.write(func(e *edit) {
+	written := c.submit(func(e *edit) {
 		var learned map[string][]byte
 		parallel.Do(len(r.Decisions), func() { learned = c.learning.changes() }, func() { c.view.update(e, &r, nodes) })
 		e.putLearned(learned)
 		e.putValues(r.Values)
 	})
+	return func() error {
+		defer timer.ObserveDuration()
+		return written()
+	}
 }
 
 // Put stores small values durably, all or none. A nil value deletes its key.
@@ -104,19 +112,20 @@ func checkKeys(values map[string][]byte) error {
 	return nil
 }
 
-// write runs change under the lock, and waits for the disk outside it, so that
+// write returns once a change is durable.
+func (c *Core) write(change func(*edit)) error { return c.submit(change)() }
+
+// submit runs change under the lock. The wait for the disk is outside it, so that
 // callers share commits. An empty edit still waits for those before it, since
 // its unchanged waits may be in them.
-func (c *Core) write(change func(*edit)) error {
+func (c *Core) submit(change func(*edit)) (wait func() error) {
 	if err := c.journal.Err(); err != nil {
-		return err
+		return func() error { return err }
 	}
 	e := &edit{core: c, time: time.Now().UTC().Truncate(time.Millisecond)}
-	wait := func() func() error {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		change(e)
-		return c.journal.Append(e.batch())
-	}()
-	return cmp.Or(wait(), e.err)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change(e)
+	written := c.journal.Append(e.batch())
+	return func() error { return cmp.Or(written(), e.err) }
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/roost/roost/env"
+	"github.com/roost/roost/internal/parallel"
 	"github.com/roost/roost/serve/internal/api"
 	"github.com/roost/roost/serve/internal/journal"
 )
@@ -98,11 +99,7 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 		v.decide(e, &d)
 	}
 	if r.State != nil {
-		for run := range r.State.Running() {
-			if j := v.jobs[run.Job.Name]; j != nil && j.Status == api.Running {
-				j.follow(run, v.Now)
-			}
-		}
+		v.follow(r.State)
 	}
 	var unsaved []*job
 	for _, j := range present {
@@ -128,6 +125,16 @@ func (v *view) update(e *edit, r *Round, nodes []api.Node) {
 	if v.summary != before {
 		e.store(journal.Cluster, summaryKey, v.summary)
 	}
+}
+
+// follow notes how a state has its jobs running.
+func (v *view) follow(s *env.State) {
+	runs := slices.AppendSeq(make([]*env.Run, 0, s.Active()), s.Running())
+	parallel.For(len(runs), func(i int) {
+		if j := v.jobs[runs[i].Job.Name]; j != nil && j.Status == api.Running {
+			j.follow(runs[i], v.Now)
+		}
+	})
 }
 
 // repeatsPerRound is how many jobs a round stores only because their wait was decided again. To store

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"math/big"
@@ -36,7 +37,7 @@ func (all *pools) of(r *env.Request) *pool {
 	for t := range c.Types() {
 		all.key = strconv.AppendBool(all.key, math.IsInf(r.RunTime(t), 1))
 	}
-	all.key = strconv.AppendFloat(all.key, r.Memory+r.PeakMemory, 'g', -1, 64)
+	all.key = binary.BigEndian.AppendUint64(all.key, math.Float64bits(r.Memory+r.PeakMemory))
 	for _, name := range r.Nodes {
 		all.key = append(append(all.key, ' '), name...)
 	}
