@@ -17,6 +17,10 @@ import (
 // were stopped. Its size is bounded, but for the jobs of the last snapshot. It is not
 // safe for concurrent use.
 type Learner struct {
+	// Workers, if not nil, runs tasks on as many goroutines as it likes, and returns when all
+	// are done. A large snapshot is then restored sooner, with the same result.
+	Workers func(tasks ...func())
+
 	memory  estimate.Memory
 	jobs    map[string]*followed // by name
 	ages    map[string]int       // the IDs of the last look, if a job of it gave a restart time; not saved

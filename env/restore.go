@@ -8,7 +8,6 @@ import (
 
 	"github.com/roost/roost/env/internal/estimate"
 	"github.com/roost/roost/env/profile"
-	"github.com/roost/roost/internal/parallel"
 )
 
 // Restore builds the state that a snapshot describes. A nil profile stands for
@@ -32,8 +31,8 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	learned := estimates{groups: new(estimate.Groups), memory: &l.memory}
 	var known []*followed
 	var repeated error
-	parallel.Do(snapshot.size(), func() { repeated = snapshot.checkNames() }, func() { known = l.recognise(&snapshot, c) })
-	placed, pending, err := c.snapshotRequests(&snapshot, known, learned.groups)
+	l.run(snapshot.size(), func() { repeated = snapshot.checkNames() }, func() { known = l.recognise(&snapshot, c) })
+	placed, pending, err := l.requests(c, &snapshot, known, learned.groups)
 	if err := cmp.Or(err, repeated); err != nil {
 		return nil, err
 	}
@@ -41,7 +40,7 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	var running []*Request
 	var ages map[string]int
 	var waiting queue
-	parallel.Do(snapshot.size(), func() { // to seat a job takes nothing that this gives it
+	l.run(snapshot.size(), func() { // to seat a job takes nothing that this gives it
 		slices.SortStableFunc(pending, bySubmit)
 		c.classify(slices.Concat(pending, placed))
 		ages = l.number(placed, pending)
@@ -67,6 +66,20 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	s.review()
 	l.see(s, &snapshot, known, ages)
 	return s, nil
+}
+
+// jobsPerTask is how many are worth handing to another core: about a quarter of a millisecond's work.
+const jobsPerTask = 256
+
+// run does tasks that do not depend on each other, and go through so many jobs.
+func (l *Learner) run(jobs int, tasks ...func()) {
+	if l.Workers != nil && jobs > jobsPerTask {
+		l.Workers(tasks...)
+		return
+	}
+	for _, task := range tasks {
+		task()
+	}
 }
 
 // seatAll sets up the state with a snapshot's running jobs on their GPUs, and returns those that will end.

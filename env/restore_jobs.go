@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/roost/roost/env/internal/estimate"
-	"github.com/roost/roost/internal/parallel"
 )
 
 // job returns one of the snapshot's jobs, which are numbered with the running first.
@@ -41,30 +40,38 @@ func (s *Snapshot) checkNames() error {
 	return nil
 }
 
-// snapshotRequests turns a snapshot's jobs into requests.
-func (c *Cluster) snapshotRequests(snapshot *Snapshot, known []*followed, groups *estimate.Groups) (running, pending []*Request, err error) {
+// requests turns a snapshot's jobs into requests.
+func (l *Learner) requests(c *Cluster, snapshot *Snapshot, known []*followed, groups *estimate.Groups) (running, pending []*Request, err error) {
 	all := make([]*Request, snapshot.size())
-	err = parallel.Blocks(len(all), func(from, to int) (err error) {
-		memory := make([]Request, to-from) // side by side, they are quicker to go through
-		for i := from; i < to && err == nil; i++ {
-			r := &memory[i-from]
-			r.Job, all[i] = *snapshot.job(i), r
-			known[i].remind(&r.Job)
-			if i < len(snapshot.Running) {
-				err = snapshot.blame(i, c.prepareRunning(r, &snapshot.Running[i], known[i]))
-			} else {
-				err = snapshot.blame(i, c.preparePending(r))
-			}
-		}
-		return err
-	})
-	if err != nil {
+	errs := make([]error, (len(all)+jobsPerTask-1)/jobsPerTask)
+	tasks := make([]func(), len(errs))
+	for i := range tasks {
+		tasks[i] = func() { errs[i] = c.prepareBlock(snapshot, known, all, i*jobsPerTask) }
+	}
+	l.run(len(all), tasks...)
+	if err := cmp.Or(errs...); err != nil {
 		return nil, nil, err
 	}
 	for _, r := range all {
 		r.joinGroup(groups)
 	}
 	return slices.Clip(all[:len(snapshot.Running)]), all[len(snapshot.Running):], nil
+}
+
+// prepareBlock makes the requests of one task. They lie side by side, and so are quicker to go through.
+func (c *Cluster) prepareBlock(snapshot *Snapshot, known []*followed, all []*Request, from int) (err error) {
+	block := make([]Request, min(jobsPerTask, len(all)-from))
+	for i := from; i < from+len(block) && err == nil; i++ {
+		r := &block[i-from]
+		r.Job, all[i] = *snapshot.job(i), r
+		known[i].remind(&r.Job)
+		if i < len(snapshot.Running) {
+			err = snapshot.blame(i, c.prepareRunning(r, &snapshot.Running[i], known[i]))
+		} else {
+			err = snapshot.blame(i, c.preparePending(r))
+		}
+	}
+	return err
 }
 
 func (c *Cluster) prepareRunning(r *Request, placed *RunningJob, known *followed) error {

@@ -158,7 +158,7 @@ func TestBadRequestsNameTheField(t *testing.T) {
 		`{"now":1,"nodes":[{"resources":` + string(must(json.Marshal(resources))) + `}]}`: "nodes[0].resources: they pass the limit of 64",
 		snapshot(`1,"history":{"counted":"`+strings.Repeat("A", 2e6)+`"}`, "", ""):        "history.counted: it passes",
 		snapshot("1", "", `{"job":"x","nodes":["a|b"]}`):                                  "pending[0].nodes: a name may not hold |",
-		snapshot("1", "", `null`):                                                         "pending[0].job: the name",
+		snapshot("1", "", `null`):                                                         "pending[0]: it must be an object, not null",
 		snapshot("1", strings.Replace(old, "n:0", "n:2", 1), ""):                          "running[0].on: ",
 		snapshot("1", "", `{"job":"`+strings.Repeat("x", 2000)+`"}`):                      "pending[0].job: the name must have 1 to 1024",
 		snapshot("1", "", `{"job":"x","user":"`+strings.Repeat("x", 2000)+`"}`):           "pending[0].user: it passes the limit of 1024",

@@ -11,7 +11,7 @@ import (
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/env/trace"
-	"github.com/roost/roost/internal/parallel"
+	"github.com/roost/roost/serve/internal/parallel"
 )
 
 // The limits of one request, which bound the memory that it can take.

@@ -6,7 +6,7 @@ import (
 
 	quick "github.com/segmentio/encoding/json"
 
-	"github.com/roost/roost/internal/parallel"
+	"github.com/roost/roost/serve/internal/parallel"
 )
 
 // readQuickly reads a request that is plainly in order, several times as fast as encoding/json.
@@ -43,12 +43,13 @@ func listAt[T any](list *[]T, most int) field {
 			return nil, false
 		}
 		*list = make([]T, len(objects))
-		return rest, nil == parallel.Each(len(objects), func(i int) error {
+		err := parallel.Each(len(objects), func(i int) error {
 			if rest, ok := at(&(*list)[i])(objects[i]); !ok || len(rest) > 0 {
 				return errNotPlain
 			}
 			return nil
 		})
+		return rest, err == nil
 	}
 }
 
@@ -60,7 +61,8 @@ func cutObjects(text []byte, most int) (objects [][]byte, rest []byte, ok bool) 
 		return nil, rest, ok
 	}
 	for rest = text; len(objects) < most; {
-		if _, rest, ok = bytes.Cut(rest, []byte("}")); !ok {
+		_, rest, ok = bytes.Cut(rest, []byte("}"))
+		if !ok {
 			break
 		}
 		object := text[:len(text)-len(rest)]
@@ -83,7 +85,8 @@ func parseObject(text []byte, fields map[string]field) (ok bool) {
 		if !ok || !colon || fields[string(key)] == nil {
 			return false
 		}
-		if text, ok = fields[string(key)](value); !ok {
+		text, ok = fields[string(key)](value)
+		if !ok {
 			return false
 		}
 		delete(fields, string(key))

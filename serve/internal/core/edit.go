@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/roost/roost/internal/parallel"
 	"github.com/roost/roost/serve/internal/api"
 	"github.com/roost/roost/serve/internal/journal"
+	"github.com/roost/roost/serve/internal/parallel"
 )
 
 // An edit gathers what one change adds to the log. A round may add a hundred thousand values, so
@@ -92,7 +92,8 @@ func (e *edit) encodeEvents() [][]byte {
 			sound = append(sound, e.events[i])
 		}
 	}
-	if e.events = sound; len(sound) < len(texts) {
+	if len(sound) < len(texts) {
+		e.events = sound
 		return e.encodeEvents() // so that their seqs have no gaps
 	}
 	return texts
@@ -115,7 +116,8 @@ func (e *edit) encodeAll(n int, appendTo func(text []byte, i int) ([]byte, error
 		scratch := make([]byte, 0, usualValue)
 		for i := from; i < to; i++ {
 			text, err := appendTo(scratch, i)
-			if first = cmp.Or(first, err); err == nil {
+			first = cmp.Or(first, err)
+			if err == nil {
 				texts[i] = bytes.Clone(text)
 			}
 		}

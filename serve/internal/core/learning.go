@@ -7,6 +7,7 @@ import (
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/serve/internal/journal"
+	"github.com/roost/roost/serve/internal/parallel"
 )
 
 // learnedPrefix begins the keys of the stored values that hold learned run times.
@@ -69,7 +70,9 @@ func (l *learning) restore(r *Round, config *Config) (*env.State, error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.of(r).Restore(r.Snapshot, config.Profile, config.Rules, departures)
+	learner := l.of(r)
+	learner.Workers = parallel.Run
+	return learner.Restore(r.Snapshot, config.Profile, config.Rules, departures)
 }
 
 func (l *learning) follow(r *Round, s *env.State) {

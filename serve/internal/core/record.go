@@ -8,9 +8,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/roost/roost/env"
-	"github.com/roost/roost/internal/parallel"
 	"github.com/roost/roost/serve/internal/api"
 	"github.com/roost/roost/serve/internal/journal"
+	"github.com/roost/roost/serve/internal/parallel"
 )
 
 // A Round is one look at the cluster, and what was decided on it.
@@ -75,7 +75,7 @@ func (c *Core) Submit(r Round) (wait func() error) {
 	nodes := c.judge(&r)
 	written := c.submit(func(e *edit) {
 		var learned map[string][]byte
-		parallel.Do(len(r.Decisions), func() { learned = c.learning.changes() }, func() { c.view.update(e, &r, nodes) })
+		parallel.Run(func() { c.view.update(e, &r, nodes) }, func() { learned = c.learning.changes() })
 		e.putLearned(learned)
 		e.putValues(r.Values)
 	})

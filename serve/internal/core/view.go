@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/roost/roost/env"
-	"github.com/roost/roost/internal/parallel"
 	"github.com/roost/roost/serve/internal/api"
 	"github.com/roost/roost/serve/internal/journal"
+	"github.com/roost/roost/serve/internal/parallel"
 )
 
 // A view is the cluster as the latest round left it. Events are its changes.

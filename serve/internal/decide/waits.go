@@ -7,8 +7,8 @@ import (
 
 	"github.com/roost/roost/env"
 	"github.com/roost/roost/internal/human"
-	"github.com/roost/roost/internal/parallel"
 	"github.com/roost/roost/serve/internal/api"
+	"github.com/roost/roost/serve/internal/parallel"
 )
 
 // waiting is the wait of the job with an ID.

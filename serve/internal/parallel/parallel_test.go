@@ -37,5 +37,5 @@ func TestAPanicReachesTheCaller(t *testing.T) {
 			t.Errorf("recovered %s", got)
 		}
 	}()
-	Do(2*block, func() { panic("broken") }, func() {})
+	For(40*block, func(int) { panic("broken") })
 }
