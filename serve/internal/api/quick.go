@@ -2,9 +2,10 @@ package api
 
 import (
 	"bytes"
-	"errors"
 
-	quick "github.com/segmentio/encoding/json"
+	quick "github.com/goccy/go-json"
+	"github.com/goccy/go-json/jsontext"
+	strict "github.com/goccy/go-json/v2"
 
 	"github.com/roost/roost/serve/internal/parallel"
 )
@@ -23,14 +24,15 @@ func readQuickly(body []byte) (r *Request, now *float64, ok bool) {
 // A field reads the value with which a text begins.
 type field func(text []byte) (rest []byte, ok bool)
 
+var knownFields = strict.RejectUnknownMembers(true)
+
 func at(value any) field {
 	return func(text []byte) ([]byte, bool) {
-		rest, err := quick.Parse(text, value, quick.DisallowUnknownFields|quick.DontMatchCaseInsensitiveStructFields)
-		return rest, err == nil
+		d := jsontext.NewDecoder(bytes.NewBuffer(text))
+		err := strict.UnmarshalDecode(d, value, knownFields)
+		return text[d.InputOffset():], err == nil
 	}
 }
-
-var errNotPlain = errors.New("it is not one object")
 
 // listAt reads a list of objects on all cores.
 func listAt[T any](list *[]T, most int) field {
@@ -43,12 +45,7 @@ func listAt[T any](list *[]T, most int) field {
 			return nil, false
 		}
 		*list = make([]T, len(objects))
-		err := parallel.Each(len(objects), func(i int) error {
-			if rest, ok := at(&(*list)[i])(objects[i]); !ok || len(rest) > 0 {
-				return errNotPlain
-			}
-			return nil
-		})
+		err := parallel.Each(len(objects), func(i int) error { return strict.Unmarshal(objects[i], &(*list)[i], knownFields) })
 		return rest, err == nil
 	}
 }
@@ -110,7 +107,9 @@ func skipSpace(text []byte) []byte {
 	return bytes.TrimLeft(text, " \t\r\n")
 }
 
-// AppendJSON appends what encoding/json would make of a value, sooner. It knows nothing of omitzero.
+// AppendJSON appends what encoding/json would make of a value, sooner.
 func AppendJSON(text []byte, value any) ([]byte, error) {
-	return quick.Append(text, value, quick.EscapeHTML|quick.SortMapKeys)
+	b := bytes.NewBuffer(text)
+	err := quick.NewEncoder(b).Encode(value)
+	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
 }

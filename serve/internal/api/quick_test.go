@@ -1,8 +1,11 @@
 package api
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
+	"fmt"
+	"math"
 	"reflect"
 	"strings"
 	"testing"
@@ -43,6 +46,28 @@ func TestTheTwoReadersAgree(t *testing.T) {
 	}
 }
 
+func TestLongListsAreReadQuicklyHoweverTheyAreSpaced(t *testing.T) {
+	sent := env.Snapshot{Now: 1, Nodes: []env.Node{{Name: "n", Type: "a100", GPUs: 1}}}
+	for i := range 1000 {
+		job := env.Job{Name: fmt.Sprint("j", i), GPUs: 1, RunTimes: map[string]float64{"a100": float64(i)}, Resources: map[string]float64{"cpu": 1}}
+		sent.Pending = append(sent.Pending, job)
+	}
+	compact, _ := json.Marshal(sent)
+	indented, _ := json.MarshalIndent(sent, "\r", "\t")
+	for _, body := range [][]byte{compact, indented, bytes.ReplaceAll(compact, []byte(","), []byte(", "))} {
+		if r, _, ok := readQuickly(body); !ok || !reflect.DeepEqual(r.Pending, sent.Pending) {
+			t.Errorf("%.100q is not read quickly, or is misread", body)
+		}
+	}
+	for _, name := range []string{`a},{"job":"b`, "a},{", "a}]"} {
+		sent.Pending[500].Name = name
+		body, _ := json.Marshal(sent)
+		if r, err := ReadRequest(body); err != nil || !reflect.DeepEqual(r.Pending, sent.Pending) {
+			t.Errorf("with a job named %s the list is misread: %v", name, err)
+		}
+	}
+}
+
 // spell makes no difference between an empty list and none.
 func spell(r *Request) string {
 	text, _ := json.Marshal(r)
@@ -52,14 +77,16 @@ func spell(r *Request) string {
 func TestAppendJSONAgreesWithTheStandardLibrary(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d, node := rapid.Make[Decision]().Draw(t, "decision"), Node{Node: env.Node{Name: "<\xff\u2028"}, Problems: map[int]string{10: "a", 9: "b"}}
-		for _, value := range []any{&d, rapid.Make[Job]().Draw(t, "job"), node} {
+		report := JobReport{Job: rapid.Make[Job]().Draw(t, "job"), Request: rapid.Make[env.Job]().Draw(t, "request")}
+		for _, value := range []any{d, report, node, JobReport{}, Job{End: math.NaN()}} {
 			got, err := AppendJSON(nil, value)
 			want, errWant := json.Marshal(value)
-			var a, b any
 			if err != nil && errWant != nil {
 				continue
 			}
-			if json.Unmarshal(got, &a) != nil || json.Unmarshal(want, &b) != nil || !reflect.DeepEqual(a, b) {
+			// A float32 may have two shortest spellings, so the texts are compared by what they hold.
+			a, b := reflect.New(reflect.TypeOf(value)).Interface(), reflect.New(reflect.TypeOf(value)).Interface()
+			if fmt.Sprint(json.Unmarshal(got, a)) != fmt.Sprint(json.Unmarshal(want, b)) || !reflect.DeepEqual(a, b) || len(got) != len(want) {
 				t.Fatalf("got %s, %v\nwant %s, %v", got, err, want, errWant)
 			}
 		}

@@ -37,7 +37,7 @@ func (e *edit) expect(jobs int) {
 
 func (e *edit) emit(eventType string, body any) { e.events = append(e.events, event{eventType, body}) }
 
-// store puts a value as JSON. That is quickest for a pointer, and leaves in the fields that are marked omitzero.
+// store puts a value as JSON.
 func (e *edit) store(table journal.Table, key string, value any) {
 	e.put(table, key, nil)
 	e.values[len(e.values)-1] = value
