@@ -3,6 +3,7 @@ package serve
 import (
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -65,4 +66,19 @@ func TestLargeRequestsWaitForMemoryAndSmallOnesDoNot(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+}
+
+func TestGarbageIsCollectedBetweenLargeRequests(t *testing.T) {
+	s, body := start(t, func(c *Config) { c.RequestMemory = 2 * smallRequest }), string(crowd(1, 1, 2000, nil))
+	forced := func() uint32 {
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return stats.NumForcedGC
+	}
+	s.answer(body) // which forces one for the ballast
+	before := forced()
+	eventually(t, "the server collects garbage itself", func() bool {
+		s.answer(body)
+		return forced() > before
+	})
 }
