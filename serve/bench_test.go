@@ -154,15 +154,26 @@ func BenchmarkPinned(b *testing.B) {
 
 // BenchmarkBurst times 20,000 new jobs on 10,000 GPUs, all of which must be logged.
 func BenchmarkBurst(b *testing.B) {
-	for _, full := range []int{0, 1250} {
-		b.Run(fmt.Sprintf("full=%d", full), func(b *testing.B) {
-			body := crowd(1250, full, 20_000, nil)
+	const nodes, jobs = 1250, 20_000
+	for _, c := range []struct {
+		name string
+		body []byte
+	}{
+		{"empty", crowd(nodes, 0, jobs, nil)},
+		{"full", crowd(nodes, nodes, jobs, nil)},
+		{"priorities", crowd(nodes, 0, jobs, func(i int, job *env.Job) { job.Priority = i % 50 })},
+		{"fractions", crowd(nodes, 0, jobs, func(_ int, job *env.Job) { job.Fraction, job.Memory = 0.01, 1 })},
+		{"stops", bytes.ReplaceAll(crowd(nodes, nodes, jobs, nil), []byte(`"on":`), []byte(`"start":0,"restart":60,"on":`))},
+	} {
+		b.Run(c.name, func(b *testing.B) {
 			var burst sample
 			b.ReportAllocs()
 			for b.Loop() {
-				first(b, &burst, body)
+				first(b, &burst, c.body)
 			}
+			b.ReportMetric(percentile(burst.milliseconds, 50), "p50-ms")
 			b.ReportMetric(percentile(burst.cpu, 50), "cpu-p50-ms")
+			b.ReportMetric(float64(bytes.Count(burst.answer.Bytes(), []byte(`"action":"stop"`))), "stops")
 		})
 	}
 }
