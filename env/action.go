@@ -138,6 +138,10 @@ func (s *State) apply(a Action) (run *Run) {
 	case Start:
 		s.queue.remove(a.Job, s.Now())
 		run = s.running.start(a.Job, gpus, share, s.Now(), guarded)
+		if len(a.Stops) == 0 && s.turn.goesOnWithout(a.Job, &s.running) {
+			s.reviewWithinTurn()
+			return run
+		}
 	case Reslice:
 		run = s.running.find(gpus[0], a.Job)
 		s.running.reslice(run, share)

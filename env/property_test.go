@@ -317,6 +317,35 @@ func TestEveryCandidateIsLegalAndEndsWhenItSays(t *testing.T) {
 	})
 }
 
+// A start may spare the state a look at the whole queue, which a snapshot always gets.
+func TestATurnIsAfterAStartAsItsSnapshotHasIt(t *testing.T) {
+	describe := func(s *env.State) (names []string) {
+		for _, r := range s.Pending() {
+			names = append(names, r.Name)
+		}
+		slices.Sort(names)
+		return append(names, fmt.Sprint(s.Backlog().GPUs, s.Backlog().Savable, s.Backlog().Others))
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		w := drawWorld(t)
+		snapshot := env.Snapshot{Now: 2000, Nodes: w.cluster.Nodes(), Pending: w.jobs}
+		s, err := env.Restore(snapshot, nil, w.options.Rules)
+		for err == nil && len(s.Candidates()) > 0 && s.Candidates()[0].Job != nil && s.Candidates()[0].Stops == 0 {
+			if err := s.Apply(s.Action(&s.Candidates()[0])); err != nil {
+				t.Fatal(err)
+			}
+			var restored *env.State
+			restored, err = env.Restore(s.Snapshot(), nil, w.options.Rules)
+			if err == nil && !slices.Equal(describe(s), describe(restored)) {
+				t.Fatalf("the turn has %q, and that of its snapshot %q", describe(s), describe(restored))
+			}
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
 // A state remembers when jobs of one kind have room, and a copy of it remembers nothing.
 func TestRoomIsExpectedAlikeWhateverWasAskedBefore(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

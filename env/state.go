@@ -72,6 +72,11 @@ func (s *State) reopen() {
 func (s *State) review() {
 	s.running.standings.review(s.rules.FairShare, s.queue.pending, &s.running)
 	s.turn.review(&s.queue, &s.running)
+	s.reviewWithinTurn()
+}
+
+// reviewWithinTurn is the part of review that follows from the turn.
+func (s *State) reviewWithinTurn() {
 	s.guard.review(s)
 	s.shortlist.listed, s.fits = false, nil
 }

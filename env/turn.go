@@ -71,6 +71,19 @@ func (t *turn) review(all *queue, u *running) {
 	t.jobs.index(all)
 }
 
+// goesOnWithout takes a job that has started out of the turn, if that is all that a review would
+// change. Without shares no start moves another job's rank, and a review looks at every one.
+func (t *turn) goesOnWithout(r *Request, u *running) bool {
+	if !t.divided || len(u.standings) > 0 || len(t.jobs.pending) < 2 {
+		return false
+	}
+	_, found := t.jobs.find(r)
+	if found {
+		t.jobs.remove(r, u.now)
+	}
+	return found
+}
+
 // pass ends the turn. A job that could start now at its best speed keeps those
 // GPUs from the lower ranks, which may have what it would only run slowly on.
 func (t *turn) pass(u *running, wake float64) {
