@@ -2,6 +2,7 @@ package env
 
 import (
 	"encoding/binary"
+	"math"
 	"strconv"
 )
 
@@ -54,12 +55,17 @@ func (r *Request) appendShape(key []byte) []byte {
 		key = strconv.AppendInt(append(key, '+'), int64(size), 10)
 	}
 	for _, n := range r.needs {
-		key = strconv.AppendFloat(append(key, n.name...), n.amount, 'g', -1, 64)
+		key = binary.BigEndian.AppendUint64(appendName(append(key, '='), n.name), math.Float64bits(n.amount))
 	}
 	for _, name := range r.Nodes {
-		key = append(append(key, ' '), name...)
+		key = appendName(append(key, ' '), name)
 	}
 	return key
+}
+
+// appendName gives its length first, so that it cannot run into what follows.
+func appendName(key []byte, name string) []byte {
+	return append(binary.AppendUvarint(key, uint64(len(name))), name...)
 }
 
 func (c *Cluster) tabulatePairs(sameSize []*Request) {

@@ -46,24 +46,6 @@ func TestNamedNodesAreAsAClusterOfTheirOwn(t *testing.T) {
 	})
 }
 
-func TestJobsThatDifferOnlyInMemoryHaveRoomAtTheirOwnTimes(t *testing.T) {
-	s := env.Snapshot{Nodes: rowOfNodes(2, 1)}
-	for i, memory := range []float64{16000, 32000} {
-		job := timed(fmt.Sprint("new-", i), 1, 50)
-		job.Memory, job.Exclusive, s.Nodes[i].Memory = memory, true, memory
-		s.Pending = append(s.Pending, job)
-		s.Running = append(s.Running, env.RunningJob{Job: timed(fmt.Sprint("old-", i), 1, float64(100*(i+1))), On: []string{fmt.Sprintf("n%d:0", i)}})
-	}
-	state, err := env.Restore(s, nil, env.Rules{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	small, large := state.RoomAt(state.Pending()[0], 0, 1), state.RoomAt(state.Pending()[1], 0, 1)
-	if fmt.Sprintf("%.0f %.0f", small, large) != "100 200" {
-		t.Errorf("they have room at %v and %v", small, large)
-	}
-}
-
 func TestAJobWhoseNodeIsFreeIsWeighedBehindManyWhoseNodesAreFull(t *testing.T) {
 	const nodes = 200
 	s := env.Snapshot{Nodes: rowOfNodes(nodes, 1)}

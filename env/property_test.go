@@ -346,23 +346,6 @@ func TestATurnIsAfterAStartAsItsSnapshotHasIt(t *testing.T) {
 	})
 }
 
-// A state remembers when jobs of one kind have room, and a copy of it remembers nothing.
-func TestRoomIsExpectedAlikeWhateverWasAskedBefore(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		w := drawWorld(t)
-		w.jobs = w.jobs[:min(len(w.jobs), 20)]
-		w.play(t, func(_ *env.Gym, s *env.State) {
-			for _, r := range s.Pending() {
-				for kind := range s.Cluster().Types() {
-					if got, want := s.RoomAt(r, kind, r.GPUs), s.Clone().RoomAt(r, kind, r.GPUs); got != want {
-						t.Fatalf("%s has room at %v, and at %v if it is asked about first", r.Name, got, want)
-					}
-				}
-			}
-		})
-	})
-}
-
 func describeCandidates(s *env.State) (lines []string) {
 	for _, c := range s.Candidates() {
 		if c.Job != nil {

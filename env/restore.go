@@ -40,7 +40,9 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	var running []*Request
 	var ages map[string]int
 	var waiting queue
-	l.run(snapshot.size(), func() { // to seat a job takes nothing that this gives it
+	// The first task sets each request's ID, account, shape and pairings, which the second must not read.
+	// The second changes the cluster's nodes, which the first must not read.
+	l.run(snapshot.size(), func() {
 		slices.SortStableFunc(pending, bySubmit)
 		c.classify(slices.Concat(pending, placed))
 		ages = l.number(placed, pending)

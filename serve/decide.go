@@ -36,7 +36,7 @@ func (s *Server) settle(ctx context.Context, claim *claim, body []byte, simulati
 	if len(simulation) > api.MaxName {
 		return nil, fmt.Errorf("%s: it passes the limit of %d bytes", api.SimulationHeader, api.MaxName), nil
 	}
-	defer claim.release()
+	defer claim.release() // before the reply, for which a slow client may take long
 	if err := claim.raise(ctx, memoryFor(body)); err != nil {
 		return nil, err, nil
 	}

@@ -7,8 +7,9 @@ import (
 	"sync/atomic"
 )
 
-// garbage keeps Go's collector out of large requests. Left alone, that runs whenever the heap has
-// doubled, which is several times in one such request. It then frees little, and takes as long as the request itself.
+// garbage keeps Go's collector out of large requests, as far as its room goes. Left alone, the
+// collector runs whenever the heap has doubled, which is several times in one such request. It then
+// frees little, and takes as long as the request itself.
 type garbage struct {
 	// From the first large request on, the heap has a ballast of so many bytes. That is never
 	// used, but lets as much garbage gather between collections.

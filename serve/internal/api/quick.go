@@ -51,7 +51,7 @@ func listAt[T any](list *[]T, most int) field {
 }
 
 // cutObjects cuts a list wherever one object seems to end and the next to begin. Where a
-// string misleads it, a piece is left that is no object.
+// string misleads it, a piece is left that is no object. So would a field that is a list of objects, and none is.
 func cutObjects(text []byte, most int) (objects [][]byte, rest []byte, ok bool) {
 	text, ok = skip(text, "[")
 	if rest, empty := skip(text, "]"); empty || !ok {

@@ -141,7 +141,7 @@ func readList[T any](d *json.Decoder, place string, list *[]T, most int) error {
 		if err := d.Decode(&item); err != nil {
 			return explain(fmt.Sprintf("%s[%d]", place, i), err)
 		}
-		if item == nil && reflect.TypeFor[T]().Kind() == reflect.Struct { // it would take a hundred times its size
+		if item == nil && reflect.TypeFor[T]().Kind() == reflect.Struct { // the server reserves memory only for objects
 			return fmt.Errorf("%s[%d]: it must be an object, not null", place, i)
 		}
 	}

@@ -64,8 +64,8 @@ func (e *edit) batch() journal.Batch {
 		}
 	}
 	for i, text := range e.encodeValues(len(e.values), func(i int) any { return e.values[i] }) {
-		if text != nil {
-			b.Puts[i].Value = text
+		if e.values[i] != nil {
+			b.Puts[i].Value = text // if that failed, the key's older value goes too
 		}
 	}
 	return b
@@ -110,10 +110,10 @@ func (e *edit) encodeValues(n int, value func(i int) any) [][]byte {
 
 // encodeAll returns what appendTo makes of each number up to n, or nil where it fails.
 func (e *edit) encodeAll(n int, appendTo func(text []byte, i int) ([]byte, error)) [][]byte {
-	const usualValue = 4 << 10 // bytes, at the most
+	const room = 4 << 10 // bytes, in which nearly every value fits
 	texts := make([][]byte, n)
 	e.err = cmp.Or(e.err, parallel.Blocks(n, func(from, to int) (first error) {
-		scratch := make([]byte, 0, usualValue)
+		scratch := make([]byte, 0, room)
 		for i := from; i < to; i++ {
 			text, err := appendTo(scratch, i)
 			first = cmp.Or(first, err)

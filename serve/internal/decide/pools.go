@@ -39,7 +39,7 @@ func (all *pools) of(r *env.Request) *pool {
 	}
 	all.key = binary.BigEndian.AppendUint64(all.key, math.Float64bits(r.Memory+r.PeakMemory))
 	for _, name := range r.Nodes {
-		all.key = append(append(all.key, ' '), name...)
+		all.key = append(append(all.key, '|'), name...)
 	}
 	if known := all.byKey[string(all.key)]; known != nil {
 		return known
