@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/roost/roost/serve/internal/api"
@@ -22,7 +21,13 @@ type edit struct {
 	events []event
 	past   []*job
 	puts   []journal.Put
-	values []any // for each of the puts, unless that has its bytes or deletes
+	stored []stored
+}
+
+// A stored value is one that a put still lacks the bytes of.
+type stored struct {
+	put   int // its index
+	value any
 }
 
 type event struct {
@@ -32,20 +37,20 @@ type event struct {
 
 // expect makes room for so many new jobs. Each has up to two events, and is stored by the view and by the learner.
 func (e *edit) expect(jobs int) {
-	e.events, e.puts, e.values = slices.Grow(e.events, 2*jobs), slices.Grow(e.puts, 2*jobs), slices.Grow(e.values, 2*jobs)
+	e.events, e.puts, e.stored = slices.Grow(e.events, 2*jobs), slices.Grow(e.puts, 2*jobs), slices.Grow(e.stored, jobs)
 }
 
 func (e *edit) emit(eventType string, body any) { e.events = append(e.events, event{eventType, body}) }
 
 // store puts a value as JSON.
 func (e *edit) store(table journal.Table, key string, value any) {
+	e.stored = append(e.stored, stored{len(e.puts), value})
 	e.put(table, key, nil)
-	e.values[len(e.values)-1] = value
 }
 
 // put deletes the key if value is nil.
 func (e *edit) put(table journal.Table, key string, value []byte) {
-	e.puts, e.values = append(e.puts, journal.Put{Table: table, Entry: journal.Entry{Key: key, Value: value}}), append(e.values, nil)
+	e.puts = append(e.puts, journal.Put{Table: table, Entry: journal.Entry{Key: key, Value: value}})
 }
 
 func (e *edit) putValues(values map[string][]byte) {
@@ -58,33 +63,24 @@ func (e *edit) putValues(values map[string][]byte) {
 func (e *edit) batch() journal.Batch {
 	b := journal.Batch{Events: e.encodeEvents(), Puts: e.puts}
 	e.core.seq += uint64(len(b.Events))
-	for i, text := range e.encodeValues(len(e.past), func(i int) any { return e.past[i] }) {
+	past := e.encodeAll(len(e.past), func(text []byte, i int) ([]byte, error) { return api.AppendJSON(text, e.past[i]) })
+	for i, text := range past {
 		if text != nil {
 			b.Past = append(b.Past, journal.Entry{Key: e.past[i].Job.Job, Value: text})
 		}
 	}
-	for i, text := range e.encodeValues(len(e.values), func(i int) any { return e.values[i] }) {
-		if e.values[i] != nil {
-			b.Puts[i].Value = text // if that failed, the key's older value goes too
-		}
+	values := e.encodeAll(len(e.stored), func(text []byte, i int) ([]byte, error) { return api.AppendJSON(text, e.stored[i].value) })
+	for i, text := range values {
+		b.Puts[e.stored[i].put].Value = text // if that failed, the key's older value goes too
 	}
 	return b
 }
 
-// encodeEvents spells each header as an [api.Header] is.
 func (e *edit) encodeEvents() [][]byte {
-	stamp, err := api.AppendJSON(nil, struct {
-		Time time.Time `json:"time"`
-		Now  float64   `json:"now"`
-	}{e.time, e.core.view.Now})
-	if err != nil {
-		e.err = err
-		return nil
-	}
-	texts := e.encodeAll(len(e.events), func(head []byte, i int) ([]byte, error) {
-		head = strconv.AppendUint(append(head, `{"seq":`...), e.core.seq+1+uint64(i), 10)
-		head = append(append(append(head, `,"type":"`...), e.events[i].kind...), `",`...)
-		return join(append(head, stamp[1:]...), e.events[i].body)
+	c := e.core
+	texts := e.encodeAll(len(e.events), func(text []byte, i int) ([]byte, error) {
+		header := api.Header{Seq: c.seq + 1 + uint64(i), Type: e.events[i].kind, Time: e.time, Now: c.view.Now}
+		return appendEvent(text, &header, e.events[i].body)
 	})
 	sound := e.events[:0]
 	for i, text := range texts {
@@ -97,15 +93,6 @@ func (e *edit) encodeEvents() [][]byte {
 		return e.encodeEvents() // so that their seqs have no gaps
 	}
 	return texts
-}
-
-func (e *edit) encodeValues(n int, value func(i int) any) [][]byte {
-	return e.encodeAll(n, func(text []byte, i int) ([]byte, error) {
-		if value(i) == nil {
-			return nil, nil
-		}
-		return api.AppendJSON(text, value(i))
-	})
 }
 
 // encodeAll returns what appendTo makes of each number up to n, or nil where it fails.
@@ -126,22 +113,17 @@ func (e *edit) encodeAll(n int, appendTo func(text []byte, i int) ([]byte, error
 	return texts
 }
 
-// join adds the fields of a body to a JSON object.
-func join(object []byte, body any) ([]byte, error) {
-	brace := len(object) - 1
-	object, err := api.AppendJSON(object[:brace], body)
+// appendEvent appends one JSON object with the header's fields and the body's.
+func appendEvent(text []byte, header *api.Header, body any) ([]byte, error) {
+	text, err := api.AppendJSON(text, header)
 	if err != nil {
 		return nil, err
 	}
-	object[brace] = ','
-	return object, nil
-}
-
-// encodeEvent makes one JSON object of the header's fields and the body's.
-func encodeEvent(header api.Header, body any) ([]byte, error) {
-	head, err := api.AppendJSON(nil, header)
+	brace := len(text) - 1
+	text, err = api.AppendJSON(text[:brace], body)
 	if err != nil {
 		return nil, err
 	}
-	return join(head, body)
+	text[brace] = ','
+	return text, nil
 }

@@ -29,7 +29,7 @@ func (c *Core) State(gap bool) (event []byte, seq uint64, err error) {
 		return nil, 0, err
 	}
 	slices.SortFunc(state.Jobs, func(a, b api.Job) int { return cmp.Or(cmp.Compare(a.Submit, b.Submit), cmp.Compare(a.Job, b.Job)) })
-	event, err = encodeEvent(header, state)
+	event, err = appendEvent(nil, &header, state)
 	return event, header.Seq, err
 }
 
