@@ -155,7 +155,7 @@ func (j *Job) amount() float64 {
 // first; nil for one that is not followed. It begins a pass.
 func (l *Learner) recognise(snapshot *Snapshot, c *Cluster) []*followed {
 	l.beginPass()
-	known := make([]*followed, len(snapshot.Running)+len(snapshot.Pending))
+	known := make([]*followed, snapshot.size())
 	for i := range snapshot.Running {
 		job := &snapshot.Running[i]
 		if f := l.recall(&job.Job, snapshot.Now); f != nil {
@@ -205,18 +205,12 @@ func (l *Learner) see(s *State, snapshot *Snapshot, known []*followed, ages map[
 		return
 	}
 	l.ages = ages
-	note := func(job *Job, f *followed) {
-		if f != nil && f.pass != l.pass { // it is not the one that was recalled
-			l.set(job.Name, f)
-		} else if f == nil && l.jobs[job.Name] != nil {
-			l.set(job.Name, nil)
+	for i, f := range known {
+		if name := snapshot.job(i).Name; f != nil && f.pass != l.pass { // it is not the one that was recalled
+			l.set(name, f)
+		} else if f == nil && l.jobs[name] != nil {
+			l.set(name, nil)
 		}
-	}
-	for i := range snapshot.Running {
-		note(&snapshot.Running[i].Job, known[i])
-	}
-	for i := range snapshot.Pending {
-		note(&snapshot.Pending[i], known[len(snapshot.Running)+i])
 	}
 	l.follow(s, false)
 }

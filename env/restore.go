@@ -32,23 +32,22 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	var known []*followed
 	var repeated error
 	l.run(snapshot.size(), func() { repeated = snapshot.checkNames() }, func() { known = l.recognise(&snapshot, c) })
-	placed, pending, err := l.requests(c, &snapshot, known, learned.groups)
+	running, pending, err := l.requests(c, &snapshot, known, learned.groups)
 	if err := cmp.Or(err, repeated); err != nil {
 		return nil, err
 	}
 	s := new(State)
-	var running []*Request
 	var ages map[string]int
 	var waiting queue
 	// The first task sets each request's ID, account, shape and pairings, which the second must not read.
 	// The second changes the cluster's nodes, which the first must not read.
 	l.run(snapshot.size(), func() {
 		slices.SortStableFunc(pending, bySubmit)
-		c.classify(slices.Concat(pending, placed))
-		ages = l.number(placed, pending)
+		c.classify(slices.Concat(pending, running))
+		ages = l.number(running, pending)
 		waiting.fill(pending, snapshot.Now)
 	}, func() {
-		running, err = s.seatAll(c, rules, &snapshot, placed, known)
+		err = s.seatAll(c, rules, &snapshot, running, known)
 	})
 	if err != nil {
 		return nil, err
@@ -57,13 +56,15 @@ func (l *Learner) Restore(snapshot Snapshot, speeds *profile.Profile, rules Rule
 	s.running.bookAll()
 	history := l.learn(&snapshot, departures)
 	learned.refresh(s)
-	for i := range running { // slots were given out in this order
-		if run := &s.running.runs[i]; run.Job.basis != nil {
+	jobs := append(make([]*Request, 0, snapshot.size()), s.queue.pending...)
+	for i := range s.running.runs {
+		run := &s.running.runs[i]
+		if run.Job.basis != nil {
 			s.running.rebase(run, run.Job.believing(learned.forecast.BeliefAt(run.Job.basis.group, run.age(s.Now()))))
-			running[i] = run.Job
 		}
+		jobs = append(jobs, run.Job)
 	}
-	s.past.restore(history, c, slices.Concat(s.queue.pending, running))
+	s.past.restore(history, c, jobs)
 	s.running.renewEstimates()
 	s.review()
 	l.see(s, &snapshot, known, ages)
@@ -84,28 +85,27 @@ func (l *Learner) run(jobs int, tasks ...func()) {
 	}
 }
 
-// seatAll sets up the state with a snapshot's running jobs on their GPUs, and returns those that will end.
-func (s *State) seatAll(c *Cluster, rules Rules, snapshot *Snapshot, running []*Request, known []*followed) (ending []*Request, err error) {
+// seatAll sets up the state with a snapshot's running jobs on their GPUs.
+func (s *State) seatAll(c *Cluster, rules Rules, snapshot *Snapshot, running []*Request, known []*followed) error {
 	for i, r := range running {
 		if !r.Endless {
 			continue
 		}
 		if err := c.setAside(r, &snapshot.Running[i]); err != nil {
-			return nil, fmt.Errorf("running[%d].on: %w", i, err)
+			return fmt.Errorf("running[%d].on: %w", i, err)
 		}
 	}
 	s.reset(c, rules, snapshot.Now)
-	s.running.runs, ending = make([]Run, 0, len(running)), make([]*Request, 0, len(running))
+	s.running.runs = make([]Run, 0, len(running))
 	for i, r := range running {
 		if r.Endless {
 			continue
 		}
 		if err := s.running.restore(r, &snapshot.Running[i], known[i].running()); err != nil {
-			return nil, fmt.Errorf("running[%d].on: %w", i, err)
+			return fmt.Errorf("running[%d].on: %w", i, err)
 		}
-		ending = append(ending, r)
 	}
-	return ending, nil
+	return nil
 }
 
 // restore is more lenient than Check, since a snapshot reports what is, not
