@@ -170,17 +170,19 @@ func checkRow(job *env.Job) error {
 	return err
 }
 
+const tinyFraction = 1.0 / env.MaxTenants
+
+var errTiny = fmt.Errorf("fraction: the jobs that ask for less than %v pass the limit of %d, which is the most that share one GPU", tinyFraction, env.MaxTenants)
+
 // checkTenants refuses jobs that are too many for one GPU, or ask to be.
 func checkTenants(s *env.Snapshot) error {
-	const least = 1.0 / env.MaxTenants
 	tenants, tiny := map[string]int{}, 0
 	tooMany := func(job *env.Job) bool {
-		if job.Fraction > 0 && job.Fraction < least {
+		if job.Fraction > 0 && job.Fraction < tinyFraction {
 			tiny++
 		}
 		return tiny > env.MaxTenants
 	}
-	errTiny := fmt.Errorf("fraction: the jobs that ask for less than %v pass the limit of %d, which is the most that share one GPU", least, env.MaxTenants)
 	for i := range s.Running {
 		job := &s.Running[i]
 		if len(job.On) > 0 && (job.Sliced || job.Fraction > 0) {
