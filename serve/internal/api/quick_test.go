@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -78,17 +80,27 @@ func TestAppendJSONAgreesWithTheStandardLibrary(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d, node := rapid.Make[Decision]().Draw(t, "decision"), Node{Node: env.Node{Name: "<\xff\u2028"}, Problems: map[int]string{10: "a", 9: "b"}}
 		report := JobReport{Job: rapid.Make[Job]().Draw(t, "job"), Request: rapid.Make[env.Job]().Draw(t, "request")}
-		for _, value := range []any{d, report, node, JobReport{}, Job{End: math.NaN()}} {
+		for _, value := range []any{&d, report.Job, report, node, JobReport{}, Job{End: math.NaN()}} {
 			got, err := AppendJSON(nil, value)
 			want, errWant := json.Marshal(value)
+			var a, b any
 			if err != nil && errWant != nil {
 				continue
 			}
-			// A float32 may have two shortest spellings, so the texts are compared by what they hold.
-			a, b := reflect.New(reflect.TypeOf(value)).Interface(), reflect.New(reflect.TypeOf(value)).Interface()
-			if fmt.Sprint(json.Unmarshal(got, a)) != fmt.Sprint(json.Unmarshal(want, b)) || !reflect.DeepEqual(a, b) || len(got) != len(want) {
+			if json.Unmarshal(respellScores(got), &a) != nil || json.Unmarshal(respellScores(want), &b) != nil || !reflect.DeepEqual(a, b) {
 				t.Fatalf("got %s, %v\nwant %s, %v", got, err, want, errWant)
 			}
 		}
+	})
+}
+
+var scorePattern = regexp.MustCompile(`[,{]"score":[-+.e0-9]+`)
+
+// respellScores gives each the digits of its exact value, as a float32 may have two shortest spellings.
+func respellScores(text []byte) []byte {
+	return scorePattern.ReplaceAllFunc(text, func(field []byte) []byte {
+		key, digits, _ := strings.Cut(string(field), ":")
+		score, _ := strconv.ParseFloat(digits, 32)
+		return fmt.Appendf(nil, "%s:%v", key, score)
 	})
 }
