@@ -1,12 +1,9 @@
 package env_test
 
 import (
-	"encoding/json"
-	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
 	"reflect"
 	"slices"
 	"testing"
@@ -14,134 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/roost/roost/env"
-	"github.com/roost/roost/env/profile"
 )
-
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // the command line may still override it
-	os.Exit(m.Run())
-}
-
-// A world is a small random episode.
-type world struct {
-	cluster *env.Cluster
-	jobs    []env.Job
-	options env.Options
-	seed    uint64
-}
-
-func drawWorld(t *rapid.T) world {
-	catalogue := profile.Builtin()
-	var nodes []env.Node
-	cpus := rapid.SampledFrom([]map[string]float64{nil, {"cpu": 16}}).Draw(t, "resources")
-	for i := range rapid.IntRange(1, 5).Draw(t, "nodes") {
-		nodes = append(nodes, env.Node{
-			Name: fmt.Sprint("n", i), Type: rapid.SampledFrom([]string{"v100", "a100", "h100"}).Draw(t, "type"),
-			GPUs: rapid.SampledFrom([]int{1, 2, 4, 8}).Draw(t, "node size"), Resources: cpus,
-		})
-	}
-	w := world{seed: rapid.Uint64().Draw(t, "seed"), options: env.DefaultOptions()}
-	w.options.EstimateError = rapid.SampledFrom([]float64{0, 0, 0.7}).Draw(t, "estimate error")
-	w.options.MaxWait = rapid.SampledFrom([]float64{0, 0, 500}).Draw(t, "max wait")
-	w.options.HiddenRunTimes = w.options.EstimateError == 0 && rapid.Bool().Draw(t, "hidden")
-	w.options.FairShare = rapid.SampledFrom([]*env.FairShare{
-		nil, nil, {}, {Weights: map[string]float64{"a0": 3}, Quotas: map[string]int{"a1": 8}},
-	}).Draw(t, "shares")
-	users, priorities := rapid.SampledFrom([]int{0, 5}).Draw(t, "users"), rapid.SampledFrom([]int{1, 1, 3}).Draw(t, "priorities")
-	w.options.Restart = rapid.SampledFrom([]*env.Restart{nil, nil, new(env.Restart(0)), new(env.Restart(60))}).Draw(t, "restart")
-	w.options.Failures = rapid.SampledFrom([]*env.Failures{
-		nil, nil, {Every: 4000, Repair: 300, SaveEvery: 50}, {Outages: []env.Outage{{Node: "n0", Down: 500, Up: 1500}, {Node: "n0", Down: 1000, Up: 1200}}},
-	}).Draw(t, "failures")
-	var err error
-	w.cluster, err = env.NewCluster(nodes, catalogue)
-	if err != nil {
-		t.Fatal(err)
-	}
-	// Sometimes more jobs than one decision looks at.
-	count, random := rapid.SampledFrom([]int{1, 5, 20, 20, 90}).Draw(t, "jobs"), rand.New(rand.NewPCG(w.seed, 0))
-	for len(w.jobs) < count {
-		job := env.Job{
-			Name: fmt.Sprint("j", len(w.jobs)), Submit: float64(100 * random.IntN(20)), GPUs: 1 << max(random.IntN(6)-2, 0),
-			Model: catalogue.Models()[random.IntN(len(catalogue.Models()))], Steps: float64(100 + random.IntN(20000)),
-			Weight: float64(random.IntN(3)), Priority: random.IntN(priorities), Limit: []float64{0, 1, 600, 7200}[random.IntN(4)],
-		}
-		if users > 0 {
-			user := random.IntN(users)
-			job.User, job.Account = fmt.Sprint("u", user), fmt.Sprint("a", user%3)
-		}
-		if w.options.Restart != nil {
-			job.Restart = []*env.Restart{nil, nil, new(env.Restart(10)), new(env.Restart(math.Inf(1)))}[random.IntN(4)]
-		}
-		if cpus != nil {
-			job.Resources = map[string]float64{"cpu": float64(random.IntN(7))}
-		}
-		if ideal, err := w.cluster.Ideal(job); err == nil {
-			if random.IntN(3) > 0 {
-				job.Deadline = job.Submit + ideal*(0.5+3*random.Float64())
-			}
-			w.jobs = append(w.jobs, job)
-		}
-	}
-	return w
-}
-
-func (w world) gym(t *rapid.T) *env.Gym {
-	gym, err := env.NewGym(w.cluster, w.jobs, w.options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return gym
-}
-
-// reckless first tries actions made up at random, then takes any candidate.
-func reckless(seed uint64) env.Policy {
-	random := rand.New(rand.NewPCG(seed, 1))
-	return env.PolicyFunc(func(s *env.State) env.Decision {
-		for range 3 {
-			a, jobs := env.Action{Kind: env.Start}, slices.Clone(s.Pending())
-			for run := range s.Running() {
-				if s.Stoppable() > 0 && random.IntN(2*s.Active()) == 0 {
-					a.Stops, jobs = append(a.Stops, run.Job), append(jobs, run.Job)
-				}
-			}
-			if len(jobs) == 0 || len(a.Stops) > 0 && random.IntN(10) == 0 {
-				a.Kind = env.Stop
-			} else {
-				a.Job = jobs[random.IntN(len(jobs))]
-				for range a.Job.GPUs {
-					a.On = append(a.On, env.GPU(random.IntN(s.Cluster().GPUs()+1)))
-				}
-			}
-			if s.Check(a) == nil {
-				return env.Decision{Action: a}
-			}
-		}
-		return env.Decision{Action: s.Action(&s.Candidates()[random.IntN(len(s.Candidates()))])}
-	})
-}
-
-// play calls visit before each step, and returns the result and the sum of rewards.
-func (w world) play(t *rapid.T, visit func(*env.Gym, *env.State)) (env.Result, float64) {
-	gym, policy := w.gym(t), reckless(w.seed)
-	step := gym.Reset(w.seed)
-	rewards := step.Reward
-	for !step.Done() {
-		if visit != nil {
-			visit(gym, step.State)
-		}
-		var err error
-		step, err = gym.Step(policy.Decide(step.State).Action)
-		if err != nil {
-			t.Fatal(err)
-		}
-		rewards += step.Reward
-	}
-	result, err := gym.Result()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return result, rewards
-}
 
 func overlap(a, b env.Entry) float64 {
 	if a.Job == b.Job || !slices.ContainsFunc(a.On, func(g env.GPU) bool { return slices.Contains(b.On, g) }) {
@@ -314,83 +184,6 @@ func TestEveryCandidateIsLegalAndEndsWhenItSays(t *testing.T) {
 				}
 			}
 		})
-	})
-}
-
-// A start may spare the state a look at the whole queue, which a snapshot always gets.
-func TestATurnIsAfterAStartAsItsSnapshotHasIt(t *testing.T) {
-	describe := func(s *env.State) (names []string) {
-		for _, r := range s.Pending() {
-			names = append(names, r.Name)
-		}
-		slices.Sort(names)
-		return append(names, fmt.Sprint(s.Backlog().GPUs, s.Backlog().Savable, s.Backlog().Others))
-	}
-	rapid.Check(t, func(t *rapid.T) {
-		w := drawWorld(t)
-		snapshot := env.Snapshot{Now: 2000, Nodes: w.cluster.Nodes(), Pending: w.jobs}
-		s, err := env.Restore(snapshot, nil, w.options.Rules)
-		for err == nil && len(s.Candidates()) > 0 && s.Candidates()[0].Job != nil && s.Candidates()[0].Stops == 0 {
-			if err := s.Apply(s.Action(&s.Candidates()[0])); err != nil {
-				t.Fatal(err)
-			}
-			var restored *env.State
-			restored, err = env.Restore(s.Snapshot(), nil, w.options.Rules)
-			if err == nil && !slices.Equal(describe(s), describe(restored)) {
-				t.Fatalf("the turn has %q, and that of its snapshot %q", describe(s), describe(restored))
-			}
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-	})
-}
-
-func describeCandidates(s *env.State) (lines []string) {
-	for _, c := range s.Candidates() {
-		if c.Job != nil {
-			lines = append(lines, fmt.Sprintf("%s %v %.4f", c.Job.Name, s.Action(&c).On, c.AddedCost+1e-7))
-		}
-	}
-	return lines
-}
-
-func TestASnapshotOffersTheSameCandidates(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		w := drawWorld(t)
-		w.jobs = w.jobs[:min(len(w.jobs), 60)]
-		// A learner is shown each instant once, as a server is, and follows the gym's decisions.
-		gym, policy, last := w.gym(t), reckless(w.seed), math.Inf(-1)
-		learner, _ := env.NewLearner(nil)
-		see := func(s *env.State) {
-			if s.Now() == last {
-				return
-			}
-			last = s.Now()
-			var snapshot env.Snapshot
-			text, _ := json.Marshal(s.Snapshot())
-			if err := json.Unmarshal(text, &snapshot); err != nil {
-				t.Fatal(err)
-			}
-			restored, err := learner.Restore(snapshot, nil, w.options.Rules, nil)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if want, got := describeCandidates(s), describeCandidates(restored); !slices.Equal(want, got) {
-				t.Fatalf("at %v the gym offers\n%q\nand the snapshot\n%q", s.Now(), want, got)
-			}
-		}
-		visit := func(s *env.State) {
-			see(s)
-			learner.Follow(s)
-		}
-		gym.Watch(func(s *env.State) { visit(s.Clone()) })
-		if _, err := gym.Play(env.PolicyFunc(func(s *env.State) env.Decision {
-			visit(s)
-			return policy.Decide(s)
-		}), w.seed); err != nil {
-			t.Fatal(err)
-		}
 	})
 }
 
